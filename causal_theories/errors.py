@@ -1,0 +1,57 @@
+"""The errors that the package raises. Each names its cause and the mend."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+
+class CausalError(ValueError):
+    """The base of every error in the package."""
+
+
+class BadInput(CausalError):
+    """An argument, a trial or a file cannot be used as it stands."""
+
+
+class UnknownName(BadInput):
+    """A name is not among the objects, variables, theories or columns."""
+
+
+class ImpossibleEvidence(CausalError):
+    """No hypothesis can explain the evidence.
+
+    ``trial`` counts from 1, and is the first trial that nothing explains given those before it.
+    It is None when the fault is not in a trial.
+    """
+
+    def __init__(self, message: str, trial: int | None = None) -> None:
+        super().__init__(message)
+        self.trial = trial
+
+
+class TooLarge(CausalError):
+    """The job is past a stated limit."""
+
+
+class NotConverged(CausalError):
+    """A numerical method could not reach its stated accuracy."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names for a message."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return (", ".join(quoted[:most]) or "none") + rest
+
+
+def require_known(
+    names: Iterable[object], among: Collection[object], kind: str = "object", mend: str = ""
+) -> None:
+    """Raise `UnknownName`, with the nearest match, for the first name that is not in ``among``."""
+    for name in names:
+        if name not in among:
+            folded = {str(option).casefold(): option for option in among}
+            near = get_close_matches(str(name).casefold(), folded, n=1)
+            hint = f"Did you mean {folded[near[0]]!r}?" if near else f"Known: {listing(among)}."
+            raise UnknownName(f"Unknown {kind} {name!r}. {hint} {mend}".strip())

@@ -1,0 +1,291 @@
+"""Trials: the one type of evidence that every theory takes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, repeat
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from .errors import BadInput, require_known
+from .notation import Placement, check_repeats, distinct_names, natural_order, parse
+
+EFFECT = "effect"
+"""The variable that holds the outcome of a blicket trial."""
+
+
+class Trial(Protocol):
+    """Any hashable record of one event: a placement, an observation, a drop or a choice."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The objects that the trial mentions."""
+
+
+class Observation(NamedTuple):
+    """One graph trial: the values forced, the values seen, and the variables left unseen."""
+
+    do: tuple[tuple[str, Hashable], ...] = ()
+    seen: tuple[tuple[str, Hashable], ...] = ()
+    unseen: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*(name for name, _ in self.do + self.seen), *self.unseen)
+
+    def __str__(self) -> str:
+        forced = [f"do({name}={value})" for name, value in self.do]
+        return ", ".join(forced + [f"{name}={value}" for name, value in self.seen])
+
+
+class Trials:
+    """An ordered record of trials, in which each distinct trial is stored once.
+
+    Parameters
+    ----------
+    frame
+        A column for each variable and a row for each trial. NaN is unobserved.
+    do
+        Which values were forced: booleans with the frame's rows and some of its columns, or a
+        list of the columns that were always forced.
+    counts
+        The column that says how many times each row happened.
+    hidden
+        Variables that were never observed, and so have no column.
+
+    Attributes
+    ----------
+    names
+        The objects or variables of the whole record. Slices and groups keep them all.
+    extra
+        The other columns of a file, such as the participant, or None.
+
+    Examples
+    --------
+    >>> Trials(pd.DataFrame({"x": [1, 0], "y": [1, None]}), do=["x"])
+    Trials(2: do(x=1), y=1; do(x=0))
+    >>> Trials.of("AB+ A-*3")
+    Trials(4: AB+; A-*3)
+    """
+
+    distinct: tuple[Any, ...]
+    codes: np.ndarray  # for each row, its place in ``distinct``
+    repeats: np.ndarray  # for each row, how many times it happened
+    names: tuple[str, ...]
+    hidden: tuple[str, ...]
+    extra: pd.DataFrame | None
+
+    def __init__(
+        self,
+        frame: pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        do: Any = None,
+        counts: str | None = None,
+        hidden: Iterable[str] = (),
+    ) -> None:
+        frame = pd.DataFrame(frame)
+        frame = frame.set_axis(distinct_names(frame.columns), axis=1)
+        repeats = np.ones(len(frame), np.int64)
+        if counts is not None:
+            require_known([counts], list(frame), "column")
+            repeats, frame = _repeats(frame[counts]), frame.drop(columns=counts)
+        unseen = distinct_names([hidden] if isinstance(hidden, str) else hidden)
+        for name in unseen:
+            if name in frame and frame[name].notna().any():
+                raise BadInput(f"{name!r} is declared hidden but has values. Drop its column.")
+        distinct, codes = _observations(frame, _forced(frame, do), unseen)
+        names = tuple(dict.fromkeys([*frame, *unseen]))
+        vars(self).update(vars(Trials.coded(distinct, codes, repeats, names, unseen)))
+
+    @classmethod
+    def coded(
+        cls,
+        distinct: Iterable[Any],
+        codes: Any,
+        repeats: Any,
+        names: Iterable[str] | None = None,
+        hidden: tuple[str, ...] = (),
+        extra: pd.DataFrame | None = None,
+    ) -> Trials:
+        """Build from the distinct trials, and each row's place among them and repeat count."""
+        self = object.__new__(cls)
+        self.distinct, self.hidden, self.extra = tuple(distinct), hidden, extra
+        self.codes, self.repeats = np.asarray(codes, np.intp), np.asarray(repeats, np.int64)
+        if names is None:
+            names = natural_order({name for trial in self.distinct for name in trial.names})
+        self.names = tuple(names)
+        return self
+
+    @classmethod
+    def of(cls, evidence: Any) -> Trials:
+        """Take notation, ``(objects, outcome)`` pairs, drops, choices or a frame as trials."""
+        if isinstance(evidence, Trials):
+            return evidence
+        if isinstance(evidence, str):
+            rows, repeats = parse(evidence)
+        elif isinstance(evidence, pd.DataFrame):
+            return cls(evidence)
+        elif hasattr(evidence, "names") or isinstance(evidence, Iterable):
+            rows = list(map(_trial, [evidence] if hasattr(evidence, "names") else evidence))
+            repeats = [1] * len(rows)
+        else:
+            raise BadInput(
+                f"Cannot take {evidence!r} as trials. Pass notation such as 'AB+ A-', a list of "
+                "(objects, outcome) pairs, or Trials. For a file, use read_trials."
+            )
+        places: dict[Any, int] = {}
+        codes = [places.setdefault(row, len(places)) for row in rows]
+        return cls.coded(places, codes, repeats)
+
+    @cached_property
+    def tally(self) -> dict[Any, int]:
+        """How many times each distinct trial happened."""
+        totals = np.bincount(self.codes, self.repeats, len(self.distinct)).tolist()
+        return {trial: int(total) for trial, total in zip(self.distinct, totals) if total}
+
+    def rows(self) -> Iterator[tuple[Any, int]]:
+        """Each row's trial and repeat count, in order."""
+        return zip(map(self.distinct.__getitem__, self.codes.tolist()), self.repeats.tolist())
+
+    def take(self, rows: Any) -> Trials:
+        """The rows at these positions."""
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        extra = None if self.extra is None else self.extra.iloc[rows]
+        distinct = [self.distinct[code] for code in used.tolist()]
+        return self.coded(distinct, codes, self.repeats[rows], self.names, self.hidden, extra)
+
+    def head(self, count: int) -> Trials:
+        """The first ``count`` trials, counting repeats."""
+        before = np.cumsum(self.repeats) - self.repeats
+        first = self.take(np.flatnonzero(before < count))
+        first.repeats = np.minimum(first.repeats, count - before[before < count])
+        return first
+
+    def groupby(self, by: str | list[str]) -> Iterator[tuple[Any, Trials]]:
+        """Split by other columns, in order of first appearance. Each part keeps all the names."""
+        extra = pd.DataFrame() if self.extra is None else self.extra
+        require_known([by] if isinstance(by, str) else by, list(extra), "column")
+        groups = extra.groupby(by, sort=False, dropna=False, observed=True).indices
+        for key, rows in sorted(groups.items(), key=lambda group: group[1][0]):
+            yield key, self.take(rows)
+
+    def __add__(self, other: Any) -> Trials:
+        other = Trials.of(other)
+        places = {trial: i for i, trial in enumerate(self.distinct)}
+        moved = np.array([places.setdefault(t, len(places)) for t in other.distinct], np.intp)
+        extras = [part.extra for part in (self, other) if part.extra is not None]
+        return self.coded(
+            places,
+            np.concatenate([self.codes, moved[other.codes]]),
+            np.concatenate([self.repeats, other.repeats]),
+            dict.fromkeys(self.names + other.names),
+            tuple(dict.fromkeys(self.hidden + other.hidden)),
+            pd.concat(extras, ignore_index=True) if len(extras) == 2 else None,
+        )
+
+    def __len__(self) -> int:
+        return sum(self.tally.values())
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(repeat(trial, count) for trial, count in self.rows())
+
+    def __repr__(self) -> str:
+        first = self.take(slice(6)).rows()
+        shown = [f"{trial}*{count}" if count != 1 else str(trial) for trial, count in first]
+        return f"Trials({len(self):,}: {'; '.join(shown + ['...'] * (len(self.codes) > 6))})"
+
+
+def truth(value: Any, what: str) -> bool:
+    """Take True, False, 1 or 0, and nothing that merely looks true."""
+    if isinstance(value, int | float | np.number | np.bool_) and value in (0, 1):
+        return bool(value)
+    raise BadInput(f"{what} must be True or False (or 1 or 0), not {value!r}.")
+
+
+def _trial(item: Any) -> Any:
+    if hasattr(item, "names"):
+        return item
+    if not isinstance(item, tuple | list) or len(item) != 2 or not isinstance(item[0], Iterable):
+        raise BadInput(
+            f"Cannot take {item!r} as a trial. Write a pair such as (['red', 'blue'], True), or "
+            "put all the trials in one string of notation."
+        )
+    names, outcome = item
+    if isinstance(names, str):
+        raise BadInput(f"The objects of {item!r} must be a list, such as [{names!r}].")
+    if outcome is not True and outcome is not False:
+        blank = np.ndim(outcome) == 0 and pd.isna(outcome)
+        outcome = None if blank else truth(outcome, f"The outcome of {item!r}")
+    return Placement(distinct_names(sorted(names) if isinstance(names, set) else names), outcome)
+
+
+def _repeats(column: pd.Series) -> np.ndarray:
+    counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = np.flatnonzero(~(counts >= 0) | (counts != np.floor(counts)))
+    if len(bad):
+        raise BadInput(
+            f"Row {column.index[bad[0]]} has {column.iloc[bad[0]]} in {column.name!r}. "
+            "A count must be a whole number, 0 or more."
+        )
+    check_repeats(counts.max(initial=0))
+    return counts.astype(np.int64)
+
+
+def _forced(frame: pd.DataFrame, do: Any) -> np.ndarray:
+    """Booleans in the frame's shape, from any of the ways to give ``do``."""
+    forced = np.zeros(frame.shape, bool)
+    if do is None:
+        return forced
+    if isinstance(do, str) or (np.ndim(do) == 1 and all(isinstance(name, str) for name in do)):
+        do = dict.fromkeys([do] if isinstance(do, str) else do, True)
+    elif not isinstance(do, Mapping | pd.DataFrame):
+        if np.shape(do) != frame.shape:
+            raise BadInput(f"do= must have the frame's shape, {frame.shape}, or name its columns.")
+        do = dict(zip(frame, np.transpose(do)))
+    require_known(map(str, do), list(frame), "variable")
+    for name, flags in do.items():
+        if isinstance(flags, pd.Series) and not flags.index.equals(frame.index):
+            if not (flags.index.is_unique and frame.index.isin(flags.index).all()):
+                raise BadInput("do= and the frame have different rows. Give them the same index.")
+            flags = flags.loc[frame.index]
+        flags = np.asarray(flags)
+        if flags.shape not in ((), (len(frame),)):
+            raise BadInput(f"do= needs one value for each of the {len(frame)} rows in {name!r}.")
+        for flag in pd.unique(flags.ravel()):
+            truth(flag, f"do= for {name!r}")
+        forced[:, frame.columns.get_loc(str(name))] = flags
+    return forced
+
+
+def _observations(
+    frame: pd.DataFrame, forced: np.ndarray, hidden: tuple[str, ...]
+) -> tuple[list[Observation], np.ndarray]:
+    """The distinct rows of a frame, and each row's place among them."""
+    codes = np.zeros(len(frame), np.intp)
+    columns = []
+    for (name, column), flags in zip(frame.items(), forced.T):
+        cells, values = pd.factorize(column.to_numpy())
+        blank = np.flatnonzero(flags & (cells < 0))
+        if len(blank):
+            raise BadInput(
+                f"Row {frame.index[blank[0]]} forces {name!r} but leaves it blank. "
+                "Give the value it was forced to, or mark it as not forced."
+            )
+        codes = pd.factorize((codes * (len(values) + 1) + cells + 1) * 2 + flags)[0]
+        states = [int(v) if v in (0, 1) else v for v in values.tolist()]
+        columns.append((str(name), states, cells, flags))
+    distinct = []
+    for row in np.unique(codes, return_index=True)[1].tolist():
+        do, seen, unseen = [], [], dict.fromkeys(hidden)
+        for name, states, cells, flags in columns:
+            if cells[row] < 0:
+                unseen[name] = None
+            else:
+                (do if flags[row] else seen).append((name, states[cells[row]]))
+        distinct.append(Observation(tuple(do), tuple(seen), tuple(unseen)))
+    return distinct, codes
+
+
+NO_TRIALS = Trials.of([])
