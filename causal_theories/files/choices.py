@@ -70,7 +70,7 @@ def read_choice_records(
     >>> read_choice_records(StringIO("agent;chose;among\\nfrog;disc;disc: 7, flower: 31"))
     [ChoiceRecord(agent='frog', chose='disc', among={'disc': 7, 'flower': 31})]
     """
-    expect = [agent or _AGENT, chose or _CHOSE, among or _AMONG]
+    expect = [agent or _AGENT, chose or _CHOSE, as_list(among) or _AMONG]
     table = read_table(source, expect=expect, **reading)
     choice = table.require("chose", chose, _CHOSE)
     who = table.find("agent", agent, _AGENT) or table.find("agent", None, PARTICIPANT)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -85,19 +86,26 @@ def workbook(data: bytes, name: str, sheet: str | int | None, expect: Collection
         book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         for page in book.worksheets:
             page.reset_dimensions()  # some programs record a wrong size, which would cut rows off
-        title = _choose_sheet({page.title: page for page in book.worksheets}, name, sheet)
-        rows = ([text(value) for value in row] for row in book[title].values)
-        return _table(rows, f"{name}, sheet {title!r}", expect, filler="")
-    except (zipfile.BadZipFile, KeyError, OSError, ParseError):
+        title = _choose_sheet({page.title: page for page in book.worksheets}, name, sheet, expect)
+        return _table(_rows(book[title]), f"{name}, sheet {title!r}", expect, filler="")
+    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, ParseError):
         raise BadInput(
             f"{name} is damaged, or is not an Excel workbook. Save it again as .xlsx or CSV."
         ) from None
 
 
-def _choose_sheet(pages: dict[str, Any], name: str, sheet: str | int | None) -> str:
+def _rows(page: Any) -> Iterator[list[str]]:
+    return (list(map(text, row)) for row in page.values)
+
+
+def _choose_sheet(
+    pages: dict[str, Any], name: str, sheet: str | int | None, expect: Collection[str]
+) -> str:
     titles = list(pages)
     if sheet is None:
-        used = [t for t in titles if any(any(map(text, row)) for row in pages[t].values)]
+        heads = {title: list(islice(_rows(page), _HEAD)) for title, page in pages.items()}
+        used = [title for title in titles if any(map(any, heads[title]))]
+        used = [title for title in used if any(_hits(row, expect) for row in heads[title])] or used
         if len(used) > 1:
             raise BadInput(
                 f"{name} has several sheets: {listing(used)}. Choose one, as in sheet={used[0]!r}."
@@ -139,7 +147,7 @@ def _table(
 
     flat: list[Any] = []
     for row in chain(head[top + 1 :], rows):
-        if len(row) != width:
+        if len(row) != width or len(flat) > MAX_CELLS:
             check_size(name, len(flat), MAX_CELLS, "cells")
             if any(map(text, row[width:])):
                 raise BadInput(
@@ -171,6 +179,7 @@ def _unguard(cell: str) -> str:
 
 def _refuse_summary(table: Table, first: str) -> None:
     """Totals below the data can look just like one more trial or participant."""
-    foot = table.take(np.arange(len(table))[-3:])
-    summary = foot.map(first, lambda cell: key(cell).rstrip(":") in _SUMMARIES)
-    foot.refuse(first, summary, "This looks like a summary of the rows above. Remove the row.")
+    labels = table.columns[first]
+    for label in labels[-3:]:
+        if key(text(label)).rstrip(":") in _SUMMARIES and (labels == label).sum() == 1:
+            table.refuse(first, labels == label, "This looks like a summary row. Remove it.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
@@ -68,11 +69,12 @@ def unquote(item: str) -> str:
 
 
 def case_twins(names: Iterable[str]) -> tuple[str, str] | None:
-    """Find two names that differ only in letter case: the earlier and the later."""
+    """Find two names that differ only in case, spacing or a full stop: earlier, then later."""
     first: dict[str, str] = {}
     for name in names:
-        if first.setdefault(name.casefold(), name) != name:
-            return first[name.casefold()], name
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if first.setdefault(plain, name) != name:
+            return first[plain], name
     return None
 
 
@@ -82,8 +84,19 @@ def check_case(table: Table, column: str, sets: Sequence[Iterable[str]], codes: 
         table.refuse(
             column,
             np.array([twins[1] in names for names in sets])[codes],
-            f"{twins[0]!r} and {twins[1]!r} differ only in letter case. Spell them alike if they "
-            "are the same, or rename one.",
+            f"{twins[0]!r} and {twins[1]!r} differ only in letter case or typing. Spell them "
+            "alike if they are the same, or rename one.",
+        )
+
+
+def check_participants(table: Table, column: str) -> None:
+    """Warn of P1 beside p1. This is no error, because generated codes can differ by case alone."""
+    if twins := case_twins(table.coded(column)[0]):
+        warnings.warn(
+            f"{table.describe(column, int((table.text(column) == twins[1]).argmax()))} It is read "
+            f"as someone other than {twins[0]!r}. If they are one person, spell them alike.",
+            FileWarning,
+            stacklevel=4,
         )
 
 

@@ -8,9 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput
+from ..errors import BadInput, listing
 from . import cells
-from .placed import check_case
+from .placed import check_case, check_participants
 from .sources import Reading, Source, as_list, read_table
 from .table import PARTICIPANT, Table
 
@@ -91,7 +91,7 @@ def _long(table: Table, given: Mapping[str, str | None]) -> pd.DataFrame:
         elif role not in ("participant", "after"):
             raise BadInput(
                 f"{table.name} has no {role} column under a usual name. Its columns are "
-                f"{list(table.columns)[:20]}. Name the right one with {role}=, or pass design= "
+                f"{listing(table.columns, 20)}. Name the right one with {role}=, or pass design= "
                 "if the table has a column for each question."
             )
     table = table.skip(
@@ -110,8 +110,8 @@ def _questions(design: Any) -> dict[str, np.ndarray]:
             raise BadInput(
                 "design= maps each column to (condition, object) or (condition, object, after)."
             )
-        roles = ["column", "condition", "object", "after"][: max(map(len, asked))]
-        design = pd.DataFrame(asked, columns=roles, index=list(design), dtype=object)
+        rows = [dict(zip(("column", "condition", "object", "after"), row)) for row in asked]
+        design = pd.DataFrame(rows, index=list(design), dtype=object)
     table = read_table(design, expect=[_QUESTION, *_USUAL.values()])
     questions = {}
     for role, usual in {"column": _QUESTION, **_USUAL}.items():
@@ -131,6 +131,7 @@ def _wide(
     table: Table, questions: dict[str, np.ndarray], given: Mapping[str, str | None]
 ) -> pd.DataFrame:
     asked = list(map(table.column, questions["column"]))
+    table = table.skip(np.all(list(map(table.absent, asked)), 0), "have none of the questions")
     person = table.find("participant", given["participant"], PARTICIPANT, asked)
     rows = np.arange(len(table)).repeat(len(asked))
     question = np.tile(np.arange(len(asked)), len(table))
@@ -155,6 +156,7 @@ def _frame(tidy: dict[str, Any], others: dict[str, Any], labels: list[str]) -> p
 
 def _participants(table: Table, column: str) -> np.ndarray:
     table.refuse(column, table.blank([column]), "Say whose response this is.")
+    check_participants(table, column)
     return table.columns[column]
 
 

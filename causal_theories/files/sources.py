@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 import sys
@@ -49,7 +50,7 @@ def read_table(
         A path, ``"-"`` for standard input, an open file or a DataFrame. Several are stacked in
         the order given, with a ``file`` column to tell them apart.
     sheet
-        A sheet's name, or its position from 0. Needed when more than one sheet has data.
+        A sheet's name, or its position from 0. Needed when several sheets could be the one.
     encoding
         Needed for text that is not UTF-8, UTF-16 or Windows-1252.
     where
@@ -83,7 +84,7 @@ def _read_one(
     if isinstance(source, pd.DataFrame):
         return _from_frame(source)
     name, data = _load(source)
-    if not data or data.isspace():
+    if not data or data.isspace() or data in (codecs.BOM_UTF8, codecs.BOM_UTF16):
         raise BadInput(f"{name} is empty. Check that it was saved in full.")
     if isinstance(data, bytes) and data.startswith(b"PK\x03\x04"):
         return grids.workbook(data, name, sheet, expect)
@@ -136,7 +137,10 @@ def _decode(data: bytes, name: str, encoding: str | None) -> str:
         # Statistical detectors garble short files. This goes by the byte-order mark and the list.
         from bs4.dammit import UnicodeDammit
 
-        return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+        if decoded.original_encoding and not decoded.contains_replacement_characters:
+            return decoded.unicode_markup or ""
+        raise BadInput(f"Cannot read {name} as text. Save it as UTF-8, or pass encoding=.")
     try:
         return data.decode(encoding)
     except (UnicodeError, LookupError) as error:

@@ -12,7 +12,7 @@ from ..evidence import Trials
 from ..notation import Placement
 from . import cells, placed
 from .sources import Reading, Source, as_list, read_table
-from .table import COUNT, PARTICIPANT, Table, combine
+from .table import PARTICIPANT, Table, combine
 from .variables import graph_trials, paired_variables, yes_no_columns
 
 OBJECTS = (
@@ -80,10 +80,13 @@ def read_trials(
     Trials(2: AB+; A-)
     """
     if variables is None:
-        expect = [objects or OBJECTS, outcome or OUTCOME, counts or COUNT, PARTICIPANT]
+        expect = [as_list(objects) or OBJECTS, outcome or OUTCOME, as_list(counts), PARTICIPANT]
     else:
+        variables = as_list(variables)
         expect = [variables]
     table = read_table(source, expect=expect, **reading)
+    for column in table.matching(PARTICIPANT):
+        placed.check_participants(table, column)
     contingency = len(as_list(counts)) > 1
     blickets = objects is not None or outcome is not None or bits or contingency
     if variables is None and not blickets and not table.matching(OBJECTS):
@@ -96,7 +99,7 @@ def read_trials(
                 "variables= reads graph trials, which take no objects=, outcome=, bits= or "
                 "several counts=. List the effect among the variables."
             )
-        return graph_trials(table, as_list(variables), do, counts, hidden)
+        return graph_trials(table, variables, do, counts, hidden)
     if do is not None or hidden:
         raise BadInput("do= and hidden= are for graph trials. Name their columns with variables=.")
     if contingency:
@@ -164,6 +167,13 @@ def _blicket_trials(
     sets = _placed(table, columns, separator, bits)
     outcomes = np.nan_to_num(table.yes_no(effect), nan=2).astype(int)
     repeats, taken = table.repeats(counts, [*taken, effect])
+    sizes = np.array(list(map(len, sets.sets)))[sets.codes]
+    like_sizes = len(table) > 2 and np.ptp(sizes) and (repeats == sizes).all()
+    if like_sizes and counts is None and not table.counted:
+        raise BadInput(
+            f"{table.name}: column {taken[-1]!r} could count repeats or the objects placed. Pass "
+            f"counts={taken[-1]!r} if it counts repeats, and counts=False if not."
+        )
     return _trials(sets, outcomes, repeats, table.extra(taken))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -24,6 +25,7 @@ _WORDS = {
     **dict.fromkeys(cells.MISSING, _BLANK),
 }
 _MARKS = ("do", "int", "intervention", "intervened", "forced")
+_MARKED = re.compile(r"interven|(?<![^\W_])(do|int|set|forced?|fixed)(?![^\W_])", re.IGNORECASE)
 
 
 def intervention_names(variable: str) -> list[str]:
@@ -35,8 +37,12 @@ def intervention_names(variable: str) -> list[str]:
 def yes_no_columns(table: Table, taken: Iterable[str]) -> list[str]:
     """The columns that could be objects or variables, to judge by their values."""
     aside = {*taken, *table.matching([*PARTICIPANT, *COUNT, "trial"])}
-    written = {column: table.coded(column)[0] for column in table.columns if column not in aside}
-    return [c for c, texts in written.items() if any(texts) and all(map(cells.is_yes_no, texts))]
+    # Most cells are enough, so that one slip of the pen cannot hide a variable.
+    return [c for c in table.columns if c not in aside and table.map(c, _vote, int).sum() > 0]
+
+
+def _vote(cell: str) -> int:
+    return 0 if not cell else 1 if cells.is_yes_no(cell) else -1
 
 
 def paired_variables(table: Table) -> list[str]:
@@ -83,11 +89,12 @@ def graph_trials(
 
 def _refuse_unread(table: Table, taken: list[str], do: Any) -> None:
     """Interventions that are passed over would turn experiments into mere observations."""
-    unread = [c for c in table.matching([*_MARKS, "interventions"]) if c not in taken]
+    unread = [c for c in table.columns if c not in taken and _MARKED.search(c)]
     if unread and do is None:
         raise BadInput(
-            f"{table.name}: column {unread[0]!r} seems to hold interventions, but each variable "
-            "needs its own, such as do_x for x. Reshape it, or pass do=[] to ignore it."
+            f"{table.name}: column {unread[0]!r} seems to hold interventions. Each variable needs "
+            "its own such column: call it do_x for x, or name it with do={'x': 'column'}. To "
+            "ignore it, pass do=[]."
         )
 
 
