@@ -1,6 +1,38 @@
 """Intuitive theories that generate causal Bayes nets, and Bayesian inference over them."""
 
+from importlib import import_module
+from typing import Any
+
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName
 from .evidence import Trials
+from .files import FileWarning, read_responses, read_trials, write_network, write_table
+from .forms import (
+    ActivationLaw,
+    AllCauses,
+    ByCount,
+    Form,
+    Linear,
+    NoisyAndNot,
+    NoisyOr,
+    Sigmoid,
+    Threshold,
+)
+from .hypothesis import Hypothesis
+from .inference import Posterior, infer, simulate
+from .networks import unroll
+from .priors import Discrete, Parameter, joint
+from .theories.base import Theory
+from .theories.blickets import BlicketTheory
+from .theories.candidates import Candidates
+from .theories.graphs import Attribute, GraphTheory, Relation
+from .theories.mixture import Mixture
+from .theories.trapdoor import Drop, TrapDoorTheory
 
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    """Import the heavier modules when they are first used."""
+    if name in ("baselines", "plot", "studies"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

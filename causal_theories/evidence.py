@@ -163,6 +163,38 @@ class Trials:
         first.repeats = np.minimum(first.repeats, count - before[before < count])
         return first
 
+    def unobserved(self) -> Trials:
+        """A record that mentions the same variables, and tells nothing."""
+        blank = [
+            trial._replace(outcome=None)
+            if isinstance(trial, Placement)
+            else Observation(trial.do, (), (*dict(trial.seen), *trial.unseen))
+            for trial in self.distinct
+            if isinstance(trial, Placement | Observation)
+        ]
+        return self.coded(blank, range(len(blank)), [0] * len(blank), self.names, self.hidden)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each row of the record. A forced variable also has a column ``do(name)``."""
+        rows = []
+        for trial in self.distinct:
+            if isinstance(trial, Observation):
+                rows.append(dict(trial.do + trial.seen) | {f"do({v})": True for v, _ in trial.do})
+            elif isinstance(trial, Placement):
+                rows.append({"objects": ", ".join(trial.names), "outcome": trial.outcome})
+            else:
+                rows.append(vars(trial))
+        frame = pd.DataFrame(rows)
+        flags = [name for name in frame if name.startswith("do(") and name not in self.names]
+        frame[flags] = frame[flags].notna()
+        frame = frame.iloc[self.codes].reset_index(drop=True)
+        frame = frame.assign(count=self.repeats) if (self.repeats != 1).any() else frame
+        return (
+            frame
+            if self.extra is None
+            else self.extra.reset_index(drop=True).join(frame, lsuffix="_")
+        )
+
     def groupby(self, by: str | list[str]) -> Iterator[tuple[Any, Trials]]:
         """Split by other columns, in order of first appearance. Each part keeps all the names."""
         extra = pd.DataFrame() if self.extra is None else self.extra
@@ -278,7 +310,9 @@ def _observations(
         columns.append((str(name), states, cells, flags))
     distinct = []
     for row in np.unique(codes, return_index=True)[1].tolist():
-        do, seen, unseen = [], [], dict.fromkeys(hidden)
+        do: list[Any] = []
+        seen: list[Any] = []
+        unseen = dict.fromkeys(hidden)
         for name, states, cells, flags in columns:
             if cells[row] < 0:
                 unseen[name] = None

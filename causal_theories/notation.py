@@ -13,7 +13,7 @@ MAX_REPEATS = 10**9
 _OUTCOMES = {"+": True, "?": None} | dict.fromkeys("-‐‑‒–—―−﹣－", False)
 _SHORT_NAME = re.compile(r"[A-Z][0-9]*")
 _TOKEN = re.compile(r"(?:\{[^{}]*\}|[^\s,;])+")
-_TRIAL = re.compile(r"(\{[^{}]*\}|\w*)(\W?)(?:\*([0-9]+))?")
+_TRIAL = re.compile(r"(\{[^{}]*\}|\w*)([^\w*]?)(?:\*([0-9]+))?")
 
 
 class Placement(NamedTuple):
@@ -81,9 +81,11 @@ def check_repeats(count: float) -> None:
         )
 
 
-def _parse_trial(token: str) -> tuple[Placement, int]:
+def _parse_trial(token: str, outcomes: bool) -> tuple[Placement, int]:
     match = _TRIAL.fullmatch(token)
-    if not match or match[2] not in _OUTCOMES:
+    if not outcomes and match and match[2]:
+        raise BadInput("A test has no outcome yet. Write only its objects, as in AB or AB*3.")
+    if not match or (outcomes and match[2] not in _OUTCOMES):
         raise BadInput(
             "A trial is its objects, then + or -, with no space between: AB+, {red, blue}- or "
             "AB+*3. Separate trials with spaces."
@@ -93,19 +95,19 @@ def _parse_trial(token: str) -> tuple[Placement, int]:
     if not int(times):
         raise BadInput("A trial cannot be repeated 0 times. Remove it.")
     try:
-        return Placement(parse_objects(objects), _OUTCOMES[sign]), int(times)
+        return Placement(parse_objects(objects), _OUTCOMES.get(sign)), int(times)
     except BadInput as error:
         # Show the two spellings as whole trials.
         raise BadInput(re.sub(r"(?<=[A-Z0-9}]) for ", f"{sign} for ", str(error))) from None
 
 
-def parse(text: str) -> tuple[list[Placement], list[int]]:
+def parse(text: str, outcomes: bool = True) -> tuple[list[Placement], list[int]]:
     """Read notation into its trials, and the number of times that each is repeated."""
     tokens = _TOKEN.findall(text) if "{" in text else re.sub("[,;]", " ", text).split()
     read = {}
     for token in dict.fromkeys(tokens):
         try:
-            read[token] = _parse_trial(token)
+            read[token] = _parse_trial(token, outcomes)
         except CausalError as error:
             start = next(m.start() for m in _TOKEN.finditer(text) if m[0] == token)
             line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)

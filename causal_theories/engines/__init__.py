@@ -1,0 +1,1 @@
+"""Sums over structures, and integrals over parameters. No module here knows a theory's class."""

@@ -1,0 +1,262 @@
+"""Functional forms: how an effect's causes set its probability."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .errors import BadInput, require_known
+from .numerics import Array, finite, log_complement, log_pair, restored
+from .parameters import ANY, POSITIVE, PROBABILITY, Parameterised, checked
+from .priors import Parameter
+
+Logs = tuple[Array, Array]
+"""log P(no effect) and log P(effect)."""
+
+
+@dataclass(frozen=True, repr=False)
+class Form(Parameterised):
+    """The base of every form. A subclass is a frozen dataclass that defines `probability`.
+
+    Parameters
+    ----------
+    miss, false_alarm
+        The chance that an effect goes unseen, and that one is seen where there was none.
+        They apply last.
+    prevention
+        The chance that a present preventive cause blocks the effect. By default it is the form's
+        ``strength``, or 1 for a form that has none.
+    """
+
+    _: KW_ONLY
+    miss: Parameter = 0.0
+    false_alarm: Parameter = 0.0
+    prevention: Parameter = None
+
+    limits: ClassVar = {"miss": PROBABILITY, "false_alarm": PROBABILITY}
+    per_cause: ClassVar[tuple[str, ...]] = ()
+    """Fields that may be a mapping by cause. Any other mapping is by effect."""
+
+    def __init_subclass__(cls) -> None:
+        # A subclass that redefines the probability must not inherit its parent's logs.
+        if "probability" in vars(cls) and "log_probabilities" not in vars(cls):
+            cls.log_probabilities = Form.log_probabilities  # type: ignore[method-assign]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prevention is not None:
+            vars(self)["prevention"] = checked(self.prevention, "prevention", *PROBABILITY)
+
+    def probability(self, present: Any, absent: Any) -> Any:
+        """P(effect), given how many of its causes are on and how many are off.
+
+        The counts and the parameters are arrays that broadcast together.
+        """
+        if type(self).log_probabilities is Form.log_probabilities:
+            raise BadInput(f"{type(self).__name__} must define probability(self, present, absent).")
+        return np.exp(self.log_probabilities(present, absent)[1])
+
+    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+        """The logs of 1 − P(effect) and P(effect). Define this instead where they get tiny."""
+        p = np.asarray(self.probability(present, absent), float)
+        if p.size and not (p.min() >= 0 and p.max() <= 1):
+            bad = p[~((p >= -1e-12) & (p <= 1 + 1e-12))]
+            if bad.size:
+                raise BadInput(
+                    f"{type(self).__name__} gave the probability {bad.flat[0]:g}, outside 0 to 1. "
+                    "Check its formula, and the range of its parameters' priors."
+                )
+            p = p.clip(0, 1)
+        return log_pair(p)
+
+    def by_cause(self, on: Mapping[str, Any], absent: Any) -> Logs:
+        """`log_probabilities` where causes differ. ``on`` has a 0/1 array for each by name.
+
+        It is called in place of the other two when a field in `per_cause` is a mapping.
+        """
+        raise BadInput(f"{type(self).__name__} has values by cause, so it must define by_cause.")
+
+    @property
+    def individual(self) -> bool:
+        """Whether it matters which causes are present, and not only how many."""
+        return any(isinstance(getattr(self, name), Mapping) for name in self.per_cause)
+
+    def at(self, effect: str, causes: Collection[str]) -> Self:
+        """The form for one effect: mappings by effect resolved, and the rest keyed by cause."""
+        return self.bound(
+            {
+                (name,): {cause: value[key] for cause, key in keys.items()}
+                if name in (*self.per_cause, "prevention")
+                else value[effect]
+                for name, value, keys in self._mappings(effect, causes)
+            }
+        )
+
+    def only(self, families: Mapping[str, Collection[str]]) -> Self:
+        """Drop the entries of mappings that none of these effects and their causes use."""
+        used: dict[Any, dict[Any, Any]] = {}
+        for effect, causes in families.items():
+            for name, value, keys in self._mappings(effect, causes):
+                used.setdefault((name,), {}).update({key: value[key] for key in keys.values()})
+        return self.bound(used)
+
+    def _mappings(self, effect: str, causes: Collection[str]) -> Any:
+        """Each field that is a mapping, with the key that serves each cause or the effect."""
+        for name, value in list(vars(self).items()):
+            if isinstance(value, Mapping):
+                keys: dict[str, Any] = {effect: effect}
+                if name in (*self.per_cause, "prevention"):
+                    keys = {c: (c, effect) if (c, effect) in value else c for c in causes}
+                # A cause that only ever generates needs no entry for prevention.
+                if name == "prevention":
+                    keys = {cause: key for cause, key in keys.items() if key in value}
+                require_known(keys.values(), value, f"key in {name}:", "Add an entry for it.")
+                yield name, value, keys
+
+    def response(self, on: Any, absent: Any, preventers: Any = None) -> Logs:
+        """The whole mechanism: the form, then preventive causes, then misses and false alarms.
+
+        ``on`` and ``preventers`` are counts, or mappings from causes to 0/1 arrays.
+        """
+        if not isinstance(on, Mapping):
+            no, yes = self.log_probabilities(on, absent)
+        elif self.individual:
+            no, yes = self.by_cause(on, absent)
+        else:
+            no, yes = self.log_probabilities(np.asarray(sum(on.values())), absent)
+        if preventers is not None:
+            spared = _log_all_fail(self.blocking, preventers)
+            no, yes = np.logaddexp(no, yes + log_complement(spared)), yes + spared
+        if all(isinstance(rate, float) and not rate for rate in (self.miss, self.false_alarm)):
+            return no, yes
+        (hit, miss), (quiet, alarm) = log_pair(self.miss), log_pair(self.false_alarm)
+        return np.logaddexp(no + quiet, yes + miss), np.logaddexp(no + alarm, yes + hit)
+
+    @property
+    def blocking(self) -> Parameter:
+        """The strength of preventive causes."""
+        return getattr(self, "strength", 1.0) if self.prevention is None else self.prevention
+
+
+def _total(strength: Any, on: Any, each: Any = lambda strength: strength) -> Any:
+    """Σ each(strength) over the present causes, given as a count or by name."""
+    if isinstance(strength, Mapping):
+        if not isinstance(on, Mapping):
+            raise BadInput("Strengths differ by cause, so a count is not enough. Use by_cause.")
+        require_known(on, strength, "cause", "Give it a strength.")
+        return sum((each(strength[cause]) * on[cause] for cause in on), np.zeros(()))
+    return each(strength) * (sum(on.values()) if isinstance(on, Mapping) else on)
+
+
+def _log_all_fail(strength: Any, on: Any) -> Array:
+    return restored(_total(strength, on, lambda s: finite(log_pair(s)[0])))
+
+
+@dataclass(frozen=True, repr=False)
+class ActivationLaw(Form):
+    """The effect occurs exactly when one or more of its causes are present."""
+
+    def probability(self, present: Any, absent: Any) -> Any:
+        return 1.0 * (present >= 1)
+
+
+@dataclass(frozen=True, repr=False)
+class Threshold(Form):
+    """The effect occurs exactly when ``k`` or more causes are present."""
+
+    k: Parameter
+    limits: ClassVar = {"k": POSITIVE}
+
+    def probability(self, present: Any, absent: Any) -> Any:
+        return 1.0 * (present >= self.k)
+
+
+@dataclass(frozen=True, repr=False)
+class AllCauses(Form):
+    """The effect occurs exactly when it has causes and all of them are present."""
+
+    def probability(self, present: Any, absent: Any) -> Any:
+        return 1.0 * ((present >= 1) & (absent == 0))
+
+
+@dataclass(frozen=True, repr=False)
+class Sigmoid(Form):
+    """P = 1 / (1 + exp(−gain (n − bias))), with n causes present (Lucas & Griffiths 2010).
+
+    >>> print(Sigmoid(bias=0.81, gain=7.37).probability(1, 0).round(3))
+    0.802
+    """
+
+    bias: Parameter
+    gain: Parameter
+    limits: ClassVar = {"bias": ANY, "gain": ANY}
+
+    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+        x = self.gain * (present - self.bias)
+        rest = np.log1p(np.exp(-np.abs(x)))
+        return -np.maximum(x, 0) - rest, np.minimum(x, 0) - rest
+
+
+@dataclass(frozen=True, repr=False)
+class ByCount(Form):
+    """A probability for each number of present causes, from 0. The last holds from there on.
+
+    ``ByCount([0, 1, 0])`` says that each cause works alone, but no two work together.
+    """
+
+    table: Sequence[Parameter]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.table, Mapping) or not np.iterable(self.table) or not len(self.table):
+            raise BadInput("ByCount takes a list of probabilities, such as [0, 1, 0].")
+        entries = checked(dict(enumerate(self.table)), "ByCount's table", *PROBABILITY)
+        vars(self)["table"] = tuple(entries.values())
+
+    def probability(self, present: Any, absent: Any) -> Any:
+        entries = list(self.table)
+        return np.select([present == n for n in range(len(entries))], entries, entries[-1])
+
+
+@dataclass(frozen=True, repr=False)
+class _Strengths(Form):
+    """Forms in which each cause has a strength: one for all, or a mapping by cause."""
+
+    strength: Parameter
+    background: Parameter = 0.0
+    limits: ClassVar = {"strength": PROBABILITY, "background": PROBABILITY}
+    per_cause: ClassVar = ("strength",)
+
+    def by_cause(self, on: Mapping[str, Any], absent: Any) -> Logs:
+        return self.log_probabilities(on, absent)
+
+
+@dataclass(frozen=True, repr=False)
+class NoisyOr(_Strengths):
+    """P = 1 − (1 − background) ∏(1 − strength), over the present causes."""
+
+    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+        no = log_pair(self.background)[0] + _log_all_fail(self.strength, present)
+        return no, log_complement(no)
+
+
+@dataclass(frozen=True, repr=False)
+class NoisyAndNot(_Strengths):
+    """P = background ∏(1 − strength): every cause prevents the effect."""
+
+    background: Parameter = 1.0
+
+    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+        yes = log_pair(self.background)[1] + _log_all_fail(self.strength, present)
+        return log_complement(yes), yes
+
+
+@dataclass(frozen=True, repr=False)
+class Linear(_Strengths):
+    """P = min(1, background + Σ strength), over the present causes."""
+
+    def probability(self, present: Any, absent: Any) -> Any:
+        return np.minimum(1.0, self.background + _total(self.strength, present))

@@ -1,0 +1,449 @@
+"""`infer`, and the posterior that it returns."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from itertools import product
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..engines.problem import NEW_NAME, SIGNS, Link, Objects, Problem, System
+from ..errors import BadInput, ImpossibleEvidence, require_known
+from ..evidence import EFFECT, Observation, Trials
+from ..hypothesis import Drawn, Hypothesis
+from ..notation import parse_objects
+from ..numerics import most_floats, require_within
+from ..theories.base import Theory, as_objects
+from ..theories.mixture import Trained
+from . import summaries
+from .beliefs import Beliefs
+
+ENGINES = ("auto", "exact", "pgmpy")
+
+
+def infer(
+    theory: Theory,
+    trials: Any = (),
+    *,
+    objects: Iterable[Any] | Mapping[Any, str] | None = None,
+    known: Mapping[Any, Any] | None = None,
+    engine: str = "auto",
+    seed: int = 0,
+) -> Posterior:
+    """Weigh a theory's hypotheses against some trials.
+
+    Parameters
+    ----------
+    theory
+        Any theory, mixture or result of `Posterior.transfer`.
+    trials
+        Notation, ``(objects, outcome)`` pairs, drops, choices or `Trials`. None give the prior.
+    objects
+        All the objects, or a mapping from each to its type. By default, those in the trials.
+    known
+        True or False for some objects, or for some ``(cause, effect)`` links.
+    engine
+        ``"auto"`` takes the cheapest exact method, and samples past exact reach. ``"exact"``
+        raises `TooLarge` there. ``"pgmpy"`` takes every likelihood from pgmpy.
+    seed
+        Used only for sampling.
+
+    Examples
+    --------
+    >>> from causal_theories import ActivationLaw, BlicketTheory
+    >>> infer(BlicketTheory(ActivationLaw(), base_rate=1/6), "AB+ A+").causes().round(3).to_dict()
+    {'A': 1.0, 'B': 0.167}
+    """
+    if not isinstance(theory, Theory):
+        raise BadInput(
+            f"infer takes a theory such as BlicketTheory(ActivationLaw()), not {theory!r}."
+        )
+    require_known([engine], ENGINES, "engine")
+    if not (known is None or isinstance(known, Mapping)):
+        raise BadInput(f"known= maps names to True or False, as in {{'A': True}}, not {known!r}.")
+    trials = Trials.of(trials)
+    names = Objects(trials.names) if objects is None else as_objects(objects)
+    return Posterior(theory, System(names, trials, dict(known or {}), engine, seed))
+
+
+class Posterior:
+    """What a learner believes after some trials. It never changes: `update` returns a new one."""
+
+    def __init__(self, theory: Theory, system: System) -> None:
+        if system.objects != system.trials.names:
+            _require_objects(theory, system)
+        self._beliefs = Beliefs(theory, system)
+        if not self._beliefs.live:
+            raise self._beliefs.refutation()
+
+    @property
+    def theory(self) -> Theory:
+        """The theory that was given to `infer`."""
+        return self._beliefs.theory
+
+    @property
+    def trials(self) -> Trials:
+        """All the trials so far."""
+        return self._beliefs.system.trials
+
+    @property
+    def objects(self) -> tuple[str, ...]:
+        """The objects or variables, which are fixed at `infer`."""
+        return self._beliefs.system.objects
+
+    @property
+    def log_evidence(self) -> float:
+        """ln P(outcomes | what was placed or forced, ``known``, the theory and its training)."""
+        beliefs = self._beliefs
+        if not len(self.trials):
+            return 0.0
+        return beliefs.log_total - (beliefs.prior.log_total if beliefs.system.known else 0)
+
+    @property
+    def method(self) -> str:
+        """The methods that were used."""
+        return "; ".join(dict.fromkeys(belief.method for belief in self._beliefs.all))
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the answers come from sampling. If so, see `errors`."""
+        return any(belief.approximate for belief, _ in self._beliefs.live)
+
+    @property
+    def error(self) -> float:
+        """The largest estimated error of a link's probability: a standard error if sampled."""
+        errors = summaries.link_errors(self._beliefs).values()
+        return max(errors, default=max(belief.error for belief, _ in self._beliefs.live))
+
+    def _marked(self, table: Any) -> Any:
+        if self.approximate:
+            table.attrs["approximate"] = True
+            if isinstance(table, pd.Series):
+                table.name += " (approximate)"
+            else:
+                table.columns.name = f"{table.columns.name or ''} (approximate)".strip()
+        return table
+
+    def _by_cause(self, values: dict[Link, float], effect: str | None, name: str) -> pd.Series:
+        beliefs = self._beliefs
+        effect = beliefs.shared("effect") if effect is None else effect
+        if effect is None:
+            raise BadInput("This theory has no single effect. Use causes(effect), or edges().")
+        require_known([effect], beliefs.variables, "variable")
+        names = tuple([v for v in beliefs.variables if v != effect])
+        column = np.array([values.get((cause, effect), 0.0) for cause in names])
+        return self._marked(pd.Series(column, _index(names).view(), name=name, copy=False))
+
+    def causes(self, effect: str | None = None) -> pd.Series:
+        """The probability that each object causes the effect, which is named if there are several."""
+        return self._by_cause(summaries.link_probabilities(self._beliefs), effect, "P(cause)")
+
+    def errors(self) -> pd.Series | pd.DataFrame:
+        """The estimated error of each of `causes`, or of `edges` if there are several effects."""
+        errors = summaries.link_errors(self._beliefs)
+        if self._beliefs.problem.effect is None:
+            return summaries.square(self._beliefs, errors)
+        return self._by_cause(errors, None, "error")
+
+    def edges(self, log_odds: bool = False, sign: str | None = None) -> pd.DataFrame:
+        """P(the row causes the column directly), with either sign or with the one given.
+
+        ``log_odds`` stays exact where a probability would round to 0 or 1.
+        """
+        values = summaries.link_probabilities(self._beliefs)
+        if sign is not None:
+            require_known([sign], SIGNS, "sign")
+            values = {link: self.probability({link: sign}) for link in values}
+        if log_odds:
+            values = {link: self._log_odds(link, p, sign) for link, p in values.items()}
+        return self._marked(summaries.square(self._beliefs, values, -np.inf if log_odds else 0.0))
+
+    def _log_odds(self, link: Link, p: float, sign: str | None) -> float:
+        if 0.02 < p < 0.98:
+            return math.log(p / (1 - p))
+        # The rarer side has a posterior of its own, so it gets an integral of its own.
+        others = [False, *(other for other in SIGNS if sign and other != sign)]
+        rare = [self._beliefs.log_given({link: v}) for v in ([sign or True] if p < 0.5 else others)]
+        log_p = float(np.logaddexp.reduce(rare))
+        return (log_p - math.log1p(-math.exp(log_p))) * (1 if p < 0.5 else -1)
+
+    def paths(self) -> pd.DataFrame:
+        """P(the row causes the column, directly or through other variables)."""
+        return self._marked(
+            summaries.square(self._beliefs, summaries.path_probabilities(self._beliefs))
+        )
+
+    def attributes(self) -> pd.Series:
+        """The probability that each object has each hidden attribute of a `GraphTheory`."""
+        pooled: dict[Any, float] = {}
+        for belief, weight in self._beliefs.live:
+            for key in belief.problem.attributes:
+                mean = belief.mean(lambda theory, key=key: theory.has[key])  # type: ignore[misc]
+                pooled[key] = pooled.get(key, 0.0) + math.exp(weight) * mean
+        index = pd.MultiIndex.from_tuples(pooled, names=["object", "attribute"])
+        return self._marked(pd.Series(list(pooled.values()), index, float, "P(attribute)"))
+
+    def theories(self) -> pd.Series:
+        """The probability of each theory of a mixture."""
+        beliefs = self._beliefs
+        names = [b.branch.name or type(b.branch.theory).__name__ for b in beliefs.all]
+        weights = [math.exp(belief.log_mass - beliefs.log_total) for belief in beliefs.all]
+        return self._marked(pd.Series(weights, pd.Index(names, name="theory"), name="P(theory)"))
+
+    def log_evidences(self) -> pd.Series:
+        """The `log_evidence` of each theory of a mixture on its own."""
+        pairs = zip(self._beliefs.all, self._beliefs.prior.all)
+        logs = [b.log_total - a.log_total if a.log_total > -np.inf else -np.inf for b, a in pairs]
+        return self._marked(pd.Series(logs, self.theories().index, name="log evidence"))
+
+    def bayes_factor(self, theory: str, against: str, log: bool = False) -> float:
+        """How many times more probable the trials are under one theory than under another."""
+        logs = self.log_evidences().to_dict()
+        require_known([theory, against], logs, "theory")
+        if logs[theory] == logs[against] == -math.inf:
+            raise ImpossibleEvidence(
+                f"The trials refute both {theory!r} and {against!r}. Compare another."
+            )
+        gap = logs[theory] - logs[against]
+        return gap if log else math.exp(gap) if gap < 709 else math.inf
+
+    def parameters(self, level: float = 0.95) -> pd.DataFrame:
+        """The mean, sd and central interval of each uncertain parameter, given each theory."""
+        if not 0 < level < 1:
+            raise BadInput(f"level is {level}, but it must be between 0 and 1.")
+        rows = {
+            (belief.branch.name, name): row
+            for belief, _ in self._beliefs.live
+            for name, row in summaries.parameter_rows(belief, level).items()
+        }
+        return self._table(rows, "parameter", ["mean", "sd", "low", "high"])
+
+    def _table(self, rows: dict[Any, Any], kind: str, columns: list[str]) -> pd.DataFrame:
+        index = pd.MultiIndex.from_tuples(rows, names=["theory", kind])
+        index = index if self._beliefs.mixed else index.droplevel(0)
+        return self._marked(pd.DataFrame(list(rows.values()), index, columns, float))
+
+    def ranked(self, top: int | None = 10) -> list[Hypothesis]:
+        """The most probable hypotheses, best first. ``top=None`` lists them all."""
+        return [*summaries.ranked(self._beliefs, None if top is None else _count(top, "top"))]
+
+    def best(self) -> Hypothesis:
+        """The most probable hypothesis."""
+        return self.ranked(1)[0]
+
+    def hypotheses(self, top: int | None = 10) -> pd.DataFrame:
+        """The prior, likelihood and posterior of each of `ranked`."""
+        rows = {
+            (h.theory, h.name): [h.prior, math.exp(min(h.log_likelihood or 0, 0)), h.posterior]
+            for h in self.ranked(top)
+        }
+        return self._table(rows, "structure", ["prior", "likelihood", "posterior"])
+
+    def probability(self, claim: Any, about: Iterable[Any] | None = None) -> float:
+        """The probability of one structure, or of a statement about a few objects.
+
+        Parameters
+        ----------
+        claim
+            A structure is the set of all causes, a graph, or a candidate's name. A statement is a
+            mapping like ``known``, or a function of whether each of some objects is a cause.
+        about
+            The objects or links that the function is given. By default, its parameters' names.
+
+        Examples
+        --------
+        >>> from causal_theories import ActivationLaw, BlicketTheory
+        >>> posterior = infer(BlicketTheory(ActivationLaw()), "AB+")
+        >>> round(posterior.probability({"A"}), 3), round(posterior.probability(lambda A, B: A != B), 3)
+        (0.333, 0.667)
+        """
+        beliefs = self._beliefs
+        if callable(claim):
+            keys = list(inspect.signature(claim).parameters if about is None else about)
+            require_within(len(keys), 12, "The statement is about {} objects", "Use sample().")
+            beliefs.problem.resolve(dict.fromkeys(keys, True))
+            cases = (case for case in product([False, True], repeat=len(keys)) if claim(*case))
+            return min(1.0, sum((self.probability(dict(zip(keys, case))) for case in cases), 0.0))
+        if isinstance(claim, Mapping):
+            return math.exp(beliefs.log_probability(lambda problem: problem.given(claim)))
+        names = [name for belief in beliefs.all for name in belief.problem.names]
+        if isinstance(claim, str) and names:
+            require_known([claim], names, "candidate")
+            return math.exp(beliefs.log_probability(lambda problem: _named(problem, claim)))
+        links = self._links(claim.graph if isinstance(claim, Hypothesis) else claim)
+        return math.exp(beliefs.log_probability(lambda problem: _exactly(problem, links)))
+
+    def _links(self, structure: Any) -> dict[Link, Any]:
+        if hasattr(structure, "edges"):
+            require_known(map(str, structure), self._beliefs.variables, "variable")
+            return {(str(a), str(b)): sign or True for a, b, sign in structure.edges(data="sign")}
+        if not isinstance(structure, Iterable):
+            raise BadInput(f"A structure is a set of causes, a graph or a name, not {structure!r}.")
+        keys = parse_objects(structure) if isinstance(structure, str) else structure
+        return self._beliefs.problem.resolve(dict.fromkeys(keys, True))
+
+    def predict(self, test: Any, **details: Any) -> Any:
+        """The probability of the next outcome.
+
+        For objects placed (notation, or a list of names) it is that of the effect. For a `Drop` it
+        is that of the drop. For options, with ``agent=``, it is a Series of each being chosen.
+        """
+        asked = self._beliefs.problem.outcomes(test, **details)
+        if isinstance(asked, Mapping):
+            return self._marked(
+                pd.Series({k: self._chance(t) for k, t in asked.items()}, name="P(choice)")
+            )
+        return self._chance(asked)
+
+    def _chance(self, trial: Any) -> float:
+        return math.exp(self._beliefs.log_probability(lambda problem: problem.after(trial)))
+
+    def query(
+        self,
+        variable: Any,
+        given: Mapping[Any, Any] | None = None,
+        do: Mapping[Any, Any] | None = None,
+    ) -> Any:
+        """P(``variable`` | ``given``, ``do``) on one more trial, over all hypotheses.
+
+        It is a float for a binary variable's being on, or for a mapping from variables to values,
+        and otherwise a Series by state. What is ``given`` is evidence about the hypotheses too.
+        """
+        seen, forced = ({str(k): v for k, v in (part or {}).items()} for part in (given, do))
+        asked = {str(k): v for k, v in variable.items()} if isinstance(variable, Mapping) else None
+        beliefs = self._beliefs
+        require_known([*seen, *forced, *(asked or [str(variable)])], beliefs.variables, "variable")
+        for name in seen.keys() & forced.keys():
+            raise BadInput(f"{name!r} is both given and forced. Keep it in one of given= and do=.")
+
+        def log_chance(values: dict[str, Any]) -> float:
+            trial = Observation(tuple(forced.items()), tuple(values.items()))
+            return beliefs.log_probability(lambda problem: problem.after(trial))
+
+        base = log_chance(seen) if seen else 0.0
+        if base == -math.inf:
+            raise ImpossibleEvidence(
+                f"No hypothesis allows given={seen} with do={forced}. Change one."
+            )
+
+        def chance(values: dict[str, Any]) -> float:
+            log_p = log_chance({k: v for k, v in (seen | values).items() if k not in forced})
+            fixed = seen | forced
+            agrees = all(fixed.get(name, value) == value for name, value in values.items())
+            return math.exp(min(log_p - base, 0)) * agrees
+
+        if asked is not None:
+            return chance(asked)
+        name = str(variable)
+        states = next(b.problem for b in beliefs.all if name in b.problem.variables).states(name)
+        if set(states) == {0, 1}:
+            return chance({name: 1})
+        return self._marked(
+            pd.Series({state: chance({name: state}) for state in states}, name=name)
+        )
+
+    def _draws(self, count: int, rng: np.random.Generator) -> list[Any]:
+        live = self._beliefs.live
+        weights = np.exp([weight for _, weight in live])
+        counts = rng.multinomial(count, weights / weights.sum())
+        return [(belief, *belief.draw(n, rng)) for (belief, _), n in zip(live, counts) if n]
+
+    def sample(self, count: int, seed: Any = 0) -> pd.DataFrame:
+        """Draws from the posterior, a row each: the theory, the structure and the parameters.
+
+        A structure is a frozenset of causes or of links, or a candidate's name.
+        """
+        size = _count(count, "count") * (len(self._beliefs.variables) + 20)
+        require_within(size, most_floats(), "These samples would hold {} values", "Draw fewer.")
+        rng, parts = np.random.default_rng(seed), []
+        for belief, values, structures in self._draws(count, rng):
+            problem = belief.problems[-1]
+            columns = {"theory": belief.branch.name} if self._beliefs.mixed else {}
+            columns["structure"] = pd.Series(list(map(problem.public, structures)), dtype=object)
+            for slot in problem.theory.slots:
+                columns[slot.name] = values[belief.space.rows[-1][slot.path]]
+            parts.append(pd.DataFrame(columns))
+        return self._marked(pd.concat(parts).iloc[rng.permutation(count)].reset_index(drop=True))
+
+    def draw(self, seed: Any = 0) -> Hypothesis:
+        """One structure with one value of each parameter: a hidden truth for `simulate`."""
+        rng = np.random.default_rng(seed)
+        ((belief, values, (structure,)),) = self._draws(1, rng)
+        return Drawn(belief, structure, values, rng)
+
+    def update(self, trials: Any) -> Posterior:
+        """The posterior after more trials with the same objects."""
+        system = self._beliefs.system
+        return Posterior(self.theory, system._replace(trials=system.trials + trials))
+
+    def transfer(self, shared: float = 1.0) -> Theory:
+        """A theory for new objects, whose prior over parameters and theories is this posterior.
+
+        With ``shared`` below 1, the new objects are of a new domain. It has the same form with
+        that probability, and otherwise draws a fresh one.
+        """
+        if not (isinstance(shared, Real) and 0 <= shared <= 1):
+            raise BadInput(f"shared is {shared!r}, but it must be a number between 0 and 1.")
+        beliefs, theory = self._beliefs, self.theory
+        learned = [belief.learned() for belief in beliefs.all]
+        branches = tuple(b._replace(log_weight=b.log_weight - beliefs.log_total) for b in learned)
+        root, before = (
+            (theory.untrained, theory.trials) if isinstance(theory, Trained) else (theory, 0)
+        )
+        return Trained(root, branches, before + len(self.trials)).into_domain(shared)
+
+    def __repr__(self) -> str:
+        return f"Posterior({self._heading()})\n{self._glance().to_string(max_rows=12, float_format='{:.3f}'.format)}"
+
+    def _repr_html_(self) -> str:
+        table = pd.DataFrame(self._glance()).to_html(max_rows=12, float_format="{:.3f}".format)
+        return f"<p>Posterior: {self._heading()}</p>{table}"
+
+    def _heading(self) -> str:
+        mark = f"; approximate, standard error up to {self.error:.1g}" if self.approximate else ""
+        return f"{len(self.trials):,} trials; {self.method}{mark}"
+
+    def _glance(self) -> Any:
+        beliefs = self._beliefs
+        if not any(belief.problem.links for belief in beliefs.all):
+            return self.theories()
+        effects = {belief.problem.effect for belief in beliefs.all}
+        targets = {effect for belief in beliefs.all for _, effect in belief.problem.links}
+        return self.causes() if effects == targets and len(effects) == 1 else self.edges()
+
+
+@lru_cache(maxsize=16)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    """Making an index of text takes longer than a small inference."""
+    return pd.Index(names, dtype=str)
+
+
+def _count(value: Any, what: str) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise BadInput(f"{what} is {value!r}, but it must be a whole number, 1 or more.")
+    return int(value)
+
+
+def _require_objects(theory: Theory, system: System) -> None:
+    """Refuse a name in the trials that is neither an object nor a variable of the theory's own."""
+    used = {name for trial in system.trials.distinct for name in trial.names}
+    if new := used - {*system.objects, EFFECT}:
+        blank = system._replace(trials=system.trials.take(slice(0)), known={})
+        own = {v for branch in theory.branches() for v in branch.theory.problem(blank).variables}
+        require_known(sorted(new), [*system.objects, *own - {EFFECT}], mend=NEW_NAME)
+
+
+def _named(problem: Problem, name: str) -> Callable[[Any], Any] | None:
+    return (lambda theory: problem.log_joint(theory, [name])[0]) if name in problem.names else None
+
+
+def _exactly(problem: Problem, links: dict[Link, Any]) -> Callable[[Any], Any] | None:
+    if links.keys() <= set(problem.links):
+        return problem.given(dict.fromkeys(problem.links, False) | links)
+    return None

@@ -1,0 +1,91 @@
+"""Arithmetic on log-probabilities, and the limits on time and memory."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from .errors import BadInput, TooLarge
+
+Array = np.ndarray
+
+IMPOSSIBLE = -1e200
+"""Stands for log 0 inside matrix products, where 0 × -inf would be NaN. Its exp is exactly 0."""
+
+MAX_WORK = 1e10
+"""The most array operations that an exact method may plan: some tens of seconds."""
+
+
+def memory_budget() -> float:
+    """The bytes that one call may use: 2 GB, or ``CAUSAL_THEORIES_MEMORY_GB``."""
+    setting = os.environ.get("CAUSAL_THEORIES_MEMORY_GB", "2")
+    if not setting.replace(".", "", 1).isdecimal():
+        raise BadInput(f"CAUSAL_THEORIES_MEMORY_GB is {setting!r}. Set it to a number, such as 4.")
+    return float(setting) * 1e9
+
+
+def most_floats() -> float:
+    """How many floats an engine may hold, leaving room for temporaries and the interpreter."""
+    return memory_budget() / 32
+
+
+def require_within(size: float, limit: float, what: str, mend: str) -> None:
+    """Raise `TooLarge` when ``size`` is past ``limit``. ``what`` holds a ``{}`` for the size."""
+    if size > limit:
+        shown = f"{size:,.0f}" if size < 1e9 else f"about 10^{math.log10(min(size, 1e300)):.0f}"
+        raise TooLarge(f"{what.replace('{}', shown, 1)}, and the limit is {limit:,.0f}. {mend}")
+
+
+def log(x: Any) -> Array:
+    """The natural log, with log 0 = -inf and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(x)
+
+
+def log_pair(p: Any) -> tuple[Array, Array]:
+    """log(1 − p) and log p."""
+    with np.errstate(divide="ignore"):
+        return np.log1p(-p), np.log(p)
+
+
+def log_complement(x: Any) -> Array:
+    """log(1 − exp x), for x ≤ 0."""
+    return log(-np.expm1(x))
+
+
+def logsumexp(x: Any, axis: int = -1) -> Array:
+    """log Σ exp x. SciPy's version costs more than a whole small inference."""
+    if x.shape[axis] == 1:
+        return x.squeeze(axis)
+    peak = np.maximum(x.max(axis, keepdims=True, initial=-np.inf), -1e300)
+    return log(np.exp(x - peak).sum(axis)) + peak.squeeze(axis)
+
+
+def finite(x: Any) -> Array:
+    """Replace -inf with `IMPOSSIBLE`."""
+    return np.maximum(x, IMPOSSIBLE)
+
+
+def restored(x: Any) -> Array:
+    """Undo `finite`, also after sums."""
+    return np.where(x < IMPOSSIBLE / 1e9, -np.inf, x)
+
+
+def log_choose(n: int) -> Array:
+    """log C(n, k) for k = 0 … n."""
+    k = np.arange(1, n + 1)
+    return np.concatenate([[0.0], np.cumsum(np.log((n + 1 - k) / k))])
+
+
+def draw(log_weights: Array, rng: np.random.Generator) -> Array:
+    """One index along the first axis for each column, in proportion to the weights."""
+    return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=0)
+
+
+def stacked(rows: Any) -> Array:
+    """Join arrays of shape (rows, batch) whose batch is either whole or 1."""
+    width = max(part.shape[1] for part in rows)
+    return np.concatenate([p if p.shape[1] == width else p.repeat(width, 1) for p in rows])
