@@ -1,0 +1,189 @@
+"""Judgements of one cause from a contingency table.
+
+A table is four counts. ``a`` and ``b`` are the trials with the cause on which the effect was
+present and absent, and ``c`` and ``d`` are the same for the trials without it.
+"""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..errors import BadInput, require_known
+from ..evidence import Trials, truth
+from ..forms import NoisyAndNot, NoisyOr
+from ..inference import infer
+from ..notation import Placement, check_repeats
+from ..priors import joint
+from ..theories.blickets import BlicketTheory
+from ..theories.mixture import Mixture
+
+PRIORS = ("uniform", "sparse and strong")
+_ALPHA = 5  # how much sparse and strong causes are favoured (Lu et al. 2008)
+_BETA = 20  # how strong a link must be to count as one, in a judgement of structure
+
+
+class Undefined(BadInput):
+    """A baseline's formula has no value for these trials."""
+
+
+def _counts(*cells: Any) -> tuple[int, ...]:
+    for name, cell in zip("abcd", cells):
+        if not (isinstance(cell, Real) and float(cell) >= 0 and float(cell).is_integer()):
+            raise BadInput(f"{name} is {cell!r}, but a count must be a whole number, 0 or more.")
+    check_repeats(max(cells))
+    return tuple(map(int, cells))
+
+
+def table_trials(a: int, b: int, c: int, d: int) -> Trials:
+    """A contingency table as trials with one object, C.
+
+    >>> table_trials(6, 2, 0, 8)
+    Trials(16: C+*6; C-*2; {}-*8)
+    """
+    kinds = [Placement(names, outcome) for names in (("C",), ()) for outcome in (True, False)]
+    seen = {kind: count for kind, count in zip(kinds, _counts(a, b, c, d)) if count}
+    return Trials.coded(seen, range(len(seen)), list(seen.values()), ["C"])
+
+
+def delta_p(a: int, b: int, c: int, d: int) -> float:
+    """ΔP = a/(a + b) − c/(c + d): how much the cause raises the probability of the effect.
+
+    >>> delta_p(6, 2, 2, 6)
+    0.5
+    """
+    a, b, c, d = _counts(a, b, c, d)
+    if not (a + b and c + d):
+        raise Undefined(
+            f"The table {a, b, c, d} needs trials both with the cause and without it. "
+            "Causal support and the mean strength are defined without them."
+        )
+    return a / (a + b) - c / (c + d)
+
+
+def causal_power(a: int, b: int, c: int, d: int, preventive: bool = False) -> float:
+    """ΔP as a share of the room that the background leaves for the cause to act in.
+
+    Generative power is ΔP / (1 − c/(c + d)), and preventive power is −ΔP / (c/(c + d)). Where
+    there is no room, this raises `Undefined`. A negative value means the other direction.
+
+    References
+    ----------
+    Cheng (1997), From covariation to causation, Psychological Review 104, 367–405.
+
+    Examples
+    --------
+    >>> causal_power(6, 2, 4, 4)
+    0.5
+    """
+    change = delta_p(a, b, c, d)
+    room = c if truth(preventive, "preventive") else d
+    if not room:
+        raise Undefined(
+            f"Causal power is undefined for {a, b, c, d}: without the cause the effect "
+            f"{'never' if preventive else 'always'} occurs. Use causal support or ΔP."
+        )
+    return (0 - change if preventive else change) * (c + d) / room
+
+
+def support_theory(preventive: bool = False, prior: str = "uniform") -> Mixture:
+    """The theory behind `causal_support`: a mixture of ``"link"`` and ``"no link"``.
+
+    >>> infer(support_theory(), table_trials(6, 2, 2, 6)).theories().round(3).to_dict()
+    {'link': 0.832, 'no link': 0.168}
+    """
+    return _theory(*_choice(preventive, prior), _BETA)
+
+
+def _choice(preventive: Any, prior: str) -> tuple[bool, str]:
+    require_known([prior], PRIORS, "prior")
+    return truth(preventive, "preventive"), prior
+
+
+@cache
+def _theory(preventive: bool, prior: str, beta: float) -> Mixture:
+    from scipy.stats import uniform
+
+    strength: Any = uniform()
+    background = alone = strength
+    if prior != "uniform":
+        tilt = _SparseAndStrong(preventive, beta)
+        strength, background = joint(uniform(), uniform(), weight=tilt.link)
+        (alone,) = joint(uniform(), weight=tilt.no_link)
+    form = NoisyAndNot if preventive else NoisyOr
+    return Mixture(
+        {
+            "link": BlicketTheory(form(strength, background), base_rate=1),
+            "no link": BlicketTheory(form(0, alone), base_rate=0),
+        }
+    )
+
+
+class _SparseAndStrong:
+    """The densities of Lu et al. (2008), up to a constant. A class, so that theories pickle."""
+
+    def __init__(self, preventive: bool, beta: float) -> None:
+        self.preventive, self.beta = preventive, beta
+
+    def link(self, strength: Any, background: Any) -> Any:
+        # A preventive cause shows only against a strong background, so both peaks have one.
+        beside_strong = 1 - background if self.preventive else background
+        strong = np.exp(-_ALPHA * (beside_strong + 1 - strength))
+        weak = np.exp(-_ALPHA * (1 - background + strength))
+        return np.exp(-self.beta * (1 - strength)) * (strong + weak)
+
+    def no_link(self, background: Any) -> Any:
+        return np.exp(-_ALPHA * (1 - background)) + (not self.preventive) * np.exp(
+            -_ALPHA * background
+        )
+
+
+def causal_support(
+    a: int, b: int, c: int, d: int, preventive: bool = False, prior: str = "uniform"
+) -> float:
+    """ln P(table | link) − ln P(table | no link), with strength and background integrated out.
+
+    Parameters
+    ----------
+    preventive
+        Whether the link is noisy-AND-NOT. Otherwise it is noisy-OR.
+    prior
+        ``"uniform"`` or ``"sparse and strong"``.
+
+    References
+    ----------
+    Griffiths & Tenenbaum (2005), Structure and strength in causal induction.
+    Lu, Yuille, Liljeholm, Cheng & Holyoak (2008), Bayesian generic priors for causal learning.
+
+    Examples
+    --------
+    >>> round(causal_support(21, 9, 0, 30), 3)
+    17.416
+    """
+    return _support(_counts(a, b, c, d), *_choice(preventive, prior))
+
+
+@lru_cache(maxsize=4096)  # a fit asks about the same few tables many times
+def _support(table: tuple[int, ...], preventive: bool, prior: str) -> float:
+    posterior = infer(support_theory(preventive, prior), table_trials(*table))
+    return posterior.bayes_factor("link", "no link", log=True)
+
+
+def mean_strength(
+    a: int, b: int, c: int, d: int, preventive: bool = False, prior: str = "uniform"
+) -> float:
+    """The posterior mean of the cause's strength, given a link. See `causal_support`.
+
+    >>> round(mean_strength(6, 2, 2, 6), 3)
+    0.557
+    """
+    return _mean_strength(_counts(a, b, c, d), *_choice(preventive, prior))
+
+
+@lru_cache(maxsize=4096)
+def _mean_strength(table: tuple[int, ...], preventive: bool, prior: str) -> float:
+    linked = _theory(preventive, prior, 0).theories["link"]
+    return float(infer(linked, table_trials(*table)).parameters().loc["strength", "mean"])
