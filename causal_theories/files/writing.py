@@ -103,6 +103,11 @@ def format_table(frame: pd.DataFrame | pd.Series, format: str = "csv") -> str:
     return "[\n" + ",\n".join(lines) + "\n]\n"
 
 
+def format_json(document: Any) -> str:
+    """Nested dicts and lists as JSON, with NaN and infinities as in `write_table`."""
+    return json.dumps(_plain(document), indent=2, ensure_ascii=False, default=str) + "\n"
+
+
 def _tidy(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     """A copy with one row of text for a header, and nothing of value left in the index."""
     if isinstance(frame, pd.Series):
