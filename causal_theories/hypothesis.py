@@ -27,6 +27,8 @@ class Hypothesis:
         None unless it came from a posterior.
     """
 
+    name: str
+    prior: float
     theory: str = ""
     posterior: float | None = None
     log_likelihood: float | None = None

@@ -179,8 +179,8 @@ def log_likelihoods(tables: Tables, trials: Sequence[Observation]) -> Array:
     result = np.zeros((len(trials), batch))
     indices = [state_indices(tables, trial) for trial in trials]
     patterns: dict[frozenset[str], list[int]] = {}
-    for row, given in enumerate(indices):
-        patterns.setdefault(frozenset(given), []).append(row)
+    for row, index in enumerate(indices):
+        patterns.setdefault(frozenset(index), []).append(row)
     for seen, rows in patterns.items():
         states = {name: [indices[row][name] for row in rows] for name in seen}
         forced = [dict(trials[row].do) for row in rows]
@@ -210,10 +210,10 @@ def simulate_tables(
 ) -> list[Observation]:
     """Draw every variable that a test neither forces nor leaves unseen."""
     forced = [state_indices(tables, test) for test in tests]
-    drawn: dict[str, Array] = {}
+    drawn: dict[str, Any] = {}
     for name in TopologicalSorter({v: t.parents for v, t in tables.items()}).static_order():
         parents, values, states = tables[name]
-        columns = values[:, *(drawn[parent] for parent in parents), 0].reshape(len(states), -1)
+        columns = values[..., 0][:, *map(drawn.get, parents)].reshape(len(states), -1)
         natural = (rng.random(len(tests)) >= columns.cumsum(0)[:-1]).sum(0)
         drawn[name] = np.array([do.get(name, state) for do, state in zip(forced, natural)], int)
     return [

@@ -1,7 +1,7 @@
 """Graph theories against a brute-force joint table."""
 
 import math
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import brute
 import networkx as nx
@@ -158,14 +158,14 @@ def test_ten_nodes_recover_a_chain():
     chain = ct.Candidates({"chain": nx.path_graph(names, nx.DiGraph)}, FORM)
     trials = ct.simulate(chain, [{name: 1} for name in names] * 60, seed=0)
     posterior = ct.infer(ct.GraphTheory(form=FORM), trials)
-    assert set(posterior.best().graph.edges) == set(zip(names, names[1:]))
+    assert set(posterior.best().graph.edges) == set(pairwise(names))
     assert posterior.edges().loc["v3", "v4"] > 0.999
     assert posterior.query("v4", do={"v3": 1}) == approx(0.82, abs=0.01)
 
 
 def test_a_query_on_a_long_typed_chain():
     names = [f"v{i}" for i in range(20)]
-    theory = ct.GraphTheory([ct.Relation(a, b) for a, b in zip(names, names[1:])], FORM)
+    theory = ct.GraphTheory([ct.Relation(a, b) for a, b in pairwise(names)], FORM)
     chance = 0.5
     for _ in names[1:]:
         chance = 0.1 + 0.5 * 0.72 * chance

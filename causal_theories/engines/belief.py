@@ -149,9 +149,8 @@ class Belief:
                 log_f, means = self._evaluate(values, lambda s: [s.marginals[::step], s.chances])
                 shape = (len(log_f) // combinations, combinations)
                 parts.append(_pooled((log_f + log_prior).reshape(shape), means.reshape(-1, *shape)))
-            return (
-                parts[0] if len(parts) == 1 else tuple(np.concatenate(p, -1) for p in zip(*parts))
-            )  # type: ignore[return-value]
+            totals, pooled = zip(*parts)
+            return parts[0] if len(parts) == 1 else (np.hstack(totals), np.hstack(pooled))
 
         trials = sum(each.repeats or len(each.system.trials) for each in self.problems)
         self.rule = integrate(self.space.continuous, Integrand(at, -(-links // step), trials))

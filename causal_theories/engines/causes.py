@@ -79,7 +79,7 @@ class CausesProblem(Problem):
         known, theory = self.known, self.theory
         free = [name for name in self.objects if name not in known]
         places = {name: i for i, name in enumerate(free)}
-        merged: dict[Any, int] = {}
+        merged: dict[tuple[tuple[int, ...], tuple[str, ...], int], int] = {}
         for trial, repeats in self.system.trials.tally.items():
             names, outcome = self.placement(trial)
             if outcome is not None:
@@ -180,7 +180,7 @@ class CausesProblem(Problem):
 
     def structures(self) -> Iterator[Structure]:
         design = self.design
-        for size in np.flatnonzero(design.allows(np.arange(len(design.free) + 1))):
+        for size in np.flatnonzero(design.allows(np.arange(len(design.free) + 1))).tolist():
             for chosen in combinations(design.free, size):
                 yield frozenset([*chosen, *design.causes])
 

@@ -110,7 +110,7 @@ def ranked(
 ) -> Iterator[tuple[int, ...]]:
     """DAGs, best first by their weighted sum over the batch.
 
-    Nodes are placed parents first. Each DAG is reached once, by the first of its topological orders.
+    Parents are placed first. Each DAG is reached once, by the first of its topological orders.
     """
     rests = [best_completions(part.by_mask(scores, np.maximum)) for part in components]
 

@@ -24,6 +24,9 @@ class Factored:
     the factors give the weight of one structure, and not the sum over those with the same counts.
     """
 
+    order: Order
+    tree: Tree
+
     def __init__(self, model: Model, widest: float, ranking: bool = False) -> None:
         self.model, self.widest, self.ranking = model, widest, ranking
         self.constant = model.constant
@@ -49,7 +52,7 @@ class Factored:
         if (self.coupled or design.limited) and order.variables:
             self._add_total([v for v in depth_first(order) if v < len(self.groups)])
             if same and same.tree.sizes == self.sizes:
-                self.tree: Tree = same.tree
+                self.tree = same.tree
                 return self.tree.entries
             order, same = self._choose(nodes), None
         self.tree = same.tree if same else Tree(self.sizes, order)
@@ -99,8 +102,8 @@ class Factored:
         places: dict[tuple[int, ...], int] = {}
         group_of = [places.setdefault(tuple(mark), len(places)) for mark in marks]
         self.groups: list[list[int]] = [[] for _ in places]
-        for i, group in enumerate(group_of):
-            self.groups[group].append(i)
+        for i, v in enumerate(group_of):
+            self.groups[v].append(i)
         self.sizes = [len(group) + 1 for group in self.groups]
         for v, group in enumerate(self.groups):
             key = size, failed = len(group), failures[group[0]]
@@ -188,7 +191,8 @@ class Factored:
         if key not in self.shared:
             hit = np.minimum(np.arange(reach), states - 1)[:, None] == np.arange(states)
             self.shared[key] = np.where(hit, 0.0, IMPOSSIBLE).reshape(-1, 1)
-        before, most = {}, 0
+        before: dict[int, int] = {}
+        most = 0
         for v in scope:
             most += self.sizes[v] - 1
             given = v == scope[-1] and last >= 0

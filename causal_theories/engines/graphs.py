@@ -68,7 +68,8 @@ class FamiliesProblem(Problem):
             rows = values[seen[:, v]]
             family.observe(rows[:, self._columns(family)], rows[:, v], counts[seen[:, v]])
         self.method = "listed graphs" if self.partial else "family scores"
-        self.footprint = sum(part.footprint for part in (*families, *self.components))
+        self.footprint = sum(family.footprint for family in families)
+        self.footprint += sum(part.footprint for part in self.components)
 
     def form_of(self, theory: Any, name: str) -> Any:
         """The form of one variable."""
@@ -104,7 +105,8 @@ class FamiliesProblem(Problem):
     def _arrays(self, trials: list[Observation]) -> tuple[Array, Array]:
         """Each variable's value (0 if unknown), and whether it was seen, as (trials, variables)."""
         rows = [
-            dict(trial.seen) | {name: value + 2 for name, value in trial.do} for trial in trials
+            dict(trial.seen) | {name: 2 + (value == 1) for name, value in trial.do}
+            for trial in trials
         ]
         codes = np.array([[row.get(name, 2) for name in self.variables] for row in rows], int)
         codes = codes.reshape(len(rows), len(self.variables))

@@ -221,7 +221,7 @@ class PgmpyProblem(ListedProblem):
 
     def networks(self, theory: Any) -> list[tuple[Array, Tables]]:
         structures = list(self.edges)
-        priors = self.inner.log_prior(theory, structures) if structures else []
+        priors: Any = self.inner.log_prior(theory, structures) if structures else []
         return [(prior, self.inner.tables(theory, s)) for prior, s in zip(priors, structures)]
 
     def watched(self, theory: Any, networks: list[tuple[Array, Tables]]) -> Array:

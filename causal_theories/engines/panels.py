@@ -24,7 +24,7 @@ _WEIGHTS = 2 * _COEFFICIENTS[0]
 _TAIL = 0.2 * _COEFFICIENTS[-2:].T  # what a step or a kink can cost, from the last two terms
 _EDGES = np.array([-REACH, -5, -2.3, 0.1, 2.4, 5, REACH])
 _PANEL_ERROR = 1.5e-5
-_MOST_POINTS = 2e8
+_MOST_POINTS = 1e8
 _LINES_AT_ONCE = 256
 
 

@@ -165,7 +165,9 @@ class Problem:
 
     def after(self, trial: Any) -> LogMass:
         """log P(one more trial, trials, known | parameters)."""
-        return self.rebuilt(self.system._replace(trials=self.system.trials + [trial])).log_evidence
+        return self.rebuilt(
+            self.system._replace(trials=self.system.trials + Trials.of([trial]))
+        ).log_evidence
 
     def given(self, known: Mapping[Any, Any]) -> LogMass:
         """log P(these links, trials, known | parameters)."""
@@ -207,7 +209,7 @@ class Problem:
     def simulate(
         self, theory: Any, structure: Structure, tests: Sequence[Any], rng: np.random.Generator
     ) -> list[Any]:
-        """Complete each test, a trial with nothing seen, under one structure and parameter value."""
+        """Complete each test, a trial with nothing seen, under one structure and its parameters."""
         asked = [self.observation(test) for test in tests]
         seen = simulate_tables(self.tables(theory, structure), asked, rng)
         return [
@@ -262,7 +264,7 @@ class Problem:
         )
 
 
-NEW_NAME = "The objects are fixed by infer: list untried ones in objects=, or use transfer() for a new set."
+NEW_NAME = "Objects are fixed at infer: list untried ones in objects=, or transfer() to a new set."
 
 
 def sole_effect(variables: Sequence[str], links: Sequence[Link]) -> str | None:

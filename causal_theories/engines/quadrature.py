@@ -26,8 +26,8 @@ _MOST_POINTS = {1: 2**11, 2: 2**16, 3: 2**20}
 class Integrand(NamedTuple):
     """A likelihood, and probabilities whose posterior means must converge with it.
 
-    ``at`` maps (parameters, points) to the log-likelihood and an array (means, points). The last
-    rows of that array, from ``chances`` on, are those through which ``trials`` trials are explained.
+    ``at`` maps (parameters, points) to the log-likelihood and an array (means, points). Its rows
+    from ``chances`` on are the probabilities through which ``trials`` trials are explained.
     """
 
     at: Callable[[Array], tuple[Array, Array]]
@@ -43,7 +43,7 @@ class Rule(NamedTuple):
     error: float
     points: Array
     log_weights: Array
-    lattice: bool = False
+    lattice: tuple[list[Array], Array] | None = None  # t along each axis, and the posterior mass
 
 
 def normal(t: Array) -> tuple[Array, Array]:
@@ -112,16 +112,31 @@ def lattice_rule(priors: Sequence[Continuous], f: Integrand) -> Rule | tuple[flo
             spans = [np.flatnonzero(matters.any(tuple(set(axes) - {axis}))) for axis in axes]
             box = tuple(slice(max(span[0] - 1, 0), span[-1] + 2) for span in spans)
             if not any(finer):
-                ends = [i[span[[0, -1]]] / 2**level for i, span, level in zip(index, spans, levels)]
-                if np.abs(np.array(ends) - REACH).max() == REACH:
+                ts = [i / 2**level - REACH for i, level in zip(index, levels)]
+                if any(REACH in (-t[span[0]], t[span[-1]]) for t, span in zip(ts, spans)):
                     raise off_the_edge()
                 kept = mass > 1e-13
-                return Rule(log_total, means, max(errors), points[:, kept], log_prior[kept], True)
+                nodes = points[:, kept], log_prior[kept]
+                return Rule(log_total, means, max(errors), *nodes, (ts, mass))
         index = [np.arange(i[b][0] << k, (i[b][-1] << k) + 1) for i, b, k in zip(index, box, finer)]
         levels = [level + k for level, k in zip(levels, finer)]
         if np.prod(list(map(len, index))) > _MOST_POINTS[len(priors)] or max(levels) > 7:
             return log_total, sorted(axes, key=levels.__getitem__)
         held = (tuple(slice(None, None, 2**k) for k in finer), table[:, *box])
+
+
+def margin(prior: Continuous, t: Array, mass: Array) -> tuple[Array, Array]:
+    """Many values of one parameter and their weights, from its masses on a lattice.
+
+    The lattice resolves the density, but may be too coarse for quantiles.
+    """
+    from scipy.interpolate import CubicSpline
+
+    first, *_, last = np.flatnonzero(mass > 1e-14)
+    fine = np.linspace(t[first], t[last], 1000)
+    logs = np.log(np.maximum(mass, 1e-14))
+    weights = np.exp(CubicSpline(t[first : last + 1], logs[first : last + 1])(fine))
+    return prior.at(normal(fine)[0]), weights / weights.sum()
 
 
 def _lattice(prior: Continuous, level: int) -> Array:
@@ -139,7 +154,7 @@ def _filled(f: Integrand, points: Array, held: tuple[tuple[slice, ...], Array] |
         new[held[0]] = False
     places = np.flatnonzero(new)
     log_f, means = f.at(points.reshape(len(points), -1).take(places, 1))
-    table = np.empty((1 + len(means), new.size))
+    table: Array = np.empty((1 + len(means), new.size))
     for row, values in zip(table, (log_f, *means)):
         row[places] = values
     table = table.reshape(-1, *new.shape)

@@ -45,7 +45,7 @@ class Space:
         rows: dict[Hashable, list[int]] = {}
         for owner, part in parts:
             discrete = isinstance(part, Discrete)
-            width = part.values[0].size if discrete else 1
+            width = part.values[0].size if isinstance(part, Discrete) else 1
             rows.setdefault(owner, []).extend(range(free[discrete], free[discrete] + width))
             free[discrete] += width
         self.rows = [{path: rows[key][i] for path, (key, i) in paths.items()} for paths in keys]

@@ -15,7 +15,7 @@ _PENALTY = -2000.0  # for each impossible trial, so that tempering can lead to p
 
 
 class Walkers:
-    """``bits`` is (objects, particles), and ``cells`` has each trial's place in the form's table."""
+    """``bits`` is (objects, particles), and ``cells`` is each trial's place in the table."""
 
     def __init__(self, problem: Any) -> None:
         self.problem, self.design = problem, problem.design
@@ -65,10 +65,10 @@ class Walkers:
         bits, cells, odds = self.bits, self.cells, model.rate[1] - model.rate[0]
         causes, size = bits.sum(0), len(bits)
         rises, everything = np.diff(table, append=0), np.arange(len(cells))
-        pairs = rng.permutation(size)[: size // 8 * 2 + 2].reshape(-1, 2) if size > 1 else []
+        pairs = rng.permutation(size)[: min(size // 2, size // 8 + 1) * 2].reshape(-1, 2)
         for objects in [*([i] for i in range(size)), *pairs]:
             signs = [1 - 2 * bits[i] for i in objects]
-            change = sum(signs)
+            change = np.sum(signs, 0)
             if len(objects) == 1 and not step:
                 rows = self.trials[objects[0]]
                 gain = change * (
@@ -77,7 +77,7 @@ class Walkers:
             else:
                 rows = everything if step else np.union1d(*(self.trials[i] for i in objects))
                 now = cells[rows] + (starts + causes * step)
-                then = now + change.astype(np.intp) * step
+                then = now + change * step
                 for i, sign in zip(objects, signs):
                     then[np.searchsorted(rows, self.trials[i])] += sign
                 gain = self.repeats[rows] @ (table.take(then) - table.take(now))

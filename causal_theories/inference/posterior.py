@@ -141,7 +141,7 @@ class Posterior:
         return self._marked(pd.Series(column, _index(names).view(), name=name, copy=False))
 
     def causes(self, effect: str | None = None) -> pd.Series:
-        """The probability that each object causes the effect, which is named if there are several."""
+        """The probability that each object causes the effect. Name it if there are several."""
         return self._by_cause(summaries.link_probabilities(self._beliefs), effect, "P(cause)")
 
     def errors(self) -> pd.Series | pd.DataFrame:
@@ -260,8 +260,10 @@ class Posterior:
         --------
         >>> from causal_theories import ActivationLaw, BlicketTheory
         >>> posterior = infer(BlicketTheory(ActivationLaw()), "AB+")
-        >>> round(posterior.probability({"A"}), 3), round(posterior.probability(lambda A, B: A != B), 3)
-        (0.333, 0.667)
+        >>> round(posterior.probability({"A"}), 3)
+        0.333
+        >>> round(posterior.probability(lambda A, B: A != B), 3)
+        0.667
         """
         beliefs = self._beliefs
         if callable(claim):
@@ -399,7 +401,8 @@ class Posterior:
         return Trained(root, branches, before + len(self.trials)).into_domain(shared)
 
     def __repr__(self) -> str:
-        return f"Posterior({self._heading()})\n{self._glance().to_string(max_rows=12, float_format='{:.3f}'.format)}"
+        table = self._glance().to_string(max_rows=12, float_format="{:.3f}".format)
+        return f"Posterior({self._heading()})\n{table}"
 
     def _repr_html_(self) -> str:
         table = pd.DataFrame(self._glance()).to_html(max_rows=12, float_format="{:.3f}".format)

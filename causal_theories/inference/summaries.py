@@ -11,6 +11,7 @@ import pandas as pd
 from ..engines.belief import Belief
 from ..engines.components import reachable
 from ..engines.problem import Link
+from ..engines.quadrature import margin
 from ..hypothesis import Generated
 from ..numerics import Array
 from .beliefs import Beliefs
@@ -102,34 +103,27 @@ def ranked(beliefs: Beliefs, top: int | None) -> list[Generated]:
 
 def parameter_rows(belief: Belief, level: float) -> dict[str, list[float]]:
     """The mean, the sd and a central interval of each of this system's uncertain parameters."""
-    values, log_weights, _ = belief.nodes
-    weights, tails = np.exp(log_weights), np.array([1 - level, 1 + level]) / 2
-    rows = {}
-    for slot in belief.problem.theory.slots:
-        if slot.path[0] != "has" or not belief.problem.attributes:
-            row = belief.space.rows[-1][slot.path]
-            mean = weights @ values[row]
-            spread = math.sqrt(weights @ (values[row] - mean) ** 2)
-            rows[slot.name] = [mean, spread, *_quantiles(belief, row, tails)]
-    return rows
+    tails = np.array([1 - level, 1 + level]) / 2
+    return {
+        slot.name: _summary(belief, belief.space.rows[-1][slot.path], tails)
+        for slot in belief.problem.theory.slots
+        if slot.path[0] != "has" or not belief.problem.attributes
+    }
 
 
-def _quantiles(belief: Belief, row: int, tails: Array) -> Array:
-    values, log_weights, _ = belief.nodes
-    distinct, places = np.unique(values[row], return_inverse=True)
-    mass = np.bincount(places, np.exp(log_weights))
+def _summary(belief: Belief, row: int, tails: Array) -> list[float]:
+    from scipy.special import ndtri
+
+    values, places = np.unique(belief.nodes.values[row], return_inverse=True)
+    mass = np.bincount(places, np.exp(belief.nodes.log_weights))
+    mean = mass @ values
     if row >= len(belief.space.continuous):
-        return distinct[np.searchsorted(np.cumsum(mass)[:-1], tails - 1e-12)]
-    if belief.rule and belief.rule.lattice and len(mass) > 4:
-        return _lattice_quantiles(distinct, mass, tails)
-    return np.interp(tails, np.cumsum(mass) - mass / 2, distinct)
-
-
-def _lattice_quantiles(values: Array, mass: Array, tails: Array) -> Any:
-    """The masses sample a smooth density at equal steps, so a spline finds what lies between."""
-    from scipy.interpolate import CubicSpline, PchipInterpolator
-
-    steps = np.arange(len(mass))
-    fine = np.linspace(0, steps[-1], 50 * len(mass))
-    below = np.maximum.accumulate(CubicSpline(steps, mass).antiderivative()(fine))
-    return PchipInterpolator(steps, values)(np.interp(tails, below / below[-1], fine))
+        interval = values[np.searchsorted(np.cumsum(mass)[:-1], tails - 1e-12)]
+    else:
+        if belief.rule and belief.rule.lattice and len(mass) > 3:
+            axes, joint = belief.rule.lattice
+            own = joint.swapaxes(0, row).reshape(len(axes[row]), -1).sum(1)
+            values, mass = margin(belief.space.continuous[row], axes[row], own)
+        below = (np.cumsum(mass) - mass / 2).clip(1e-15, 1 - 1e-15)
+        interval = np.interp(ndtri(tails), ndtri(below), values)
+    return [mean, math.sqrt(mass @ (values - mean) ** 2), *interval]

@@ -81,7 +81,7 @@ def log_weights(names: Iterable[str], priors: Mapping[str, float] | None) -> dic
         require_known(priors, weights, "name in priors:")
         require_known(weights, priors, "weight for", "priors= needs one for each name.")
         weights = {name: priors[name] for name in weights}
-    values = list(weights.values())
+    values: list[Any] = list(weights.values())
     if not (all(isinstance(w, Real) and 0 <= w < math.inf for w in values) and sum(values)):
         raise BadInput(
             f"There must be alternatives, with weights of 0 or more and not all 0: {weights}."

@@ -1,4 +1,4 @@
-"""Theories stated as an ontology: types of thing, their hidden attributes, and what may cause what."""
+"""Theories as ontologies: types of thing, their hidden attributes, and what may cause what."""
 
 from __future__ import annotations
 
@@ -197,7 +197,7 @@ class GraphProblem(FamiliesProblem):
         return form.individual, isinstance(form.blocking, Mapping)
 
     def _rates(self, sources: list[str]) -> dict[str, Any]:
-        """Each source's rate, but for uniform ones that are always seen, which have a closed form."""
+        """Each source's rate, except uniform ones that are always seen: they have a closed form."""
         given, rates = self.source.rates, {}
         kinds = {r.cause for r in self.source.relations} - {r.effect for r in self.source.relations}
         mend = "A rate is for a type, or a variable, that nothing causes."
