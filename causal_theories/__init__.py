@@ -26,6 +26,8 @@ from .theories.blickets import BlicketTheory
 from .theories.candidates import Candidates
 from .theories.graphs import Attribute, GraphTheory, Relation
 from .theories.mixture import Mixture
+from .theories.preferences import PreferenceTheory
+from .theories.preferences_evidence import Choice, Reaction, read_choices
 from .theories.trapdoor import Drop, TrapDoorTheory
 
 __version__ = "0.1.0"

@@ -74,6 +74,8 @@ class Belief:
             log_total = self._add_up()
         self.log_total = float(log_total)
         self.log_mass = branch.log_weight + self.log_total
+        error, self._sampled_within = problem.accuracy(self)
+        self.error = max(self.error, error)
 
     @property
     def method(self) -> str:
@@ -89,7 +91,7 @@ class Belief:
     @property
     def approximate(self) -> bool:
         """Whether anything was sampled."""
-        return self.sample is not None
+        return self.sample is not None or self._sampled_within
 
     def _walkers(self, nodes: float) -> dict[int, Any]:
         """A sampler's walkers for each system that is past exact reach."""

@@ -83,6 +83,10 @@ class Problem:
     def check(self, probe: Callable[[], Any], nodes: float) -> None:
         """Raise `TooLarge` if solving for this many values of the parameters is out of reach."""
 
+    def accuracy(self, belief: Any) -> tuple[float, bool]:
+        """The error of what `solve` integrates by itself, and whether that counts as sampling."""
+        return 0.0, False
+
     def walkers(self) -> Any:
         """What the sampler moves, for a problem that can be sampled."""
         return None

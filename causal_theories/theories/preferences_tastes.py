@@ -1,0 +1,262 @@
+"""Sort choices and reactions into independent groups of tastes, and draw from their posterior."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engines.importance import REPLICATES, Cloud, Effort, Estimate, normalised, normals
+from ..engines.logit import Choices, Reacted, Tastes
+from ..errors import BadInput, require_known
+from ..numerics import Array, draw, most_floats, require_within
+from .preferences_evidence import Choice, Features, Reaction
+
+UNSEEN = "(unseen)"
+_MOST_WEIGHTS = 500
+
+
+class Group(NamedTuple):
+    """Tastes that must be integrated together: one, unless hidden objects tie several."""
+
+    name: str  # of its first taste
+    likelihood: Tastes
+    rows: dict[tuple[str, str], int]  # of each taste's weight for each feature
+    objects: dict[str, Reacted]
+    features: int  # the most that one taste has
+    contradictory: bool
+
+
+def taste_of(theory: Any, agent: str) -> str:
+    """Whose weights an agent has."""
+    return "everyone" if theory.shared else agent
+
+
+def described(
+    theory: Any, options: Sequence[str], new: Features | None = None
+) -> tuple[list[str], Array]:
+    """The features that any of these visible options has, and a row of them for each option."""
+    table = theory.features
+    if table is None:
+        require_within(len(options) ** 2, most_floats(), "The options need {} numbers", _FEWER)
+        return list(options), np.eye(len(options))
+    own = {} if new is None else new.rows
+    names = list(dict.fromkeys([*table.names, *(new.names if new else ())]))
+    values = np.zeros((len(options), len(names) + 1))
+    for row, option in zip(values, options):
+        if new and option in own:
+            row[[names.index(name) for name in new.names]] = new.values[own[option]]
+        elif option == UNSEEN:
+            row[-1] = 1
+        elif option in (theory.hidden or ()):
+            raise BadInput(
+                f"{option!r} is hidden, so it cannot be an option of an observed choice. Give its "
+                "features in features=, or record a Reaction to it."
+            )
+        else:
+            require_known([option], table.rows, "option", "Give its features in features=.")
+            row[: len(table.names)] = table.values[table.rows[option]]
+    used = values.any(0)
+    return [name for name, kept in zip([*names, UNSEEN], used) if kept], values[:, used]
+
+
+_FEWER = "Describe the options by fewer features, with features=."
+
+
+def candidates(theory: Any, name: str) -> tuple[list[str], Array, Array]:
+    """An object's features, the values that they might have, and the prior of each row."""
+    if name not in (theory.hidden or ()):
+        return *described(theory, [name]), np.ones(1)
+    chances = np.array(list(theory.hidden[name].values()), float)
+    rows = np.array(list(product(*[[0, 1] if 0 < p < 1 else [p] for p in chances])), float)
+    return list(theory.hidden[name]), rows, np.where(rows, chances, 1 - chances).prod(1)
+
+
+def grouped(theory: Any, tally: Mapping[Any, int]) -> dict[str, Group]:
+    """The group of each taste that the trials bear on."""
+    choices: dict[str, dict[Choice, int]] = defaultdict(dict)
+    reactions: dict[str, list[Reaction]] = defaultdict(list)
+    ties: dict[str, list[str]] = {}
+    for trial, count in tally.items():
+        taste = taste_of(theory, trial.agent)
+        ties.setdefault(taste, [taste])
+        if isinstance(trial, Choice):
+            choices[taste][trial] = count
+        else:
+            reactions[taste].append(trial)
+    first: dict[str, str] = {}
+    for taste, own in reactions.items():
+        for reaction in own:
+            if reaction.about in (theory.hidden or ()):
+                other = first.setdefault(reaction.about, taste)
+                tied = list(dict.fromkeys(ties[other] + ties[taste]))
+                ties.update(dict.fromkeys(tied, tied))
+            elif reaction.feeling == "favourite":
+                raise BadInput(
+                    f"A favourite is the best that a hidden object could be, and "
+                    f"{reaction.about!r} is not in hidden=. Add it there, or record a Choice."
+                )
+    groups = {}
+    for taste, tied in ties.items():
+        if taste not in groups:
+            groups.update(dict.fromkeys(tied, _group(theory, tied, choices, reactions)))
+    return groups
+
+
+def _group(theory: Any, tastes: list[str], choices: Any, reactions: Any) -> Group:
+    rows: dict[tuple[str, str], int] = {}
+    parts, objects, contradictory = [], {}, False
+    for taste in tastes:
+        places: dict[str, int] = {}
+        counts: dict[Any, int] = defaultdict(int)
+        for choice, count in choices[taste].items():
+            among = choice.among | {UNSEEN: 1} if theory.unseen else choice.among
+            menu = sorted((places.setdefault(o, len(places)), n) for o, n in among.items())
+            counts[tuple(menu), places[choice.chose]] += count
+        names, values = described(theory, list(places))
+        felt = {r.about: candidates(theory, r.about) for r in reactions[taste]}
+        names = list(dict.fromkeys([*names, *(f for own, _, _ in felt.values() for f in own)]))
+        start = len(rows)
+        rows.update({(taste, name): start + i for i, name in enumerate(names)})
+        require_within(len(rows), _MOST_WEIGHTS, f"{taste!r} needs {{}} weights", _FEWER)
+        values = np.hstack([values, np.zeros((len(values), len(names) - values.shape[1]))])
+        parts.append((slice(start, len(rows)), Choices(values, counts)))
+        for about, (own, possible, prior) in felt.items():
+            feelings = {r.feeling for r in reactions[taste] if r.about == about}
+            blank = ~possible.any(1)
+            contradictory |= {"like", "dislike"} <= feelings
+            contradictory |= {"favourite", "dislike"} <= feelings and blank.any()
+            contradictory |= feelings != {"favourite"} and blank.all()
+            places_of = np.array([rows[taste, name] for name in own], np.intp)
+            reacted = objects.setdefault(about, Reacted(possible, prior, []))
+            reacted.reactions.extend((places_of, feeling) for feeling in sorted(feelings))
+    most = max(own.dimensions for _, own in parts)
+    return Group(
+        tastes[0], Tastes(parts, list(objects.values())), rows, objects, most, bool(contradictory)
+    )
+
+
+class Weights:
+    """The posterior over every taste's weights, for one value of the theory's parameters."""
+
+    def __init__(self, theory: Any, groups: Mapping[str, Group], effort: Effort) -> None:
+        self.theory, self.groups, self.effort = theory, groups, effort
+        self.sd = math.sqrt(min(theory.variance, 1e16))
+        distinct = {group.name: group for group in groups.values()}
+        self.clouds: dict[str, Cloud] = {}
+        self.evidence = Estimate(np.array(-np.inf), 0.0)
+        if any(group.contradictory for group in distinct.values()):
+            return
+        # One question may span the groups that have reactions, so those get columns of their own.
+        plain = [len(group.rows) for group in distinct.values() if not group.objects]
+        self.columns = max(plain, default=0)
+        count = len(distinct) or 1
+        share = Effort(effort.tolerance / math.sqrt(count), effort.work / count, effort.seed)
+        for i, (key, group) in enumerate(distinct.items()):
+            mean = np.array([self.mean(name) for _, name in group.rows])
+            column = self.columns if group.objects else 0
+            self.columns += len(group.rows) if group.objects else 0
+            own = share._replace(seed=effort.seed + i % 16 * (count > 16))
+            self.clouds[key] = Cloud(group.likelihood, mean, self.sd, column, own)
+        totals = [cloud.evidence for cloud in self.clouds.values()]
+        # Groups that use the same points may err in the same direction, so their errors add.
+        errors = [sum(e.error for e in totals[i::16]) for i in range(16)]
+        error = math.hypot(*errors) if count > 16 else sum(errors)
+        self.evidence = Estimate(np.array(sum(e.value for e in totals), float), error)
+
+    def mean(self, feature: str) -> float:
+        """A weight's prior mean."""
+        mean = self.theory.mean
+        return mean.get(feature, 0.0) if isinstance(mean, Mapping) else mean
+
+
+class Draws:
+    """Weighted points for one question, which takes in only the groups that it touches."""
+
+    def __init__(self, weights: Weights, size: int) -> None:
+        self.source, self.size, self.column = weights, size, weights.columns
+        self.log_weights = np.zeros((REPLICATES, size))
+        self.points: dict[str, Array] = {}
+        self.fresh: dict[tuple[str, str], Array] = {}
+
+    @property
+    def importance(self) -> Array:
+        """The weight of each point, given all that has been asked so far."""
+        return normalised(self.log_weights)
+
+    def _normal(self, key: tuple[str, str]) -> Array:
+        self.column += 1
+        return normals(self.column - 1, 1, self.size, self.source.effort.seed)[0]
+
+    def _points(self, group: Group) -> Array:
+        if group.name not in self.points:
+            self.points[group.name], log_weights = self.source.clouds[group.name].at(self.size)
+            self.log_weights += log_weights
+        return self.points[group.name]
+
+    def weights(self, taste: str, features: Sequence[str]) -> Array:
+        """A taste's weights. Those that no trial bears on come from the prior."""
+        group, rows = self.source.groups.get(taste), []
+        for name in features:
+            if group and (taste, name) in group.rows:
+                rows.append(self._points(group)[group.rows[taste, name]])
+                continue
+            if (taste, name) not in self.fresh:
+                self.fresh[taste, name] = self.source.mean(name) + self.source.sd * self._normal(
+                    (taste, name)
+                )
+            rows.append(self.fresh[taste, name])
+        return np.array(rows).reshape(len(rows), *self.log_weights.shape)
+
+    def hidden(self, name: str) -> Array:
+        """The features of a hidden object."""
+        from scipy.special import ndtr
+
+        reacted = Reacted(*candidates(self.source.theory, name)[1:], [])
+        points = np.zeros((0, self.log_weights.size))
+        for group in self.source.groups.values():
+            if name in group.objects:
+                reacted, points = (
+                    group.objects[name],
+                    self._points(group).reshape(len(group.rows), -1),
+                )
+        return reacted.drawn(points, ndtr(self._normal(("", name))).ravel()).reshape(
+            -1, *self.log_weights.shape
+        )
+
+    def utilities(self, taste: str, options: Sequence[str], new: Features | None) -> Array:
+        """Of visible and hidden options, to one taste."""
+        theory = self.source.theory
+        visible = [option for option in options if option not in (theory.hidden or ())]
+        names, values = described(theory, visible, new)
+        found = dict(zip(visible, np.tensordot(values, self.weights(taste, names), 1)))
+        for option in options:
+            if option not in found:
+                weights = self.weights(taste, list(theory.hidden[option]))
+                found[option] = (weights * self.hidden(option)).sum(0)
+        return np.array([found[option] for option in options])
+
+
+class World(Draws):
+    """One point of the posterior. The same seed gives the same one, whatever is asked of it."""
+
+    def __init__(self, weights: Weights, seed: int) -> None:
+        super().__init__(weights, 1)
+        self.seed, self.log_weights = seed, np.zeros((1, 1))
+
+    def _rng(self, *key: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *repr(key).encode()])
+
+    def _normal(self, key: tuple[str, str]) -> Array:
+        return self._rng(*key).normal(size=(1, 1))
+
+    def _points(self, group: Group) -> Array:
+        if group.name not in self.points:
+            points, log_weights = self.source.clouds[group.name].at(1024)
+            pick = draw(log_weights.ravel(), self._rng(group.name))
+            self.points[group.name] = points.reshape(len(points), -1)[:, pick, None, None]
+        return self.points[group.name]
