@@ -21,7 +21,7 @@ from ..notation import parse_objects
 from ..numerics import most_floats, require_within
 from ..theories.base import Theory, as_objects
 from ..theories.mixture import Trained
-from . import summaries
+from . import summaries, utilities
 from .beliefs import Beliefs
 
 ENGINES = ("auto", "exact", "pgmpy")
@@ -303,6 +303,19 @@ class Posterior:
             )
         return self._chance(asked)
 
+    def utilities(
+        self, options: Any = None, agent: Any = None, *, features: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The mean, sd and central interval of options' utilities, to one agent or to each.
+
+        With no options, it is of each feature's weight. ``features`` describes new options.
+        """
+        return self._marked(utilities.utilities(self._beliefs, options, agent, features, level))
+
+    def features(self, hidden: str) -> pd.Series:
+        """The probability that a hidden object of a `PreferenceTheory` has each feature."""
+        return self._marked(utilities.hidden_features(self._beliefs, hidden))
+
     def _chance(self, trial: Any) -> float:
         return math.exp(self._beliefs.log_probability(lambda problem: problem.after(trial)))
 
@@ -414,6 +427,8 @@ class Posterior:
 
     def _glance(self) -> Any:
         beliefs = self._beliefs
+        if (tastes := utilities.glance(beliefs)) is not None:
+            return tastes
         if not any(belief.problem.links for belief in beliefs.all):
             return self.theories()
         effects = {belief.problem.effect for belief in beliefs.all}

@@ -52,7 +52,14 @@ class PreferenceProblem(Problem):
             )
         self.names = ("shared preferences" if theory.shared else "individual preferences",)
         self.agents = list(dict.fromkeys(trial.agent for trial in tally))
+        self.options = list(
+            dict.fromkeys(
+                o for t in tally for o in (t.among if isinstance(t, Choice) else [t.about])
+            )
+        )
         self.groups = grouped(theory, tally)
+        # The trials reach the parameters only through the weights, so those count as the events.
+        self.repeats = sum(len(g.rows) for taste, g in self.groups.items() if taste == g.name)
         most = max((group.features for group in self.groups.values()), default=0)
         self.sampled = most > _FEW + theory.unseen
         if self.sampled and system.engine == "exact":
@@ -96,7 +103,8 @@ class PreferenceProblem(Problem):
         return np.array(found).T
 
     def solve(self, theory: Any, marginals: bool = True) -> Solution:
-        return Solution(self._evidences(theory)[0])
+        values = np.array(self.values(theory)).T
+        return Solution(self._evidences(theory)[0], chances=0.5 + np.arctan(values / 2) / np.pi)
 
     def accuracy(self, belief: Any) -> tuple[float, bool]:
         if belief.log_total > -np.inf:
