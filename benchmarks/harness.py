@@ -14,7 +14,8 @@ class Workload:
     """Each callable does the whole job, from trials to answer, and returns numbers.
 
     ``targets`` has the least ratio wanted against each peer that has one. ``tolerance`` is how far
-    a peer's answer may be from ours: one number, or one for each peer.
+    a peer's answer may be from ours: one number, or one for each peer. ``once`` marks a
+    slow workload that is the same for every seed.
     """
 
     name: str
@@ -22,6 +23,7 @@ class Workload:
     peers: dict[str, Callable[[], Any]] = field(default_factory=dict)
     targets: dict[str, float] = field(default_factory=dict)
     tolerance: float | dict[str, float] = 1e-9
+    once: bool = False
 
 
 def timed(job: Callable[[], Any], seconds: float = 0.6) -> tuple[float, np.ndarray]:

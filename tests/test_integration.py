@@ -136,3 +136,11 @@ def test_four_parameters_are_sampled_with_a_stated_error():
     assert posterior.causes().equals(ct.infer(theory, trials, known=known).causes())
     with pytest.raises(ct.TooLarge, match="4 continuous"):
         ct.infer(theory, trials, engine="exact")
+
+
+def test_a_sliver_beside_a_kink():
+    # Below 1, the sum of two uniforms has the density p.
+    posterior = ct.infer(ct.BlicketTheory(ct.Linear(U, U)), "A+*1000 A-")
+    on, off = special.beta(1002, 2), special.beta(1001, 2)
+    assert posterior.causes()["A"] == close(on / (on + off))
+    assert posterior.log_evidence == close(math.log((on + off) / 2))

@@ -265,5 +265,6 @@ def test_bad_input(call, error, message):
 
 
 def test_import_is_light():
-    code = "import sys, causal_theories; print({'pgmpy', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
+    heavy = {"pgmpy", "matplotlib", "scipy", "networkx"}
+    code = f"import sys, causal_theories; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -55,14 +55,16 @@ def normal(t: Array) -> tuple[Array, Array]:
 def unseen_peaks(log_f: Array, chances: Array, trials: float) -> Array:
     """Between neighbours on the last axis, how high a peak could be that neither point shows.
 
-    In φ = arcsin √p, n trials make peaks no narrower than 1 / (2√n). Points s such widths apart
-    can straddle one that is s² / 8 higher than both. Under 6 widths the error estimates see it.
+    In φ = arcsin √p, n trials make peaks about 1 / (2√n) wide. The error estimates see one that is
+    within 3 widths of a point. Where p reaches 0 or 1 the likelihood may drop to nothing, so only
+    one of the two points can be relied on.
     """
-    steps = np.abs(np.diff(np.arcsin(np.sqrt(chances.clip(0, 1))))).max(0, initial=0)
-    widths = 2 * np.sqrt(trials) * steps
-    return np.where(
-        widths > 6, np.maximum(log_f[..., 1:], log_f[..., :-1]) + widths**2 / 8, -np.inf
-    )
+    angles, width = np.arcsin(np.sqrt(chances.clip(0, 1))), 0.5 / np.sqrt(trials)
+    steps, extreme = np.abs(np.diff(angles)), np.abs(angles - np.pi / 4) > np.pi / 4 - width / 4
+    steps *= steps > np.where(extreme[..., 1:] | extreme[..., :-1], 3 * width, 6 * width)
+    step = steps.max(0, initial=0)
+    peaks = np.maximum(log_f[..., 1:], log_f[..., :-1]) - 4 * trials * np.log(np.cos(step))
+    return np.where(step > 0, peaks, -np.inf)
 
 
 def off_the_edge() -> NotConverged:
