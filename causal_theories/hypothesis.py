@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from functools import cached_property
+from html import escape
 from numbers import Real
 from typing import Any
+
+import pandas as pd
 
 from .errors import BadInput
 from .networks import Tables, from_network, to_network
@@ -58,6 +61,14 @@ class Hypothesis:
         posterior = "" if self.posterior is None else f", posterior={self.posterior:.4g}"
         return f"Hypothesis({theory + self.name!r}, prior={self.prior:.4g}{posterior})"
 
+    def _repr_html_(self) -> str:
+        graph, rows = self.graph, []
+        for effect in graph:
+            signed = graph.in_edges(effect, data="sign")
+            if causes := [f"{a}{' (prevents)' * (s == 'preventive')}" for a, _, s in signed]:
+                rows.append((effect, ", ".join(causes)))
+        return html_table(repr(self), ("effect", "causes"), rows)
+
 
 class Generated(Hypothesis):
     """A hypothesis of a belief. Its graph and its tables are built when first asked for."""
@@ -91,6 +102,14 @@ class Drawn(Generated):
     @cached_property
     def tables(self) -> Tables:
         return self.problem.tables(self.bound, self.structure)
+
+
+def html_table(caption: str, header: tuple[str, str], rows: list[Any]) -> str:
+    """A small table for a notebook, in which the user's names stay text."""
+    with pd.option_context("display.max_colwidth", 200):
+        table = pd.DataFrame(rows, columns=header).to_html(index=False, max_rows=20)
+    body = f"<p>{escape(caption)}</p>{table if rows else ''}"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # $x$ is no formula
 
 
 def digraph(nodes: Any, edges: Any) -> Any:

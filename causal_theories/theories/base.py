@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -17,9 +18,10 @@ from ..engines.space import Space
 from ..errors import BadInput, require_known
 from ..evidence import NO_TRIALS
 from ..forms import Form
-from ..hypothesis import Generated, Hypothesis
+from ..hypothesis import Generated, Hypothesis, html_table
 from ..notation import distinct_names, natural_order, parse_objects
 from ..parameters import Parameterised
+from ..priors import describe
 
 
 class Theory(Parameterised):
@@ -55,6 +57,13 @@ class Theory(Parameterised):
     def branches(self) -> list[Branch]:
         """The simple theories that this one is made of, with weights that sum to 1."""
         return [Branch("", self)]
+
+    def _repr_html_(self) -> str:
+        own: Any = self
+        fields = dataclasses.fields(own) if dataclasses.is_dataclass(own) else ()
+        rows = [(field.name, describe(getattr(self, field.name))) for field in fields if field.repr]
+        shown = [row for row in rows if row[1] not in ("None", "[]", "{}")]
+        return html_table(type(self).__name__, ("part", "value"), shown)
 
 
 def as_objects(objects: Iterable[Any] | Mapping[Any, Any]) -> Objects:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..engines.belief import Branch
 from ..errors import BadInput
@@ -43,7 +43,7 @@ class Trained(Theory):
     """A theory whose prior is an earlier posterior. `Posterior.transfer` makes these."""
 
     untrained: Theory
-    learned: tuple[Branch, ...]
+    learned: tuple[Branch, ...] = field(repr=False)
     trials: int
 
     def branches(self) -> list[Branch]:
