@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from .. import __version__
+from . import infer
 from .messages import plainly
 
 
@@ -23,3 +24,6 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="causal-theories")
 def main() -> None:
     """Bayesian inference over the causal networks that an intuitive theory generates."""
+
+
+main.add_command(infer.command)

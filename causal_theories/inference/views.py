@@ -1,0 +1,117 @@
+"""What pictures show of a posterior: its links as one graph, its course, and its forms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..engines.belief import Belief
+from ..engines.families import PREVENTIVE
+from ..engines.problem import Link
+from ..errors import BadInput, require_known
+from ..forms import Form
+from ..hypothesis import Hypothesis, digraph
+from ..numerics import most_floats, require_within
+from ..theories.base import form_path
+from .posterior import Posterior
+from .summaries import link_errors, link_probabilities
+
+
+def links(posterior: Posterior) -> pd.DataFrame:
+    """The probability and the error of each link that may exist, by (cause, effect)."""
+    found, errors = link_probabilities(posterior._beliefs), link_errors(posterior._beliefs)
+    possible = dict.fromkeys(
+        link for belief in posterior._beliefs.all for link in belief.problem.links
+    )
+    rows = [(found.get(link, 0.0), errors.get(link, 0.0)) for link in possible]
+    index = pd.MultiIndex.from_tuples(possible, names=["cause", "effect"])
+    return pd.DataFrame(rows, index, ["probability", "error"], float)
+
+
+def link_graph(posterior: Posterior, least: float) -> Any:
+    """The links at least this probable, each with its ``probability`` and its likelier sign."""
+    beliefs = posterior._beliefs
+    graph = beliefs.problem.marked(digraph(beliefs.variables, []))
+    preventable = {link for belief in beliefs.all for link in _preventable(belief.problem)}
+    for link, p in link_probabilities(beliefs).items():
+        if p > 0 and p >= least:
+            prevents = link in preventable and posterior.probability({link: "preventive"}) > p / 2
+            graph.add_edge(*link, probability=p, sign="preventive" if prevents else "generative")
+    return graph
+
+
+def _preventable(problem: Any) -> Iterator[Link]:
+    """The links that may be preventive. Only these are worth a sum of their own for the sign."""
+    problem = getattr(problem, "inner", problem)
+    for family in getattr(problem, "families", ()):
+        yield from ((cause, family.name) for cause, of in family.kinds.items() if PREVENTIVE in of)
+    if isinstance(signed := getattr(problem, "signed", None), Mapping):
+        yield from (link for signs in signed.values() for link in signs if signs[link])
+
+
+def scaffold(source: Posterior | Hypothesis) -> list[Link]:
+    """Possible links that put types in order and the effect last, whichever links there are."""
+    own = getattr(source, "problem", None)
+    problems = [b.problem for b in source._beliefs.all] if isinstance(source, Posterior) else [own]
+    return [
+        link
+        for problem in filter(None, problems)
+        for link in problem.links
+        if link[1] == problem.effect or len(set(map(problem.system.objects.types.get, link))) > 1
+    ]
+
+
+def named(hypothesis: Hypothesis) -> bool:
+    """Whether a hypothesis has a name of its own, and not just its structure in notation."""
+    problem = getattr(hypothesis, "problem", None)
+    return problem is None or bool(getattr(problem, "inner", problem).names)
+
+
+def course(posterior: Posterior, counts: Iterable[int]) -> Iterator[Posterior]:
+    """The posterior after each of these numbers of its trials, with the same objects."""
+    system, trials = posterior._beliefs.system, posterior.trials
+    for count in counts:
+        early = system._replace(trials=trials.head(count) + trials.unobserved())
+        yield posterior if count == len(trials) else Posterior(posterior.theory, early)
+
+
+def form_curve(
+    posterior: Posterior, causes: int, level: float, effect: str | None = None
+) -> pd.DataFrame:
+    """P(effect) with 0 to all of ``causes`` present: its mean and central interval over forms."""
+    live = posterior._beliefs.live
+    size = (causes + 1) * sum(len(belief.nodes.log_weights) for belief, _ in live)
+    require_within(size, most_floats() / 8, "The curves hold {} values", "Ask for fewer causes.")
+    present = np.arange(causes + 1)[:, None]
+    curves, masses = [], []
+    for belief, weight in live:
+        for theory, log_weights in belief.batches():
+            log_p = _form(belief, theory, effect).response(present, causes - present)[1]
+            curves.append(np.broadcast_to(np.exp(log_p), (causes + 1, len(log_weights))))
+            masses.append(math.exp(weight) * np.exp(log_weights))
+    values, mass = np.hstack(curves), np.concatenate(masses)
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    low, high = np.quantile(values, tails, axis=1, weights=mass, method="inverted_cdf")
+    return pd.DataFrame({"mean": values @ mass, "low": low, "high": high}).rename_axis("present")
+
+
+def _form(belief: Belief, theory: Any, effect: str | None) -> Form:
+    problem, form = belief.problem, getattr(theory, "form", None)
+    if form is None:
+        raise BadInput(f"{type(theory).__name__} has no form to plot. Plot its hypotheses.")
+    if effect is not None:
+        require_known([effect], {effect for _, effect in problem.links}, "effect")
+    name = effect or problem.effect
+    if isinstance(form, Mapping) and name:
+        form = theory.value_at(form_path(form, name, problem.system.objects.types.get(name, name)))
+    if isinstance(form, Form) and form.individual:
+        raise BadInput("The causes have strengths of their own, so no curve by count shows them.")
+    if name:
+        return form.at(name, ())
+    if isinstance(form, Mapping) or any(isinstance(v, Mapping) for v in vars(form).values()):
+        raise BadInput("The effects have different forms. Name one with effect=.")
+    return form
