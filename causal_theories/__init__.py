@@ -6,6 +6,7 @@ from typing import Any
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName
 from .evidence import Trials
 from .files import FileWarning, read_responses, read_trials, write_network, write_table
+from .fitting import Condition, Study, fit
 from .forms import (
     ActivationLaw,
     AllCauses,

@@ -1,0 +1,66 @@
+"""Fit theories and baselines to what people answered.
+
+**Studies.** A `Study` is named `Condition` objects and a table of responses. A response's
+``object`` is the label of a question in its condition::
+
+    Condition("D- DF+", training=Condition("A- B- AB+", known={"A": True, "B": True}))
+    Condition("AB+", training=["A+ B-", "C+ D-"], objects="ABG", shared=0.5)  # two systems first
+    Condition(trials, questions={"harm": ("smoking", "cough")})   # or the label "smoking->cough"
+    Condition([Drop(7, 0.9)])                                     # its object is "block"
+    Condition(choices, questions={"disc": Prediction(options, option="disc", agent="squirrel")})
+    Condition("AB+", questions={"one": lambda posterior: posterior.probability({"A"})})
+    Condition(trials, structures=["chain", "fork"])               # people report one of them
+
+``study.predict(model)`` gives predictions without a fit, ``study.select(...)`` part of a study,
+and ``fit(model, study)`` the scores of a model with no free parameters.
+
+**Baselines.** A baseline is any object with a method ``ratings(condition)``. It is given the
+condition cut to the trials seen so far, with ``trials`` (`Trials`), ``objects``, ``known``,
+``training`` (a tuple of conditions) and ``questions`` (by label). It returns a mapping or a Series
+from labels, objects or links to numbers. 0 and 1 are the ends of the scale, and the identity
+response clips to them. What is NaN or absent is undefined: it is left out and counted. It may have:
+
+``unbounded = True``
+    Its numbers are scores, such as causal support. The default response is then ``"power"``,
+    and a response that needs a probability takes the score as log odds.
+``learn(study)``
+    Returns the baseline to use, made from the responses being fitted (in cross-validation, only
+    those kept). That one's ``parameter_count``, if any, enters AIC and BIC. Conditions are
+    hashable, and ``condition.after(k).replace(training=(), shared=1)`` is a training-blind key.
+
+An object with ``rate(drop)`` in place of ``ratings`` is a baseline for single drops.
+
+**Other likelihoods.** Three functions know nothing of studies. `minimise` searches any objective
+over bounds or priors from several starts, and flags estimates at a bound. `each` runs a job for
+each of the `groups` of some rows through joblib, and reports those that fail. `held_out` does the
+same for the folds of a cross-validation.
+"""
+
+from .conditions import Condition
+from .fits import Fit, fit
+from .optimiser import Optimum, minimise
+from .parallel import each, groups, held_out
+from .predictions import Baseline, Domains
+from .questions import Prediction
+from .responses import Bernoulli, Identity, Line, Power, Reported
+from .study import Study
+
+__all__ = [
+    "Baseline",
+    "Bernoulli",
+    "Condition",
+    "Domains",
+    "Fit",
+    "Identity",
+    "Line",
+    "Optimum",
+    "Power",
+    "Prediction",
+    "Reported",
+    "Study",
+    "each",
+    "fit",
+    "groups",
+    "held_out",
+    "minimise",
+]
