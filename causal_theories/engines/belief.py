@@ -155,7 +155,9 @@ class Belief:
             return parts[0] if len(parts) == 1 else (np.hstack(totals), np.hstack(pooled))
 
         trials = sum(each.repeats or len(each.system.trials) for each in self.problems)
-        self.rule = integrate(self.space.continuous, Integrand(at, -(-links // step), trials))
+        noise = sum(each.noise for each in self.problems)
+        integrand = Integrand(at, -(-links // step), trials, noise)
+        self.rule = integrate(self.space.continuous, integrand)
         self.errors = self.error = float(self.rule.error)
         if step == 1:
             self.marginals = self.rule.means[:links]
@@ -259,8 +261,26 @@ class Belief:
         # Together the points left out cannot move a probability by 1e-9.
         order = np.argsort(log_weights)
         kept = np.sort(order[np.cumsum(np.exp(log_weights[order])) > 1e-9])
-        return self.problem.search(
-            self.bound(values[:, kept]), (log_weights - log_evidence)[kept], top
+        parts = [
+            (self.bound(values[:, some]), (log_weights - log_evidence)[some])
+            for some in np.array_split(kept, -(-len(kept) // self.problem.searchable))
+        ]
+        if len(parts) == 1:
+            return self.problem.search(*parts[0], top)
+        # A structure that is in no part's list weighs at most the sum of the lists' last ones.
+        for depth in (20 * top + 100, 200 * top + 2000):
+            lists = [self.problem.search(*part, depth) for part in parts]
+            found = list(dict.fromkeys(structure for own in lists for structure in own))
+            lasts = [
+                logsumexp(self.problem.log_joint(theory, own[-1:])[0] + weights)
+                for own, (theory, weights) in zip(lists, parts)
+                if len(own) == depth
+            ]
+            if np.sort(self.log_posteriors(found))[-top:][0] >= np.logaddexp.reduce(lasts) - 1e-9:
+                return found
+        raise TooLarge(
+            f"The best {top} structures are not among the best {depth:,} for each part of the "
+            "parameters' range, and that is the limit. Use sample(), or fix a parameter."
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, list[Structure]]:

@@ -75,6 +75,8 @@ class Problem:
     method = ""
     count: float = 1
     footprint: float = 1
+    noise = 0.0  # in the log evidence, where `solve` has an integral of its own
+    searchable = 2**62  # the largest batch that `search` has room for
 
     def __init__(self, theory: Any, system: System) -> None:
         self.source = self.theory = theory

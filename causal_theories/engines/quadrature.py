@@ -33,6 +33,7 @@ class Integrand(NamedTuple):
     at: Callable[[Array], tuple[Array, Array]]
     chances: int
     trials: float
+    noise: float = 0.0  # in the log-likelihood, below which a finer lattice gains nothing
 
 
 class Rule(NamedTuple):
@@ -99,7 +100,7 @@ def lattice_rule(priors: Sequence[Continuous], f: Integrand) -> Rule | tuple[flo
             mass = np.exp(log_f - peak)
             log_total, mass = peak + np.log(mass.sum()), mass / mass.sum()
             means, errors = _halves(mass, table[1:])
-            finer = [0 if error < TOLERANCE else 1 + (error > 0.02) for error in errors]
+            finer = [0 if error < TOLERANCE + f.noise else 1 + (error > 0.02) for error in errors]
             matters = mass > 1e-8
             for axis in axes if f.trials > 12 else ():
                 peaks = unseen_peaks(
