@@ -20,6 +20,7 @@ TRAINING = {
 TEST = "D- D- D- E- DF+ DF+"
 
 figure, axes = plt.subplots(2, 2, figsize=(10, 7), width_ratios=[2, 3], layout="constrained")
+figure.get_layout_engine().set(hspace=0.08, wspace=0.05)
 blickets = {}
 for (name, (trials, known)), (left, right) in zip(TRAINING.items(), axes):
     trained = ct.infer(meter, trials, known=known)

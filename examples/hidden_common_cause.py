@@ -1,7 +1,7 @@
-"""A theory from scratch: does stress cause insomnia, or does something hidden cause both?
+"""A theory from scratch: does a barometer's fall bring a storm, or do they share a cause?
 
-The two networks give the same joint distribution of stress and insomnia, so no amount of watching
-tells them apart. A few interventions do. The trials are made up for the illustration.
+Both networks give falls and storms the same joint distribution, so no amount of watching tells
+them apart. A few interventions do. The trials are made up for the illustration.
 """
 
 from dataclasses import dataclass
@@ -28,28 +28,28 @@ class DirectOrCommon(ct.Theory):
 
     def hypotheses(self, objects):
         # Two copies of one cause disagree when exactly one of them errs.
-        direct = network([("stress", "insomnia")], 2 * self.error * (1 - self.error))
-        common = network([("gene", "stress"), ("gene", "insomnia")], self.error)
+        direct = network([("fall", "storm")], 2 * self.error * (1 - self.error))
+        common = network([("pressure", "fall"), ("pressure", "storm")], self.error)
         yield ct.Hypothesis("direct link", direct, prior=0.5)
         yield ct.Hypothesis("common cause", common, prior=0.5)
 
 
 def trials(counts, do=None):
-    table = pd.DataFrame({"stress": [1, 1, 0, 0], "insomnia": [1, 0, 1, 0], "n": counts})
-    return ct.Trials(table, do=do, counts="n", hidden=["gene"])
+    table = pd.DataFrame({"fall": [1, 1, 0, 0], "storm": [1, 0, 1, 0], "n": counts})
+    return ct.Trials(table, do=do, counts="n", hidden=["pressure"])
 
 
 theory = DirectOrCommon(error=ct.Discrete([0.02, 0.05, 0.1, 0.2]))
 watched = ct.infer(theory, trials([45, 5, 5, 45]))
-forced = watched.update(trials([2, 2, 2, 2], do=["stress"]))
+forced = watched.update(trials([2, 2, 2, 2], do=["fall"]))
 
-figure, axes = plt.subplots(1, 2, figsize=(11, 3.2), layout="constrained")
-stages = {"After watching 100 people": watched, "After also setting the stress of 8": forced}
+figure, axes = plt.subplots(1, 2, figsize=(11, 3.4), layout="constrained")
+stages = {"After watching for 100 days": watched, "After also setting the needle on 8 days": forced}
 for ax, (title, posterior) in zip(axes, stages.items()):
     print(title)
-    print(f"  P(common cause)           {posterior.probability('common cause'):.3f}")
-    print(f"  P(insomnia | stress)      {posterior.query('insomnia', given={'stress': 1}):.3f}")
-    print(f"  P(insomnia | do(stress))  {posterior.query('insomnia', do={'stress': 1}):.3f}")
+    print(f"  P(common cause)      {posterior.probability('common cause'):.3f}")
+    print(f"  P(storm | fall)      {posterior.query('storm', given={'fall': 1}):.3f}")
+    print(f"  P(storm | do(fall))  {posterior.query('storm', do={'fall': 1}):.3f}")
     ct.plot.hypotheses(posterior, ax).set_title(title)
 
 ct.plot.save(figure, "figures/hidden_common_cause.png")

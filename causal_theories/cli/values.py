@@ -55,7 +55,10 @@ def _parameter(node: Any) -> Parameter:
             kinds = stats.rv_continuous | stats.rv_discrete
             families = {key: item for key, item in vars(stats).items() if isinstance(item, kinds)}
             require_known([name], families, "distribution")
-            family, keywords = families[name], {each.arg: _number(each.value) for each in named}
+            family, keywords = (
+                families[name],
+                {str(each.arg): _number(each.value) for each in named},
+            )
             numbers = list(map(_number, given))
             try:
                 return family(*numbers, **keywords)

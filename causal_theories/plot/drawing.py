@@ -31,7 +31,7 @@ class Canvas:
         size = np.asarray(size) + 2 * _MARGIN
         width, height = np.maximum(size * 1.15 / 72 + [0.2, 0.45], [3, 1.8])
         self.ax = ax = axes(ax, (width, height))
-        room = ax.get_window_extent().size * 72 / ax.figure.dpi
+        room = np.array(ax.get_window_extent().size) * 72 / ax.figure.dpi
         self.scale = min(1.3, *(room / size))
         spare = (room / self.scale - size) / 2 + _MARGIN
         far = size - 2 * _MARGIN + spare

@@ -94,8 +94,11 @@ def arrange(graphs: Sequence[Any], scaffold: Iterable[Any] = ()) -> Layout:
     layers = _layers(whole, [link for link in scaffold if set(link) <= sizes.keys()])
     if list(map(len, layers[1:])) == [1] and len(layers[0]) > 10:
         return _framed(_ring(layers[0], sizes) | {layers[1][0]: np.zeros(2)}, sizes)
-    if not typed and len(whole) <= 8 and not nx.is_directed_acyclic_graph(whole):
-        return _framed(_ring(list(whole), sizes), sizes)
+    if not typed and 1 < len(whole) <= 8:
+        if not nx.is_directed_acyclic_graph(whole):
+            return _framed(_ring(list(whole), sizes), sizes)
+        if len(layers) == len(whole) <= len(whole.edges):  # a single column, with short cuts
+            return _framed(_ring([v for (v,) in layers], sizes), sizes)
     return _framed(_by_layer(whole, layers, sizes), sizes)
 
 
