@@ -239,7 +239,7 @@ def truth(value: Any, what: str) -> bool:
 def _trial(item: Any) -> Any:
     if hasattr(item, "names"):
         return item
-    if not isinstance(item, tuple | list) or len(item) != 2 or not isinstance(item[0], Iterable):
+    if not isinstance(item, (tuple, list)) or len(item) != 2 or not hasattr(item[0], "__iter__"):
         raise BadInput(
             f"Cannot take {item!r} as a trial. Write a pair such as (['red', 'blue'], True), or "
             "put all the trials in one string of notation."
@@ -285,7 +285,7 @@ def _forced(frame: pd.DataFrame, do: Any) -> np.ndarray:
         flags = np.asarray(flags)
         if flags.shape not in ((), (len(frame),)):
             raise BadInput(f"do= needs one value for each of the {len(frame)} rows in {name!r}.")
-        for flag in pd.unique(flags.ravel()):
+        for flag in () if flags.dtype == bool else pd.unique(flags.ravel()):
             truth(flag, f"do= for {name!r}")
         forced[:, frame.columns.get_loc(str(name))] = flags
     return forced

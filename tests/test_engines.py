@@ -190,6 +190,14 @@ def test_top_ten_of_a_billion():
     assert list(posterior.hypotheses()["posterior"]) == approx(expected)
 
 
+def test_ranking_in_parts_when_memory_is_short(monkeypatch):
+    theory = ct.BlicketTheory(ct.Sigmoid(stats.expon(), 3))
+    monkeypatch.setattr(enumeration, "cost", lambda *_: 1e9)
+    posterior = ct.infer(theory, random_trials(11, 2, ct.Sigmoid(1, 3), 0.4))
+    posterior._beliefs.problem.searchable = 7
+    assert posterior.hypotheses(5).equals(posterior.hypotheses(None).head(5))
+
+
 def test_a_wide_network_is_refused_but_its_graph_is_not():
     names = [f"X{i}" for i in range(40)]
     best = ct.infer(ct.BlicketTheory(ct.ActivationLaw()), [([n], True) for n in names]).best()

@@ -331,7 +331,8 @@ class Belief:
         """The branch that carries this posterior to a new system, with its unnormalised weight."""
         name, theory, log_weight, _ = self.branch
         shared = [slot.path for slot in self.problem.theory.slots if not slot.local]
-        if not shared or self.log_mass == -np.inf:
+        # A sampled weight in a mixture has an error, which a fixed weight would hide.
+        if not (shared or (name and self.sample)) or self.log_mass == -np.inf:
             return Branch(name, theory, self.log_mass)
         if self.rule or self.sample:
             return Branch(name, theory, log_weight, self.problems)

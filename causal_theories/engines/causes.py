@@ -120,6 +120,7 @@ class CausesProblem(Problem):
             work = overhead * len(factored.sizes) + 4 * entries * nodes
             if work < cost and entries <= most_floats():
                 cost, self.factored, self.planned_for = work, factored, theory
+                self.searchable = max(1, int(most_floats() / entries))
             if cost < 1e8 or max((len(row.scope) for row in self.design.rows), default=0) <= 4:
                 break
         require_within(

@@ -50,7 +50,7 @@ def solve(model: Model, marginals: bool) -> tuple[Array, Array]:
             peak = np.maximum(peak, before)
         joint -= peak
         np.exp(joint, out=joint)
-        parts = joint.sum(0), (bits if marginals else bits[:, :0]).T @ joint
+        parts = np.ones(len(bits)) @ joint, (bits if marginals else bits[:, :0]).T @ joint
         if i:
             shrink = np.exp(before - peak)
             parts = parts[0] + total * shrink, parts[1] + sums * shrink

@@ -11,7 +11,7 @@ import numpy as np
 from ..numerics import IMPOSSIBLE, Array, finite, log_choose, log_complement, restored
 from .counts import Model, Row
 from .elimination import Factor, Tree
-from .ordering import Order, choose_order, depth_first
+from .ordering import Order, choose_order
 
 _MOST_STATES = 2048
 
@@ -32,7 +32,7 @@ class Factored:
         self.constant = model.constant
         self.factors: list[Factor] = []
         self.shared: dict[object, Array] = {}
-        self.chained = self.hopeless = False
+        self.chained, self.hopeless = 0, False
         self.coupled = model.table is not None and len(model.table) > 1
         self.slope = self._slope()
         rows, spared = self._absorb_negatives()
@@ -50,7 +50,7 @@ class Factored:
         order = self.order = same.order if same else self._choose(nodes)
         design = self.model.design
         if (self.coupled or design.limited) and order.variables:
-            self._add_total([v for v in depth_first(order) if v < len(self.groups)])
+            self._add_total(order)
             if same and same.tree.sizes == self.sizes:
                 self.tree = same.tree
                 return self.tree.entries
@@ -131,8 +131,12 @@ class Factored:
             self.shared[key] = np.ascontiguousarray(row.repeats * logs).reshape(-1, logs.shape[-1])
         values, steps = self.shared[key], dict.fromkeys(scope, 1)
         if len(scope) > 2 and math.prod(map(self.sizes.__getitem__, scope)) > self.widest:
-            self.chained = True
-            if self.slope is not None and row.repeats == 1 and not self.ranking:
+            # Chains that cross each other this often leave no order that could work.
+            self.chained += len(scope)
+            if self.chained > max(2000, 16 * len(self.groups)):
+                self.hopeless = True
+                return
+            if self.slope is not None and row.repeats == row.outcome == 1 and not self.ranking:
                 return self._add_noisy_or(values[0], scope, self.slope)
             steps = {self._count(scope, counts if self.coupled else _changing(values)): 1}
         if self.coupled:
@@ -192,7 +196,9 @@ class Factored:
             hit = np.minimum(np.arange(reach), states - 1)[:, None] == np.arange(states)
             self.shared[key] = np.where(hit, 0.0, IMPOSSIBLE).reshape(-1, 1)
         before: dict[int, int] = {}
-        most = 0
+        most, after = 0, scope[0]
+        if self.sizes[after] <= states and (len(scope) > 1 or last < 0):
+            before, most, scope = {after: states}, self.sizes[after] - 1, scope[1:]
         for v in scope:
             most += self.sizes[v] - 1
             given = v == scope[-1] and last >= 0
@@ -201,12 +207,21 @@ class Factored:
             before = {after: states}
         return after
 
-    def _add_total(self, scope: list[int]) -> None:
-        """One running count of all causes, for limits on it and for forms that look at it."""
+    def _add_total(self, order: Order) -> None:
+        """A running count of all causes, for limits on it and for forms that look at it.
+
+        It runs up the elimination tree, so that each message carries just one more variable.
+        """
         design = self.model.design
         values = np.where(design.allows(np.arange(len(design.free) + 1)), 0.0, IMPOSSIBLE)[:, None]
-        total = self._count(scope, len(values) if self.coupled else _changing(values), self.total)
-        self.factors.append(Factor(values, {total: 1}))
+        states = len(values) if self.coupled else _changing(values)
+        place = {v: i for i, v in enumerate(order.variables)}
+        below: dict[int, list[int]] = {}
+        for v, around in zip(order.variables, order.neighbours):
+            if parts := below.pop(v, []) + [v] * (v < len(self.groups)):
+                parent = min(around, key=place.__getitem__, default=-1)
+                below.setdefault(parent, []).append(self._count(parts, states))
+        self.factors.append(Factor(values, {self._count(below[-1], states, self.total): 1}))
 
     def solve(self, marginals: bool) -> tuple[Array, Array]:
         """The log evidence, and each object's probability of being a cause."""

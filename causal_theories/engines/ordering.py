@@ -34,7 +34,10 @@ def choose_order(sizes: Sequence[int], scopes: Iterable[Collection[int]], nodes:
         effort = 2e4 * len(sizes) * attempt**2
         if not effort < best.entries * nodes or best.entries > _HOPELESS or len(sizes) > 1000:
             break
-        best = min(best, _greedy(sizes, graph, rng), key=lambda order: order.entries)
+        other = _greedy(sizes, graph, rng)
+        if other.entries == best.entries:  # as in a dense graph, where every order is alike
+            break
+        best = min(best, other, key=lambda order: order.entries)
     return best
 
 
@@ -73,16 +76,3 @@ def _greedy(sizes: Sequence[int], graph: list[set[int]], rng: random.Random | No
             scores[u] = score(u)
             heapq.heappush(heap, (scores[u], u))
     return Order(order, neighbours, entries)
-
-
-def depth_first(order: Order) -> list[int]:
-    """The variables, with each branch of the elimination tree kept together."""
-    place = {v: i for i, v in enumerate(order.variables)}
-    children: dict[int, list[int]] = {}
-    for v, around in zip(order.variables, order.neighbours):
-        children.setdefault(min(around, key=place.__getitem__, default=-1), []).append(v)
-    visited, stack = [], children.get(-1, [])
-    while stack:
-        visited.append(stack.pop())
-        stack += children.get(visited[-1], [])
-    return visited[::-1]

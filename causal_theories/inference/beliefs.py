@@ -14,6 +14,7 @@ from ..engines.belief import Belief
 from ..engines.listed import PgmpyProblem
 from ..engines.problem import Link, LogMass, Problem, System
 from ..errors import BadInput, ImpossibleEvidence
+from ..notation import Placement
 from ..theories.base import Theory
 
 
@@ -36,6 +37,8 @@ class Beliefs:
         self.live = [(b, b.log_mass - self.log_total) for b in self.all if b.log_mass > -math.inf]
         self.problem = self.all[0].problems[-1]
         self.mixed = bool(self.all[0].branch.name)
+        if self.mixed and any(isinstance(trial, Placement) for trial in system.trials.distinct):
+            self.shared("effect")
 
     @cached_property
     def prior(self) -> Beliefs:
@@ -65,7 +68,7 @@ class Beliefs:
             if other != first:
                 raise BadInput(
                     f"The theories of this mixture disagree on the {name}: {first!r} or {other!r}. "
-                    "Call the outcome 'effect' in all of them, or name it in the call."
+                    "Call the outcome 'effect' in all of them."
                 )
         return first
 
