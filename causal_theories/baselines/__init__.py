@@ -1,4 +1,7 @@
-"""The rivals that a theory is judged against."""
+"""The rivals that a theory is judged against.
+
+Each comes as a function of a table or of trials, and as a model that `fit` takes.
+"""
 
 from ..theories.trapdoor import Decay, DoorLimit
 from .contingency import (
@@ -12,16 +15,40 @@ from .contingency import (
 )
 from .cues import contingencies
 from .learners import deduction, k2, pc, rescorla_wagner
+from .models import (
+    K2,
+    PC,
+    CausalPower,
+    CausalSupport,
+    Deduction,
+    DeltaP,
+    MeanStrength,
+    Prevents,
+    RescorlaWagner,
+    TrainingBlind,
+    generic_prior,
+)
 
 __all__ = [
+    "K2",
+    "PC",
+    "CausalPower",
+    "CausalSupport",
     "Decay",
+    "Deduction",
+    "DeltaP",
     "DoorLimit",
+    "MeanStrength",
+    "Prevents",
+    "RescorlaWagner",
+    "TrainingBlind",
     "Undefined",
     "causal_power",
     "causal_support",
     "contingencies",
     "deduction",
     "delta_p",
+    "generic_prior",
     "k2",
     "mean_strength",
     "pc",

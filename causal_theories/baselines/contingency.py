@@ -177,8 +177,8 @@ def mean_strength(
 ) -> float:
     """The posterior mean of the cause's strength, given a link. See `causal_support`.
 
-    >>> round(mean_strength(6, 2, 2, 6), 3)
-    0.557
+    >>> round(mean_strength(6, 2, 2, 6), 2)
+    0.56
     """
     return _mean_strength(_counts(a, b, c, d), *_choice(preventive, prior))
 

@@ -24,7 +24,8 @@ _MOST_OBJECTS = 10  # both of pgmpy's learners go through subsets of the objects
 _MOST_TRIALS = 100_000  # and need a row for every trial
 
 
-def _number(value: Any, what: str, low: float = -math.inf, high: float = math.inf) -> None:
+def require_number(value: Any, what: str, low: float = -math.inf, high: float = math.inf) -> None:
+    """Refuse anything but a finite number within these limits."""
     if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
         within = f" between {low:g} and {high:g}" if math.isfinite(low) else ""
         raise BadInput(f"{what} is {value!r}, but it must be a number{within}.")
@@ -57,8 +58,8 @@ def rescorla_wagner(
     >>> rescorla_wagner("AB+ A+").to_dict()
     {'A': 0.75, 'B': 0.5}
     """
-    _number(rate, "rate", 0, 1)
-    _number(start, "start")
+    require_number(rate, "rate", 0, 1)
+    require_number(start, "start")
     cues = Cues.of(trials, objects, effect)
     weights = np.append(np.full(len(cues.names), float(start)), 0.0)
     always = [-1] * truth(context, "context")
@@ -111,7 +112,7 @@ def pc(trials: Any, level: float = 0.05, *, objects: Any = None, effect: str = E
     >>> pc("AB+ A+").to_dict(), pc("A+*20 B-*20 AB+*20 {}-*20").to_dict()
     ({'A': 0.0, 'B': 0.0}, {'A': 1.0, 'B': 0.0})
     """
-    _number(level, "level", 0, 1)
+    require_number(level, "level", 0, 1)
     cues = Cues.of(trials, objects, effect)
     return cues.labelled(discovery.pc_neighbours(_matrix(cues), level), "link")
 
