@@ -15,6 +15,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..numerics import Array, logsumexp
+from .annealing import anneal
 
 REPLICATES = 8
 _FIRST, _MOST = 2**10, 2**16  # points in a replicate
@@ -42,11 +43,17 @@ class Effort(NamedTuple):
 
     tolerance: float
     work: float
-    seed: int
+    seed: tuple[int, ...]
+    parts: int = 1  # of the job, which share the work
 
     def affordable(self, cost: float) -> int:
         """The most points in a replicate, at this cost for each."""
-        return int(np.clip(2 ** int(math.log2(1 + self.work / cost / REPLICATES)), 64, _MOST))
+        alone = self.work / cost / REPLICATES
+        return 2 ** int(math.log2(np.clip(max(alone / self.parts, min(alone, _FIRST)), 64, _MOST)))
+
+    def part(self, index: int, parts: int) -> Effort:
+        """For one of several independent parts of a job."""
+        return Effort(self.tolerance / math.sqrt(parts), self.work, (*self.seed, index), parts)
 
     def refined(self, estimate: Callable[[int], tuple[Array, float]], most: int) -> Estimate:
         """Give an estimate more points until its error is within the tolerance."""
@@ -65,31 +72,40 @@ class Estimate(NamedTuple):
     error: float
 
 
-def _scrambled(group: int, size: int, seed: int) -> Array:
-    from scipy.special import ndtri
+def _scrambled(group: int, size: int) -> Array:
+    """Sobol columns as 30-bit integers. They spread evenly however each one is scrambled."""
     from scipy.stats.qmc import Sobol
 
-    # Sobol columns spread evenly against each other however each one is scrambled.
-    first = group % 32 * _GROUP
-    rng = np.random.default_rng([seed, group])
-    points = np.array(
-        [Sobol(first + _GROUP, seed=rng).random(size).T[first:] for _ in range(REPLICATES)]
-    )
-    # Past the columns that are worth their cost, a shuffle keeps the reused ones independent.
-    points = rng.permuted(points, axis=-1) if group >= 32 else points
-    return ndtri(points.swapaxes(0, 1) + 2.0**-31)
+    first, rng = group % 16 * _GROUP, np.random.default_rng(group)
+    engines = (Sobol(first + _GROUP, seed=rng) for _ in range(REPLICATES))
+    points = np.stack([(e.random(size).T[first:] * 2**30).astype(np.int32) for e in engines], 1)
+    if group >= 16:
+        # Far columns cost more than they give, so near ones return in another order.
+        for power in range(5, size.bit_length() - 1):
+            part = points[..., 2**power * (power > 5) : 2 ** (power + 1)]
+            np.random.default_rng([group, power]).permuted(part, axis=-1, out=part)
+    return points
 
 
-_small, _large = lru_cache(64)(_scrambled), lru_cache(8)(_scrambled)
+_few_scrambled, _many_scrambled = lru_cache(128)(_scrambled), lru_cache(8)(_scrambled)
 
 
-def normals(first: int, count: int, size: int, seed: int) -> Array:
+def _shifted(group: int, size: int, seed: tuple[int, ...]) -> Array:
+    """Flipping the same bits of every point keeps the spread, and gives an independent error."""
+    from scipy.special import ndtri
+
+    scrambled = _few_scrambled if size <= 4 * _FIRST else _many_scrambled
+    flips = np.random.default_rng([group, *seed]).integers(2**30, size=(_GROUP, REPLICATES, 1))
+    return ndtri(((scrambled(group, max(size, _FIRST))[..., :size] ^ flips) + 0.5) / 2**30)
+
+
+_few_shifted, _many_shifted = lru_cache(64)(_shifted), lru_cache(4)(_shifted)
+
+
+def normals(first: int, count: int, size: int, seed: tuple[int, ...]) -> Array:
     """Standard normal points from some columns of one sequence, as (count, replicate, size)."""
-    cached = _small if size <= 4 * _FIRST else _large
-    columns = [
-        cached(column // _GROUP, max(size, _FIRST), seed)[column % _GROUP, :, :size]
-        for column in range(first, first + count)
-    ]
+    shifted = _few_shifted if size <= 4 * _FIRST else _many_shifted
+    columns = [shifted(i // _GROUP, size, seed)[i % _GROUP] for i in range(first, first + count)]
     return np.array(columns).reshape(count, REPLICATES, size)
 
 
@@ -128,12 +144,22 @@ class Cloud:
     ) -> None:
         self.likelihood, self.mean, self.sd = likelihood, mean[:, None], sd
         self.column, self.effort, self.dimensions = column, effort, likelihood.dimensions
-        self.most = effort.affordable(likelihood.cost + 8 * self.dimensions + 1)
-        self.stretch = 0.45 / max(self.dimensions, 1) ** 0.35
-        self.walked: Array | None = None
+        cost = likelihood.cost + 8 * self.dimensions + 1
+        self.most = effort._replace(parts=1).affordable(cost)  # a question needs few of the parts
+        self.stretch = 0.6 / max(self.dimensions, 1) ** 0.35
+        self.annealed: Array | None = None
+        self.moves = 0  # each takes fresh points, or the proposal would be fitted to its own
         self.centre, self.shape = self._laplace()
         self._adapt()
-        self.evidence = effort.refined(self._evidence, self.most)
+        self.evidence = effort.refined(self._evidence, effort.affordable(cost))
+        if self.dimensions > 4 and 0 < _effective(self.log_weights) < self.log_weights.size / 200:
+            self._anneal(int(np.clip(effort.affordable(cost) // 16, 128, _FIRST)))
+            self.evidence = self._evidence(self.most)
+
+    @property
+    def floats(self) -> int:
+        """How many it holds."""
+        return self.log_weights.size * (1 if self.annealed is None else 1 + self.dimensions)
 
     def _weights(self, z: Array) -> Array:
         return self.mean + self.sd * z
@@ -160,7 +186,7 @@ class Cloud:
 
     def _proposed(self, size: int) -> tuple[Array, Array]:
         """Points in the proposal's own units, and the normal points behind them."""
-        u = normals(self.column, self.dimensions, size, self.effort.seed)
+        u = normals(self.column, self.dimensions, size, (*self.effort.seed, self.moves))
         u = u.reshape(self.dimensions, REPLICATES * size)
         return np.sinh(self.stretch * u) / self.stretch, u
 
@@ -173,32 +199,51 @@ class Cloud:
         self.log_weights = log_weights.reshape(REPLICATES, size)
         return y
 
+    def _anneal(self, size: int) -> None:
+        """Replace the points by ones that have been moved to the posterior."""
+        self.most = size
+
+        def likelihood(z: Array) -> tuple[Array, Array]:
+            value, slope = self.likelihood.smooth(self._weights(z))
+            return value, self.sd * slope
+
+        start = normals(self.column, self.dimensions, self.most, self.effort.seed)
+        self.annealed, totals = anneal(likelihood, start, np.random.default_rng(self.effort.seed))
+        points = self._weights(self.annealed)
+        rest = self.likelihood.log_likelihood(points) - self.likelihood.smooth(points)[0]
+        self.log_weights = totals + rest.reshape(totals.shape)
+
     def _adapt(self) -> None:
-        """Move the proposal to a skewed posterior's moments, and anneal if that is not enough."""
+        """Move the proposal to a skewed posterior's moments."""
         size, count, before = min(_FIRST, self.most), self.dimensions, 0.0
         y = self._weigh(size)
         for _ in range(8):
             effective = _effective(self.log_weights)
-            if effective > REPLICATES * size / 2 or 20 < effective < 1.2 * before:
+            if effective > REPLICATES * size / 2 or 20 < effective < 1.05 * before:
                 return
             if effective:
                 weights = normalised(self.log_weights).ravel()
                 shift = y @ weights[:, None]
                 spread = ((y - shift) * weights) @ (y - shift).T
                 trust = effective / (effective + count**2 / 2 + 4)
-                root = np.linalg.cholesky(trust * spread + (1 - trust) * np.eye(count))
+                root = np.linalg.cholesky(
+                    trust * spread * (1 + 2 / count) + (1 - trust) * np.eye(count)
+                )
                 self.centre = self.centre + self.shape @ shift * effective / (effective + count / 4)
                 self.shape = self.shape @ root
             else:
                 self.shape = self.shape * 2
+            self.moves += 1
             y, before = self._weigh(size), effective
 
     def at(self, size: int) -> tuple[Array, Array]:
         """The points and their log-weights. Past those that are affordable, they repeat."""
         own = min(size, self.most)
-        y = self._weigh(own) if own > self.log_weights.shape[1] else self._proposed(own)[0]
-        points = self._weights(self.centre + self.shape @ y)
-        points = points.reshape(self.dimensions, REPLICATES, own)
+        if self.annealed is None:
+            y = self._weigh(own) if own > self.log_weights.shape[1] else self._proposed(own)[0]
+        z = self.centre + self.shape @ y if self.annealed is None else self.annealed
+        points = self._weights(z).reshape(self.dimensions, REPLICATES, z.shape[1] // REPLICATES)
+        points = points[..., :own]
         return np.tile(points, size // own), np.tile(self.log_weights[:, :own], size // own)
 
     def _evidence(self, size: int) -> Estimate:

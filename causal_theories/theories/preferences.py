@@ -45,6 +45,8 @@ class PreferenceTheory(Theory):
         Whether every choice passed over one more option, with a weight of its own.
     shared
         Whether all agents have the same weights.
+    tolerance
+        The standard error to aim for: by default 1e-4 up to 4 features, and 1e-3 past that.
 
     Examples
     --------
@@ -62,12 +64,18 @@ class PreferenceTheory(Theory):
     hidden: Any = None
     unseen: bool = False
     shared: bool = False
+    tolerance: float | None = None
     limits: ClassVar = {"variance": POSITIVE, "mean": ANY}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         own = vars(self)
         own.update(unseen=truth(self.unseen, "unseen"), shared=truth(self.shared, "shared"))
+        if not (
+            self.tolerance is None
+            or (isinstance(self.tolerance, Real) and 0 < self.tolerance <= 0.1)
+        ):
+            raise BadInput(f"tolerance is {self.tolerance!r}. Give a number above 0, up to 0.1.")
         if isinstance(self.variance, Mapping):
             raise BadInput("All weights have one variance. To widen one, scale up its feature.")
         if not (self.features is None or isinstance(self.features, Features)):

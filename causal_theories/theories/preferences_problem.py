@@ -20,7 +20,8 @@ from .preferences_tastes import Draws, Weights, World, grouped, taste_of
 
 _FEW = 4  # features, up to which answers are held to 1e-3
 _FINE, _COARSE = 1e-4, 1e-3  # the standard errors that are aimed at, up to that and past it
-_UNUSABLE = 0.2
+_UNUSABLE = 0.2  # a standard error past which the estimate of it cannot be trusted either
+_WORK = 6e7  # array entries for one integral: under a second
 
 
 class Offer(NamedTuple):
@@ -67,12 +68,11 @@ class PreferenceProblem(Problem):
                 f"The trials involve {most} features, and the limit for engine='exact' is {_FEW}. "
                 "Leave engine= out to sample."
             )
-        work = 6e7 / (8 if theory.slots else 1)
-        self.effort = (
-            Effort(_COARSE, work, _seed(system.seed))
-            if self.sampled
-            else Effort(_FINE, 4 * work, 0)
-        )
+        tolerance = theory.tolerance or (_COARSE if self.sampled else _FINE)
+        self.sampled |= tolerance > 3 * _FINE
+        work = _WORK * (1 if self.sampled else 4) / (8 if theory.slots else 1)
+        self.effort = Effort(tolerance, work, (_seed(system.seed) if self.sampled else 0,))
+        self.noise = (0.03 if self.sampled else 2 * _FINE) * np.sqrt(len(self.groups))
         self.kept: dict[Any, Weights] = {}
         self.evidences: dict[Any, Estimate] = {}
         self.room = most_floats() / 2
@@ -93,7 +93,7 @@ class PreferenceProblem(Problem):
         theory = self.theory.bound({s.path: v for s, v in zip(self.theory.slots, values)})
         weights = Weights(theory, self.groups, self.effort)
         self.evidences[values] = weights.evidence
-        self.room -= sum(cloud.log_weights.size for cloud in weights.clouds.values())
+        self.room -= sum(cloud.floats for cloud in weights.clouds.values())
         if self.room > 0 or not self.kept:
             self.kept[values] = weights
         return weights
@@ -111,7 +111,7 @@ class PreferenceProblem(Problem):
             error = float(belief.mean(lambda theory: self._evidences(theory)[1]))
         else:
             error = max((evidence.error for evidence in self.evidences.values()), default=0)
-        if error > _UNUSABLE:
+        if error > _UNUSABLE * np.sqrt(len(self.groups)):
             raise NotConverged(
                 "The weights could not be integrated. Either some reactions all but contradict the "
                 "other trials, or the choices are too few for so many features. Check the "

@@ -154,18 +154,14 @@ class Weights:
         # One question may span the groups that have reactions, so those get columns of their own.
         plain = [len(group.rows) for group in distinct.values() if not group.objects]
         self.columns = max(plain, default=0)
-        count = len(distinct) or 1
-        share = Effort(effort.tolerance / math.sqrt(count), effort.work / count, effort.seed)
         for i, (key, group) in enumerate(distinct.items()):
             mean = np.array([self.mean(name) for _, name in group.rows])
             column = self.columns if group.objects else 0
             self.columns += len(group.rows) if group.objects else 0
-            own = share._replace(seed=effort.seed + i % 16 * (count > 16))
+            own = effort.part(i, len(distinct))
             self.clouds[key] = Cloud(group.likelihood, mean, self.sd, column, own)
         totals = [cloud.evidence for cloud in self.clouds.values()]
-        # Groups that use the same points may err in the same direction, so their errors add.
-        errors = [sum(e.error for e in totals[i::16]) for i in range(16)]
-        error = math.hypot(*errors) if count > 16 else sum(errors)
+        error = math.hypot(*(e.error for e in totals))
         self.evidence = Estimate(np.array(sum(e.value for e in totals), float), error)
 
     def mean(self, feature: str) -> float:
