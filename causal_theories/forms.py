@@ -53,7 +53,8 @@ class Form(Parameterised):
     def probability(self, present: Any, absent: Any) -> Any:
         """P(effect), given how many of its causes are on and how many are off.
 
-        The counts and the parameters are arrays that broadcast together.
+        The counts and the parameters are arrays that broadcast together. Preventive causes, misses
+        and false alarms are applied afterwards, by `response`.
         """
         if type(self).log_probabilities is Form.log_probabilities:
             raise BadInput(f"{type(self).__name__} must define probability(self, present, absent).")

@@ -237,6 +237,7 @@ def test_notation(text, rows):
         (lambda: ct.infer(DETECTOR, [("red", True)]), ct.BadInput, "must be a list"),
         (lambda: ct.infer(DETECTOR, [(["red"], "no")]), ct.BadInput, "True or False"),
         (lambda: ct.infer(DETECTOR, "{red}+").predict(["Red"]), ct.UnknownName, "mean 'red'"),
+        (lambda: ct.infer(DETECTOR, "A+").query("A"), ct.BadInput, "must be in do="),
         (lambda: ct.infer(DETECTOR, "A+", engine="pgmy"), ct.UnknownName, "mean 'pgmpy'"),
         (lambda: ct.infer(DETECTOR, [ct.Drop(1, 1)]), ct.BadInput, "cannot explain a Drop"),
         (lambda: ct.infer(DETECTOR, pd.DataFrame({"A": [1], "effect": [1]})), ct.BadInput, "do="),

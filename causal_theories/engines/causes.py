@@ -19,7 +19,7 @@ from . import enumeration
 from .counts import Design, Model, Row
 from .factoring import Factored
 from .families import signed_tables
-from .problem import NO_ROWS, LogMass, Problem, Solution, Structure, System
+from .problem import NO_ROWS, Problem, Solution, Structure, System
 from .walkers import Walkers
 
 _ALWAYS_ENUMERATED = 8
@@ -41,7 +41,7 @@ class CausesProblem(Problem):
     def __init__(self, theory: Any, system: System) -> None:
         super().__init__(theory, system)
         self.effect = effect = _outcome_variable(system)
-        self.objects = objects = [name for name in system.objects if name != effect]
+        self.objects = self.inputs = objects = [name for name in system.objects if name != effect]
         self.variables = [*objects, effect]
         self.links = [(name, effect) for name in objects]
         form = theory.form.only({effect: objects})
@@ -92,18 +92,6 @@ class CausesProblem(Problem):
         high = total if theory.max_causes is None else theory.max_causes
         causes = list(filter(known.get, known))
         return Design(self.effect, free, causes, total, rows, theory.min_causes, high)
-
-    def after(self, trial: Any) -> LogMass:
-        return super().after(self.placed(trial))
-
-    def placed(self, trial: Any) -> Placement:
-        """A query as a placement. Objects have no causes, so seeing one is like forcing it."""
-        if isinstance(trial, Observation):
-            seen = dict(trial.seen)
-            effect = ((self.effect, seen.pop(self.effect)),) if self.effect in seen else ()
-            trial = Observation((*trial.do, *seen.items()), effect)
-        names, outcome = self.placement(trial)
-        return Placement(tuple(names), outcome)
 
     def check(self, probe: Callable[[], Any], nodes: float) -> None:
         if not self.chosen:

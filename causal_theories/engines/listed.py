@@ -208,7 +208,7 @@ class PgmpyProblem(ListedProblem):
     def __init__(self, inner: Problem) -> None:
         super().__init__(inner.source, inner.system)
         self.inner, self.theory, self.effect = inner, inner.theory, inner.effect
-        self.attributes = inner.attributes
+        self.attributes, self.inputs = inner.attributes, inner.inputs
         require_within(
             inner.count * max(1, len(inner.system.trials.distinct)),
             _MOST_QUERIES,

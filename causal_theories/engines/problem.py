@@ -69,6 +69,7 @@ class Problem:
     links: Sequence[Link] = ()
     names: Sequence[str] = ()  # of the structures, where the user named them
     attributes: Collection[tuple[str, str]] = ()  # hidden ones, as (object, attribute)
+    inputs: Sequence[str] = ()  # variables that are always forced, and so have no probability
     effect: str | None = None
     replaceable = False  # whether engine="pgmpy" can take over its likelihoods
     repeats = 0  # of chance events, where a trial holds more than one
@@ -199,10 +200,10 @@ class Problem:
 
     def outcomes(self, test: Any) -> Any:
         """What `Posterior.predict` asks about: a trial, or a mapping from labels to trials."""
-        if isinstance(test, Mapping) or not isinstance(test, Iterable):
+        if self.effect is None or isinstance(test, Mapping) or not isinstance(test, Iterable):
             raise BadInput(
-                f"predict takes the objects placed, as 'AB' or a list of names, not {test!r}. "
-                "For values of variables, use query."
+                "predict takes the objects placed, as 'AB' or a list of names, where there is one "
+                f"effect. For values of variables, as in {test!r}, use query."
             )
         names = parse_objects(test) if isinstance(test, str) else distinct_names(test)
         require_known(names, set(self.system.objects), mend=NEW_NAME)

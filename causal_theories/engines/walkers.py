@@ -131,7 +131,7 @@ class Particles(Problem):
         return self._structures(self.bits[:, picks])
 
     def after(self, trial: Any) -> LogMass:
-        placed, outcome = self.whole.placed(trial)
+        placed, outcome = self.whole.placement(trial)
         if outcome is None:
             return self.log_evidence
         present = self.bits[[self.whole.objects.index(name) for name in placed]].sum(0)

@@ -336,6 +336,11 @@ class Posterior:
         require_known([*seen, *forced, *(asked or [str(variable)])], beliefs.variables, "variable")
         for name in seen.keys() & forced.keys():
             raise BadInput(f"{name!r} is both given and forced. Keep it in one of given= and do=.")
+        for name in {v for belief in beliefs.all for v in belief.problems[-1].inputs} - {*forced}:
+            raise BadInput(
+                f"Placing {name!r} is an intervention, so it must be in do=. To ask about a "
+                "placement use predict, and about an object use causes."
+            )
 
         def log_chance(values: dict[str, Any]) -> float:
             trial = Observation(tuple(forced.items()), tuple(values.items()))
