@@ -151,11 +151,20 @@ def test_choosing_and_pooling_participants():
     assert len(answer("odd.csv --objects-column on --outcome rang --by WHO")["participants"]) == 2
 
 
+def test_training_from_a_file():
+    line = "X+ --miss 0.1 --false-alarm 0.1 --train people.csv"
+    assert "several participants" in run(line).stderr and not run(f"{line} --pool").stderr
+
+
 def test_approximate_answers_are_marked():
     line = "AB+ A- --form by-count --table " + ",".join(["'uniform()'"] * 5)
     found = answer(line)
     assert found["approximate"] and 0 < found["standard_errors"]["A"] < 0.05
     assert "(approximate)\ncause  probability  standard_error" in run(line).stdout
+
+
+def test_a_file_with_no_outcomes_is_pointed_out():
+    assert "Every outcome is blank" in run("-", input="objects,outcome\nA,\nB,\n").stderr
 
 
 def test_a_file_warning_is_plain():
@@ -192,7 +201,9 @@ def test_a_failed_run_replaces_no_file():
         ("A+ --known A=no", "given --known."),
         ("A+ --train A+ --train-known A=no", "In training: No hypothesis can explain trial 1"),
         ("A+ --known A=maybe", "maybe"),
-        ("A+ --known Z=1", "--objects"),
+        ("AB+ --objects A", "Known: 'A'."),
+        ("A+ --known Z=1", "in --objects."),
+        ("A+ --where kind=test", "--where is for reading files"),
         ("A+*999999999999", "limit"),
         ("A+ --base-rate 2", "between 0 and 1"),
         ("A+ --base-rate 1/0", "Cannot read '1/0'"),

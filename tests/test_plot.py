@@ -109,6 +109,12 @@ def test_an_unknown_sign_is_drawn_as_the_likelier(outcomes, sign):
     assert views.link_graph(ct.infer(theory, trials), 0.05).edges["x", "y"]["sign"] == sign
 
 
+def test_a_theory_of_preferences_is_drawn():
+    seen = [ct.Choice("squirrel", chose="disc", among={"disc": 7, "flower": 31})]
+    posterior = ct.infer(ct.PreferenceTheory(variance=2.6), seen)
+    assert len(arrows(ct.plot.hypothesis(posterior))) == len(posterior.best().graph.edges) > 0
+
+
 def test_a_long_unrolling_is_abbreviated():
     ax = ct.plot.hypothesis(ct.infer(DOOR, [ct.Drop(7, 8.1)]).best())
     at = places(ax)
@@ -229,6 +235,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 
 
 def test_limits():
+    with pytest.raises(ct.BadInput, match="causes itself"):
+        ct.plot.hypothesis(nx.DiGraph([("x", "x")]))
     with pytest.raises(ct.TooLarge, match="151 nodes"):
         ct.plot.hypothesis(nx.path_graph(151, nx.DiGraph))
     with pytest.raises(ct.TooLarge, match="1,000 graphs"):

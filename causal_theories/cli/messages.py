@@ -31,7 +31,7 @@ _KEYWORD = re.compile(
 )
 _PHRASES = {
     " to Trials.": ".",
-    ", or use transfer() for a new set": "",
+    ", or transfer() to a new set": "",
     "such as stats.": "such as ",
     "as in stats.": "as in ",
     "as Trials(frame, do=...)": "in a file, with --variables and --do",

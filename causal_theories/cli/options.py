@@ -37,7 +37,7 @@ from ..inference import infer
 from ..theories.base import Theory
 from ..theories.blickets import BlicketTheory
 from . import values
-from .messages import THEORY_MODULE, Refusal, plainly
+from .messages import THEORY_MODULE, Refusal, plainly, warn
 
 FORMS: dict[str, Any] = {
     "activation": forms.ActivationLaw,
@@ -94,6 +94,10 @@ def load_trials(sources: Sequence[str]) -> Trials:
 def _trials(sources: Sequence[str], by: str | None, pool: bool, **flags: Any) -> dict[str, Any]:
     if by and pool:
         raise BadInput("--by splits the trials, and --pool joins them. Drop one.")
+    context = click.get_current_context()
+    if not any(map(_is_file, [*sources, *context.params.get("train", ())])):
+        for name in (name for name, value in flags.items() if value not in (None, False, ())):
+            raise BadInput(f"{_flag(name)} is for reading files, and none is given. Drop it.")
     where: dict[str, list[str]] = {}
     for column, value in flags["where"]:
         where.setdefault(column, []).append(value)
@@ -101,15 +105,27 @@ def _trials(sources: Sequence[str], by: str | None, pool: bool, **flags: Any) ->
     flags |= {"where": where, "bits": bit_names or flags["bits"], "hidden": flags["hidden"] or ()}
     if flags.pop("no_counts"):
         flags["counts"] = False
-    click.get_current_context().meta[_READING] = flags
+    context.meta[_READING] = flags
     trials = load_trials(sources)
+    if {getattr(trial, "outcome", True) for trial in trials.distinct} == {None}:
+        warn("Every outcome is blank, so the trials tell nothing.")
     extra = pd.DataFrame() if trials.extra is None else trials.extra
     if by is not None:
         by = by if by in extra else next((c for c in extra if key(c) == key(by)), by)
         require_known([by], list(extra), "column for --by:")
-    elif not pool and (usual := participant_column(trials)) and extra[usual].nunique() > 1:
-        by = usual
+    elif not pool:
+        by = _several_participants(trials)
     return {"trials": trials, "by": by}
+
+
+def _several_participants(trials: Trials) -> str | None:
+    """The usual column of participants, if it has more than one."""
+    column = participant_column(trials)
+    return (
+        column
+        if trials.extra is not None and column and trials.extra[column].nunique() > 1
+        else None
+    )
 
 
 def _names(flag: str, help: str, type: Any = values.names) -> Any:
@@ -183,9 +199,10 @@ def _theory(
     if train or train_known:
         with plainly("In training: ", objects="train-objects", known="train-known"):
             objects = train_objects or (None if train else list(train_known))
-            loaded = infer(
-                loaded, load_trials(train), objects=objects, known=train_known
-            ).transfer()
+            trials = load_trials(train)
+            if not click.get_current_context().params.get("pool") and _several_participants(trials):
+                warn("The training has several participants. All their trials train one learner.")
+            loaded = infer(loaded, trials, objects=objects, known=train_known).transfer()
     elif train_objects:
         raise BadInput("--train-objects needs training. Add --train or --train-known.")
     return {"theory": loaded}

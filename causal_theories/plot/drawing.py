@@ -87,7 +87,7 @@ class Canvas:
             size[0],
             size[1],
             "round,pad=0,rounding_size=12",
-            facecolor="white" if hidden else self.tints.get(marks.get("type"), _TINTS[0]),
+            facecolor=self.tints.get(marks.get("type"), "white" if hidden else _TINTS[0]),
             edgecolor=INK,
             linestyle="--" if hidden else "-",
             linewidth=0.9 * self.scale,

@@ -42,6 +42,8 @@ def hypothesis(source: Any, ax: Axes | None = None, *, least: float = 0.05) -> A
     if isinstance(source, Hypothesis):
         return _alone(source.graph, views.scaffold(source), ax)
     if isinstance(source, nx.DiGraph):
+        for node in nx.nodes_with_selfloops(source):
+            raise BadInput(f"{node!r} causes itself. Remove that link, or unroll it in time.")
         return _alone(nx.DiGraph(source), [], ax)
     raise BadInput(
         f"Cannot draw a {type(source).__name__}. Pass a hypothesis such as posterior.best(), a "

@@ -175,11 +175,17 @@ def _by_time(graph: Any, sizes: Any) -> dict[Hashable, Array]:
 
 
 def _ring(nodes: list[Any], sizes: Any) -> dict[Hashable, Array]:
-    """Clockwise from the top, on the smallest circle that keeps the nodes apart."""
-    angles = np.linspace(0, 2 * math.pi, len(nodes), endpoint=False) - math.pi / 2 * (
-        len(nodes) == 2
-    )
-    unit = dict(zip(nodes, np.column_stack([np.sin(angles), -np.cos(angles)])))
+    """Anticlockwise from the top, on the smallest circle that keeps the nodes apart."""
+    angles = np.linspace(0, 2 * math.pi, len(nodes), endpoint=False)
+    if len(nodes) == 2:
+        angles += math.pi / 2
+    elif len(nodes) > 8:
+        # Wide names need more of the circle at its top and bottom than at its sides.
+        fine = np.linspace(0, 2 * math.pi, 720)
+        room = np.max([sizes[v] for v in nodes], 0) + 5
+        passed = np.cumsum(np.max(np.abs([np.cos(fine), np.sin(fine)]).T / room, 1))
+        angles = np.interp(angles / (2 * math.pi), passed / passed[-1], fine)
+    unit = dict(zip(nodes, -np.column_stack([np.sin(angles), np.cos(angles)])))
     gap = 5 if len(nodes) > 8 else _DROP
     radius = max(
         np.min(((sizes[a] + sizes[b]) / 2 + gap) / (np.abs(unit[a] - unit[b]) + 1e-9))
