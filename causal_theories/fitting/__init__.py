@@ -12,7 +12,8 @@
     Condition(trials, structures=["chain", "fork"])               # people report one of them
 
 ``study.predict(model)`` gives predictions without a fit, ``study.select(...)`` part of a study,
-and ``fit(model, study)`` the scores of a model with no free parameters.
+and ``fit(model, study)`` the scores of a model with no free parameters. A `Fit` can be
+bootstrapped, cross-validated and mapped, and `compare` sets several side by side.
 
 **Baselines.** A baseline is any object with a method ``ratings(condition)``. It is given the
 condition cut to the trials seen so far, with ``trials`` (`Trials`), ``objects``, ``known``,
@@ -36,12 +37,15 @@ each of the `groups` of some rows through joblib, and reports those that fail. `
 same for the folds of a cross-validation.
 """
 
+from .comparison import compare
 from .conditions import Condition
 from .fits import Fit, fit
 from .optimiser import Optimum, minimise
 from .parallel import each, groups, held_out
 from .predictions import Baseline, Domains
 from .questions import Prediction
+from .recovery import recover_models, recover_parameters, simulate_study
+from .resampling import Summary
 from .responses import Bernoulli, Identity, Line, Power, Reported
 from .study import Study
 
@@ -58,9 +62,14 @@ __all__ = [
     "Prediction",
     "Reported",
     "Study",
+    "Summary",
+    "compare",
     "each",
     "fit",
     "groups",
     "held_out",
     "minimise",
+    "recover_models",
+    "recover_parameters",
+    "simulate_study",
 ]

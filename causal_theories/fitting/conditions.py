@@ -9,7 +9,6 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
-from ..engines.problem import Objects
 from ..errors import BadInput, require_known
 from ..evidence import EFFECT, Observation, Trials
 from ..inference import Posterior, infer
@@ -132,17 +131,15 @@ class Condition(Portable):
         return infer(theory, self.trials, objects=self.objects, known=self.known)
 
     @cached_property
-    def design(self) -> Hashable:
-        """Equal for conditions in which the same was seen, whatever was asked."""
-        objects: Objects = self.objects
-        return (
-            tuple((trial, repeats) for trial, repeats in self.trials.rows() if repeats),
-            tuple(objects),
-            tuple(objects.types.items()),
-            frozenset(self.known.items()),
-            tuple(step.design for step in self.training),
-            self.shared,
-        )
+    def design(self) -> tuple[Hashable, ...]:
+        """Equal for conditions in which the same was seen, whatever was asked.
+
+        Its first item stands for the test system alone.
+        """
+        trials = tuple((trial, repeats) for trial, repeats in self.trials.rows() if repeats)
+        objects = (tuple(self.objects), tuple(self.objects.types.items()))
+        test = (trials, objects, frozenset(self.known.items()))
+        return test, tuple(step.design for step in self.training), self.shared
 
     def __hash__(self) -> int:
         return hash(self.design)

@@ -13,13 +13,15 @@ import pandas as pd
 
 from ..errors import BadInput, CausalError, listing, require_known
 from ..numerics import Array
+from ..theories.base import Theory
 from .optimiser import Free, Optimum, minimise, whole
-from .predictions import Predictor, is_model, require_model
+from .predictions import Predictor, Reweighter, is_model, require_model
 from .questions import Structure
 from .responses import Bernoulli, Data, Identity, Reported, Response, Values, as_response
 from .study import Study
 
 METHODS = ("least squares", "likelihood")
+TOLERANCE = 1e-4  # between a probability from held nodes and from a fresh inference
 
 
 class Estimate(NamedTuple):
@@ -27,7 +29,7 @@ class Estimate(NamedTuple):
 
     values: dict[str, float]
     at_bound: dict[str, bool]
-    count: int  # of the parameters that were estimated
+    size: int  # how many parameters were estimated
     learned: Predictor | None = None
 
 
@@ -79,6 +81,9 @@ class Estimator:
             self.typical = self.predictor.model(self.middle)
         except CausalError:
             self.typical = None  # the search may yet find values that make a model
+        searched = isinstance(self.typical, Theory) and Free(free).ranges
+        self.held = Reweighter(self.predictor, self.middle, 0) if searched else None
+        self.sampled: dict[int, bool] = {}
         self.response = self._response(response)
         for name in {*self.own} & {*self.response.free, *self.response.solved}:
             raise BadInput(f"The response model has its own {name!r}. Rename the model's.")
@@ -152,7 +157,7 @@ class Estimator:
         stage = np.arange(len(stages)).repeat(sizes)
 
         def at(values: Values) -> Array:
-            own = {name: values[name] for name in self.own}
+            own = self.for_model(values)
             numbers = predictor(own, stages)
             return self.response.signal(numbers, predictor.model(own), stage, values)[places]
 
@@ -165,13 +170,46 @@ class Estimator:
             raise BadInput("There are no responses to fit. For a design, use study.predict(model).")
         learned = self._learned(rows)
         predictor = learned or self.predictor
-        best = self._search(predictor, rows)
+        best = self._reweighted(rows) or self._search(predictor, rows, self._smooth(rows))
         values, at_bound = self.completed(best.values, predictor, rows), best.at_bound
         at_bound = {n: at_bound.get(n, n == "slope" and not v) for n, v in values.items()}
         count = len(self.free.ranges) + len(self.response.solved)
         count += getattr(self.response, "sd", 0) is None
-        count += getattr(predictor.model({n: values[n] for n in self.own}), "parameter_count", 0)
+        count += getattr(predictor.model(self.for_model(values)), "parameter_count", 0)
         return Estimate(values, at_bound, count, learned)
+
+    def for_model(self, values: Values) -> dict[str, float]:
+        """The values that are the model's, and not the response's."""
+        return {name: values[name] for name in self.own}
+
+    def _reweighted(self, rows: Array) -> Optimum | None:
+        """Search on held nodes, and then on finer ones about the optimum if they fail there."""
+        held, stages = self.held, self.layout.among(rows)[0]
+        while held is not None and held.fineness < 2 and held.suits(stages):
+            best = self._search(held, rows)
+            if self.agrees(held, best.values, stages):
+                return best
+            held = Reweighter(self.predictor, self.for_model(best.values), held.fineness + 1)
+        return None
+
+    def agrees(self, held: Reweighter, values: Values, stages: list[int]) -> bool:
+        """Whether held nodes give what a fresh inference does."""
+        own = self.for_model(values)
+        return bool(np.abs(held(own, stages) - self.predictor(own, stages)).max() < TOLERANCE)
+
+    def _smooth(self, rows: Array) -> bool:
+        """Whether inference is exact in these rows' stages, so that derivatives mean something."""
+        if self.held is None:
+            return True
+        stages = self.layout.among(rows)[0]
+        for i in set(stages) - self.sampled.keys():
+            try:
+                self.sampled[i] = (
+                    self.layout.stages[i].condition.posterior(self.typical).approximate
+                )
+            except CausalError:
+                self.sampled[i] = False
+        return not any(self.sampled[i] for i in stages)
 
     def _learned(self, rows: Array) -> Predictor | None:
         if not hasattr(self.typical, "learn"):
@@ -187,8 +225,9 @@ class Estimator:
         values = {**values, **self.response.line(signal, data)}
         return values | self.response.noise(self.response.mean(signal, data.scale, values), data)
 
-    def _search(self, predictor: Predictor, rows: Array) -> Optimum:
-        at, response, defined = self.signal(predictor, rows), self.response, []
+    def _search(self, predictor: Predictor, rows: Array, smooth: bool = True) -> Optimum:
+        at, response = self.signal(predictor, rows), self.response
+        defined: list[Any] = []
 
         def objective(values: dict[str, float]) -> Any:
             signal = at(values)
@@ -203,7 +242,7 @@ class Estimator:
                 return (data.y - mean) / (data.scale[1] - data.scale[0])
             return response.loss(mean, data)
 
-        return minimise(objective, self.free, starts=self.starts)
+        return minimise(objective, self.free, starts=self.starts, smooth=smooth)
 
     def mean(self, estimate: Estimate, rows: Array) -> Array:
         """The expected response in each of these rows."""
@@ -216,6 +255,16 @@ class Estimator:
         return np.array(
             [mean, self.response.log_likelihoods(mean, self.data(rows), estimate.values)]
         )
+
+    def simulated(
+        self, signal: Array, values: Values, rows: Array, rng: np.random.Generator
+    ) -> Array:
+        """Responses to these rows, blank where the signal is undefined."""
+        mean = self.response.mean(signal, self.study.scale, values)
+        y, good = np.full(len(rows), np.nan), ~np.isnan(mean)
+        report = self.study.reports[rows[good]]
+        y[good] = self.response.draw(mean[good], self.data(rows[good]), report, values, rng)
+        return y
 
     def scores(self, rows: Array, assessed: Array, count: int) -> dict[str, float]:
         """How well these rows are predicted, by a model with ``count`` estimated parameters."""

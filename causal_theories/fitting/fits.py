@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import require_known
+from . import resampling
 from .conditions import Portable
 from .estimation import Estimator
 from .parallel import each, groups
+from .resampling import Summary
 from .responses import Response
 from .study import QUESTION, Study
 
@@ -93,7 +95,7 @@ class Fit(Portable):
         for name, estimate in self._estimates.items():
             rows, assessed = self._groups[name], results[keys[name]][1]
             self._assessed[:, rows] = assessed
-            self._scores[name] = estimator.scores(rows, assessed, estimate.count)
+            self._scores[name] = estimator.scores(rows, assessed, estimate.size)
         rows = np.concatenate([self._groups[name] for name in self._estimates])
         self._totals = estimator.scores(rows, self._assessed[:, rows], 0) | {
             key: sum(scores[key] for scores in self._scores.values())
@@ -179,10 +181,51 @@ class Fit(Portable):
         """The theory or baseline at the estimates. With ``by``, a dict of them."""
         estimator = self._estimator
         models = {
-            group: (e.learned or estimator.predictor).model({n: e.values[n] for n in estimator.own})
+            group: (e.learned or estimator.predictor).model(estimator.for_model(e.values))
             for group, e in self._estimates.items()
         }
         return models if self.by else models.popitem()[1]
+
+    def bootstrap(
+        self,
+        count: int = 200,
+        *,
+        level: float = 0.95,
+        over: str | None = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> Summary:
+        """Percentile intervals of the parameters, from ``count`` refits.
+
+        ``over`` is what is drawn anew: ``"participant"`` (the default, where a fit has several),
+        ``"condition"``, or ``"model"`` for responses simulated from the fit (otherwise).
+        """
+        return resampling.bootstrap(self, count, level, over, seed, n_jobs)
+
+    def cross_validate(
+        self,
+        by: str = "condition",
+        *,
+        folds: int | None = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> Summary:
+        """Predict each condition, or each participant, from a refit to the others.
+
+        With ``folds``, they are dealt into that many sets. The ``table`` has the scores of all the
+        held-out predictions together, and ``runs`` has those predictions.
+        """
+        return resampling.cross_validate(self, by, folds, seed, n_jobs)
+
+    def sensitivity(
+        self, grid: Mapping[str, Any], score: str = "mse", *, n_jobs: int | None = None
+    ) -> pd.DataFrame:
+        """One of `scores` over two parameters: the first down the rows, the second across.
+
+        ``grid`` gives each a list of values, or a tuple ``(low, high)`` for 15 even steps. Other
+        parameters stay at their estimates, and only a line and an sd are fitted anew.
+        """
+        return resampling.sensitivity(self, grid, score, n_jobs)
 
     def _heading(self) -> str:
         flagged = [n for e in self._estimates.values() for n, on in e.at_bound.items() if on]

@@ -58,6 +58,14 @@ class Range:
             return high - self.spread * (1 - u) / u
         return self.middle + self.spread * math.tan(math.pi * (u - 0.5))
 
+    def draw(self, rng: np.random.Generator) -> float:
+        """A value from the prior, or from between the bounds evenly on the map."""
+        if self.prior is not None:
+            return float(as_prior(self.prior).at(rng.normal(size=1))[0])
+        if math.isinf(self.ends[1] - self.ends[0]):
+            raise BadInput(f"Cannot draw from {self.ends}. Give finite bounds, or a prior.")
+        return self.at(rng.random())
+
     def log_prior(self, value: float) -> float:
         """0 for plain bounds."""
         return 0.0 if self.prior is None else float(self.prior.logpdf(value))
@@ -78,6 +86,12 @@ class Free:
         """The values at a point of the unit cube."""
         found = {name: each.at(float(u)) for (name, each), u in zip(self.ranges.items(), point)}
         return {name: found[name] if name in found else self.fixed[name] for name in self.names}
+
+    def draw(self, rng: np.random.Generator) -> dict[str, float]:
+        """Values at random."""
+        return {
+            n: self.fixed[n] if n in self.fixed else self.ranges[n].draw(rng) for n in self.names
+        }
 
     @property
     def middle(self) -> dict[str, float]:
@@ -217,7 +231,7 @@ class _Search:
             result = least_squares(vector, start, bounds=(0, 1), ftol=1e-9, xtol=1e-7, gtol=1e-12)
             point, done = result.x, result.success
         elif smooth:
-            options = {"eps": _STEP / 10, "ftol": 1e-11, "gtol": 1e-6}
+            options: dict[str, Any] = {"eps": _STEP / 10, "ftol": 1e-11, "gtol": 1e-6}
             result = minimize(
                 lambda x: visit(x)[0], start, method="L-BFGS-B", bounds=cube, options=options
             )

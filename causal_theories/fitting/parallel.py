@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +80,7 @@ def _attempts(job: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
     return found
 
 
-def groups(labels: Any) -> dict[Hashable, Array]:
+def groups(labels: Any) -> dict[Any, Array]:
     """The positions that have each label, in order of first appearance."""
     codes, names = pd.factorize(pd.Series(labels), use_na_sentinel=False)
     parts = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

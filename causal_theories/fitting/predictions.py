@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
+from ..engines.problem import System
 from ..errors import BadInput, CausalError
+from ..inference.reweighting import HeldNodes, Step, Unsuited
 from ..numerics import Array
 from ..theories.base import Theory
 from .conditions import Condition
@@ -133,4 +137,57 @@ class Predictor:
         return predicted(model, [self.stages[i] for i in stages])
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_memory": {}}
+        return {name: v for name, v in vars(self).items() if name != "_nodes"} | {"_memory": {}}
+
+
+class Reweighter(Predictor):
+    """Answers questions about links from nodes that are held where ``centre`` puts them.
+
+    The nodes are laid out afresh wherever this is unpickled, and come out the same.
+    """
+
+    def __init__(self, exact: Predictor, centre: Mapping[str, float], fineness: int) -> None:
+        super().__init__(exact.make, exact.stages)
+        self.centre, self.fineness = centre, fineness
+        keys: dict[Any, int] = {}
+        self.series = {
+            i: [
+                Step(
+                    keys.setdefault(c.design[0], len(keys)),
+                    System(c.objects, c.trials, c.known),
+                    c.shared,
+                )
+                for c in (*stage.condition.training, stage.condition)
+            ]
+            for i, stage in enumerate(self.stages)
+            if all(isinstance(question, str | tuple) for question in stage.questions)
+        }
+
+    @cached_property
+    def _nodes(self) -> HeldNodes | None:
+        with suppress(Unsuited, CausalError):
+            if self.series and isinstance(theory := self.model(self.centre), Theory):
+                return HeldNodes(theory, self.fineness)
+        return None
+
+    def suits(self, stages: Sequence[int]) -> bool:
+        """Whether the nodes can answer for any of these stages."""
+        return self._nodes is not None and bool(self._reweighted(self.model(self.centre), stages))
+
+    def _reweighted(self, model: Any, stages: Sequence[int]) -> dict[int, Array]:
+        found = {}
+        # Plain inference takes over whatever fails here, and words any error in it.
+        with suppress(Unsuited, CausalError):
+            if self._nodes is not None and isinstance(model, Theory):
+                links = self._nodes.under(model)
+                for i in stages:
+                    with suppress(Unsuited, CausalError, KeyError):
+                        chances = links(self.series[i])
+                        found[i] = np.array([chances[q] for q in self.stages[i].questions])
+        return found
+
+    def _compute(self, model: Any, stages: Sequence[int]) -> list[Array]:
+        found = self._reweighted(model, stages)
+        rest = [i for i in stages if i not in found]
+        found.update(zip(rest, super()._compute(model, rest)))
+        return [found[i] for i in stages]

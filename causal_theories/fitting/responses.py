@@ -60,7 +60,7 @@ class Response:
     def __post_init__(self) -> None:
         for name, (low, high) in self.limits.items():
             given: Any = getattr(self, name)
-            ends = (given, given) if isinstance(given, Real) else Range(name, given).ends
+            ends: Any = (given, given) if isinstance(given, Real) else Range(name, given).ends
             if not low <= ends[0] <= ends[1] <= high:
                 raise BadInput(f"{name} is {given!r}, but it must stay from {low:g} to {high:g}.")
 

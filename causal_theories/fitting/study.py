@@ -114,7 +114,8 @@ class Study:
         other = copy.copy(self)
         used = set(rows["condition"])
         conditions = {name: each for name, each in self.conditions.items() if name in used}
-        vars(other).pop("layout", None)
+        for cached in ("layout", "reports"):
+            vars(other).pop(cached, None)
         vars(other).update(conditions=conditions, _rows=rows.reset_index(drop=True))
         return other
 
@@ -170,14 +171,19 @@ class Study:
         stages = [Stage(n, c, tuple(ls), tuple(map(c.question, ls))) for n, c, ls in drafts]
         return Layout(stages, *np.array(spots)[codes].T)
 
+    @cached_property
+    def reports(self) -> Array:
+        """For each row, a number that it shares with what the same person answered at that time."""
+        return self._rows.groupby(_report(self._rows), sort=False).ngroup().to_numpy()
+
     def __repr__(self) -> str:
         rows, (low, high) = self._rows, self.scale
         given = len(rows) - self.missing
-        parts = [repr(self.name)] * bool(self.name) + [f"{len(self.conditions):,} conditions"]
+        parts = [repr(self.name)] * bool(self.name) + [_counted(len(self.conditions), "condition")]
         if "participant" in rows:
-            parts.append(f"{rows['participant'].nunique():,} participants")
-        kind = "responses" if "participant" in rows else "means"
-        parts.append(f"{given:,} {kind} from {low:g} to {high:g}" if given else "no responses")
+            parts.append(_counted(rows["participant"].nunique(), "participant"))
+        kind = _counted(given, "response" if "participant" in rows else "mean")
+        parts.append(f"{kind} from {low:g} to {high:g}" if given else "no responses")
         parts += [f"{self.missing:,} missing"] * bool(given and self.missing)
         return f"Study({', '.join(parts)})"
 
@@ -185,6 +191,14 @@ class Study:
         from html import escape
 
         return f"<p>{escape(repr(self))}</p>{self._rows.to_html(max_rows=12)}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _report(rows: pd.DataFrame) -> list[str]:
+    return [name for name in ("participant", "condition", "after") if name in rows]
 
 
 def _blank(conditions: Mapping[str, Condition]) -> pd.DataFrame:
@@ -228,7 +242,7 @@ def _completed(
         isinstance(conditions[name].question(label), Structure)
         for name, label in zip(rows["condition"], rows["object"])
     ]
-    report = [name for name in ("participant", "condition", "after") if name in rows]
+    report = _report(rows)
     given = rows[reported].dropna(subset="response")
     firsts = given.drop_duplicates(report)
     offered = [list(conditions[name].structures) for name in firsts["condition"]]
