@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from numbers import Integral
 
 import numpy as np
@@ -47,27 +48,42 @@ def fawcett_markson(variance: float = 2.6, seed: int = 0) -> pd.DataFrame:
         A row for the number of pairs in which the child matched actor 1, 4 or 3, and a column
         for each (reaction, category).
     """
-    own, other, spanning = ([f"{kind} {i}" for i in range(4)] for kind in ("own", "other", "both"))
-    pairs = [pair[:: (-1) ** i] for i, pair in enumerate(zip(own, spanning))]
-    features = {name: [name] for name in own + other + spanning}
-    actors = [Choice(f"actor {i + 1}", pair[i], pair) for pair in pairs for i in (0, 1)]
-    boxes, table = ["box 1", "box 2"], {}
-    for reaction, feeling in {"like": "favourite", "dislike": "dislike"}.items():
-        shown = [Reaction(f"actor {i}", feeling, f"box {i}") for i in (1, 2)]
-        for category, possible in {"similar": own, "different": other}.items():
-            hidden = dict.fromkeys(boxes, possible + spanning)
-            theory = PreferenceTheory(variance, features=features, hidden=hidden, tolerance=0.01)
-            table[reaction, category] = {
-                matched: infer(theory, actors + shown + _child(pairs, matched), seed=seed)
-                .predict(boxes, agent="child")
-                .iloc[0]
-                for matched in (4, 3)
-            }
+    theory, table = hidden_objects(variance), {}
+    for reaction, category in product(_FEELINGS, _CATEGORIES):
+        table[reaction, category] = {
+            matched: infer(theory, two_actors(matched, reaction, category), seed=seed)
+            .predict(boxes(category), agent="child")
+            .iloc[0]
+            for matched in (4, 3)
+        }
     return pd.DataFrame(table).rename_axis(index="matched", columns=["reaction", "category"])
 
 
-def _child(pairs: Sequence[tuple[str, ...]], matched: int) -> list[Choice]:
-    return [Choice("child", pair[i >= matched], pair) for i, pair in enumerate(pairs)]
+_OWN, _OTHER, _SPANNING = ([f"{kind} {i}" for i in range(4)] for kind in ("own", "other", "both"))
+_CATEGORIES = {"similar": _OWN, "different": _OTHER}
+_FEELINGS = {"like": "favourite", "dislike": "dislike"}
+
+
+def boxes(category: str) -> list[str]:
+    """The names of actor 1's and actor 2's hidden objects in `fawcett_markson`."""
+    return [f"{category} box {i}" for i in (1, 2)]
+
+
+def hidden_objects(variance: float = 2.6) -> PreferenceTheory:
+    """The theory of `fawcett_markson`."""
+    features = {name: [name] for name in _OWN + _OTHER + _SPANNING}
+    hidden = {box: own + _SPANNING for kind, own in _CATEGORIES.items() for box in boxes(kind)}
+    return PreferenceTheory(variance, features=features, hidden=hidden, tolerance=0.01)
+
+
+def two_actors(matched: int, reaction: str, category: str) -> list[Choice | Reaction]:
+    """The choices and reactions in one condition of `fawcett_markson`."""
+    pairs = [pair[:: (-1) ** i] for i, pair in enumerate(zip(_OWN, _SPANNING))]
+    return [
+        *(Choice(f"actor {i + 1}", pair[i], pair) for pair in pairs for i in (0, 1)),
+        *(Reaction(f"actor {i + 1}", _FEELINGS[reaction], boxes(category)[i]) for i in (0, 1)),
+        *(Choice("child", pair[i >= matched], pair) for i, pair in enumerate(pairs)),
+    ]
 
 
 def repacholi_gopnik(
