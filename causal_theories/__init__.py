@@ -3,6 +3,14 @@
 from importlib import import_module
 from typing import Any
 
+from .active import (
+    information_gain,
+    positive_testing,
+    probability_gain,
+    replay,
+    simulate_learner,
+    summarise_replay,
+)
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName
 from .evidence import Trials
 from .files import FileWarning, read_responses, read_trials, write_network, write_table
@@ -36,6 +44,6 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> Any:
     """Import the heavier modules when they are first used."""
-    if name in ("baselines", "plot", "studies"):
+    if name in ("baselines", "plot", "report", "studies"):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -54,18 +54,7 @@ def simulate(
     rng, hidden = np.random.default_rng(seed), distinct_names(hidden)
     asked = _tests(tests, hidden)
     placed = Trials.of([test for test in asked if not isinstance(test, Observation)]).names
-    if isinstance(source, Theory):
-        source = infer(source, objects=placed if objects is None else objects).draw(rng)
-    elif not isinstance(source, Hypothesis):
-        raise BadInput(f"simulate takes a theory or a hypothesis, not {source!r}.")
-    elif not isinstance(source, Generated):
-        source = infer(Candidates({source.name: source.network}), objects=objects or placed).draw(
-            rng
-        )
-    elif not isinstance(source, Drawn):
-        values, log_weights, _ = source.belief.given(source.structure).nodes
-        source = Drawn(source.belief, source.structure, values[:, [draw(log_weights, rng)]], rng)
-    assert isinstance(source, Drawn)
+    source = world_of(source, placed if objects is None else objects, rng)
     problem = source.problem
     used = {name for test in set(asked) for name in test.names}
     require_known(sorted(used), problem.variables, mend=NEW_NAME)
@@ -73,6 +62,20 @@ def simulate(
     rows = any(isinstance(trial, Observation) for trial in trials.distinct)
     names = source.tables if rows else problem.system.objects
     return Trials.coded(trials.distinct, trials.codes, trials.repeats, names, hidden)
+
+
+def world_of(source: Theory | Hypothesis, objects: Any, rng: np.random.Generator) -> Drawn:
+    """One structure with one value of each parameter, drawn where the source leaves them open."""
+    if isinstance(source, Hypothesis) and not isinstance(source, Generated):
+        source = Candidates({source.name: source.network})
+    if isinstance(source, Theory):
+        source = infer(source, objects=objects).draw(rng)
+    if not isinstance(source, Generated):
+        raise BadInput(f"simulate takes a theory or a hypothesis, not {source!r}.")
+    if isinstance(source, Drawn):
+        return source
+    values, log_weights, _ = source.belief.given(source.structure).nodes
+    return Drawn(source.belief, source.structure, values[:, [draw(log_weights, rng)]], rng)
 
 
 def _tests(tests: Any, hidden: tuple[str, ...]) -> list[Any]:

@@ -1,0 +1,131 @@
+"""A log of trials, laid out for replay: a row for each trial, with each group's rows together."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import BadInput, require_known
+from ..evidence import Trials, truth
+from ..files.cells import yes_no
+from ..files.placed import split_names
+from ..hypothesis import digraph
+from ..inference import Posterior, infer
+from ..numerics import Array, require_within
+
+_MOST_TRIALS = 2_000_000
+
+
+class Log:
+    """The trials of many participants or episodes.
+
+    Attributes
+    ----------
+    keys
+        Each group's value in the ``by`` columns, in order of first appearance.
+    rows, groups, codes, numbers
+        For each trial: its row in the record, its group, its place among the distinct trials, and
+        its number within the group, from 1.
+    """
+
+    def __init__(self, trials: Any, by: Any) -> None:
+        self.trials = trials = Trials.of(trials)
+        require_within(len(trials), _MOST_TRIALS, "The log has {} trials", "Replay it in parts.")
+        self.extra = pd.DataFrame() if trials.extra is None else trials.extra
+        self.by = [] if by is None else [by] if isinstance(by, str) else list(by)
+        mend = "To keep a table's other columns, read it with read_trials."
+        require_known(self.by, list(self.extra), "column", mend)
+        groups, self.keys = np.zeros(len(trials.codes), np.intp), [None]
+        if self.by:
+            split = self.extra.groupby(self.by, sort=False, dropna=False, observed=True)
+            groups, keys = split.ngroup().to_numpy(), split.head(1)[self.by]
+            self.keys = list(zip(*(keys[name].tolist() for name in self.by)))
+            self.keys = [key[0] for key in self.keys] if isinstance(by, str) else self.keys
+        order = np.argsort(groups, kind="stable")
+        self.rows = order.repeat(trials.repeats[order])
+        self.groups, self.codes = groups[self.rows], trials.codes[self.rows]
+        self.numbers = 1 + np.arange(len(self.rows)) - np.searchsorted(self.groups, self.groups)
+
+    def systems(self, *given: Any, engine: str) -> Iterator[tuple[Posterior, Array]]:
+        """Each prior from a theory, objects and ``known``, and the trials that start from it."""
+        shared: dict[Any, tuple[list[Any], list[int]]] = {}
+        for group, key in enumerate(self.keys if any(map(callable, given)) else ()):
+            theory, *rest = own = [part(key) if callable(part) else part for part in given]
+            # Arrays and indexes shorten their reprs, so they are compared by their elements.
+            spelt = repr([list(p) if isinstance(p, np.ndarray | pd.Index) else p for p in rest])
+            shared.setdefault((id(theory), spelt), (own, []))[1].append(group)
+        everything = [(list(given), list(range(len(self.keys))))]
+        for (theory, objects, known), groups in shared.values() or everything:
+            places = np.flatnonzero(np.isin(self.groups, groups))
+            blank = self.trials.take(self.rows[places]) if shared else self.trials
+            prior = infer(theory, blank.unobserved(), objects=objects, known=known, engine=engine)
+            yield prior, places
+
+    def chosen(self, chosen: Any) -> Array:
+        """Whether each trial was the learner's own choice."""
+        if chosen is None:
+            return np.ones(len(self.rows), bool)
+        if isinstance(chosen, str):
+            require_known([chosen], list(self.extra), "column")
+            chosen = self.extra[chosen]
+        if np.shape(chosen) not in (self.trials.codes.shape, self.rows.shape):
+            raise BadInput(
+                f"chosen= takes a column's name, or True or False for each of the {len(self.rows)} "
+                "trials."
+            )
+        codes, values = pd.factorize(np.asarray(chosen, object), use_na_sentinel=False)
+        flags = np.array([flag(value, "Each value of chosen=") for value in values], bool)[codes]
+        if len(flags) != len(self.trials.codes):
+            return flags[np.argsort(np.argsort(self.rows, kind="stable"))]
+        return flags[self.rows]
+
+    def reports(self, reported: Any) -> tuple[list[Any], Array]:
+        """The distinct structures that were reported, and each trial's place among them or -1."""
+        if isinstance(reported, str) and reported in self.extra:
+            cells = self.extra[reported].map(lambda c: frozenset(c) if _listed(c) else c)
+            codes, found = pd.factorize(cells.replace("", None))
+            return list(found), codes[self.rows]
+        if isinstance(reported, Mapping | pd.Series):
+            if not any(key in reported for key in self.keys):
+                raise BadInput(
+                    f"A mapping in reported= gives each group's structure, but it has none for "
+                    f"{self.keys[0]!r} or any other. Check its keys against by=."
+                )
+            reported = reported.get
+        each = [reported(key) if callable(reported) else reported for key in self.keys]
+        blank = np.array([own is None or own is pd.NA or own != own for own in each], bool)
+        return each, np.where(blank[self.groups], -1, self.groups)
+
+    def labels(self, places: Array) -> dict[str, Any]:
+        """The columns that say which trials these are."""
+        keys = {name: self.extra[name].array.take(self.rows[places]) for name in self.by}
+        return keys | {"trial": self.numbers[places]}
+
+    def whose(self, place: int) -> str:
+        """Where a trial is, for a message."""
+        trial = self.trials.distinct[self.codes[place]]
+        owner = f" of {self.keys[self.groups[place]]!r}" if self.by else ""
+        return f"trial {self.numbers[place]} ({trial}){owner}"
+
+
+def flag(value: Any, what: str) -> bool:
+    """True or False, from a value or from a file's word for one."""
+    return truth(yes_no(value) if isinstance(value, str) else value, f"{what} ({value!r})")
+
+
+def _listed(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | set | np.ndarray)
+
+
+def read_structure(text: str, objects: tuple[str, ...]) -> Any:
+    """A structure as a file spells it: ``AB``, ``[red, blue]``, or ``x -> y, y -| z``."""
+    names = () if text == "no links" else split_names(text)
+    links = [re.split(r"\s*-([>|])\s*", name) for name in names]
+    if links and all(len(link) == 3 for link in links):
+        signs = {">": {}, "|": {"sign": "preventive"}}
+        return digraph((), [(a, b, signs[arrow]) for a, arrow, b in links])
+    return text if len(names) == 1 and names[0] == text and text not in objects else names
