@@ -1,7 +1,7 @@
 """Carry standard normal points to a posterior that no normal distribution resembles.
 
-This is sequential Monte Carlo with Hamiltonian moves. Replicates never mix, so their spread still
-gives a standard error.
+This is sequential Monte Carlo with Hamiltonian moves. Replicates never trade points, so their
+spread still gives a standard error.
 """
 
 from __future__ import annotations
@@ -51,13 +51,19 @@ def anneal(
 
         momentum, steps = rng.normal(size=(count, ratios.size)), step * rng.random(ratios.size)
         before, new = energy(now, momentum), now
-        shape = np.linalg.cholesky(np.cov(now[:count]) + 1e-12 * np.eye(count))
+        # Each half steps by the other's spread, as points that steer themselves bias the evidence.
+        spreads = np.array([np.cov(half) for half in np.split(now[:count], 2, 1)[::-1]])
+        shapes = np.linalg.cholesky(spreads * (1 + np.eye(count) * count / ratios.size))
         for leap in range(_LEAPS + 1):
-            force = shape.T @ (heat * new[count:-1] - new[:count])
+            force = _by_half(shapes.swapaxes(1, 2), heat * new[count:-1] - new[:count])
             momentum += steps * force / (2 if leap in (0, _LEAPS) else 1)
-            new = state(new[:count] + steps * (shape @ momentum)) if leap < _LEAPS else new
+            new = state(new[:count] + steps * _by_half(shapes, momentum)) if leap < _LEAPS else new
         accepted = before - energy(new, momentum) > -rng.exponential(size=ratios.size)
         now, step = np.where(accepted, new, now), min(1.5, step * 4 ** (accepted.mean() - 0.75))
         if last:
             break
     return now[:count], totals[:, None].repeat(size, 1)
+
+
+def _by_half(matrices: Array, points: Array) -> Array:
+    return np.hstack([matrix @ half for matrix, half in zip(matrices, np.split(points, 2, 1))])

@@ -37,6 +37,9 @@ class Likelihood(Protocol):
     def curvature(self, weights: Array) -> Array:
         """Minus the Hessian of that log, at one point."""
 
+    def softened(self, sharpness: float) -> Likelihood | None:
+        """A likelihood with slopes in place of the walls past which this one is 0, if it can."""
+
 
 class Effort(NamedTuple):
     """The standard error to reach, the array entries to spend on it, and the seed."""
@@ -149,7 +152,7 @@ class Cloud:
         self.stretch = 0.6 / max(self.dimensions, 1) ** 0.35
         self.annealed: Array | None = None
         self.moves = 0  # each takes fresh points, or the proposal would be fitted to its own
-        self.centre, self.shape = self._laplace()
+        self.centre, self.shape = self._start()
         self._adapt()
         self.evidence = effort.refined(self._evidence, effort.affordable(cost))
         if self.dimensions > 4 and 0 < _effective(self.log_weights) < self.log_weights.size / 200:
@@ -164,22 +167,33 @@ class Cloud:
     def _weights(self, z: Array) -> Array:
         return self.mean + self.sd * z
 
-    def _smooth(self, z: Array) -> tuple[Array, Array]:
-        value, slope = self.likelihood.smooth(self._weights(z))
-        return value - (z**2).sum(0) / 2, self.sd * slope - z
+    def _start(self) -> tuple[Array, Array]:
+        """The first proposal. Where the mode is behind a wall, ever steeper slopes push it out."""
+        first = centre, shape = self._laplace(self.likelihood)
+        for sharpness in 2 * 3.0 ** np.arange(16) / (self.sd or 1):
+            guide = self.likelihood.softened(sharpness)
+            if not guide or self.likelihood.log_likelihood(self._weights(centre))[0] > -np.inf:
+                return centre, shape
+            centre, shape = self._laplace(guide)
+        return first
 
-    def _laplace(self) -> tuple[Array, Array]:
+    def _laplace(self, likelihood: Likelihood) -> tuple[Array, Array]:
         """The mode by Newton's method, and a square root of the covariance there."""
+
+        def smooth(z: Array) -> tuple[Array, Array]:
+            value, slope = likelihood.smooth(self._weights(z))
+            return value - (z**2).sum(0) / 2, self.sd * slope - z
+
         z = np.zeros((self.dimensions, 1))
-        height, slope = self._smooth(z)
+        height, slope = smooth(z)
         for _ in range(200):
-            values, axes = np.linalg.eigh(self.likelihood.curvature(self._weights(z)))
+            values, axes = np.linalg.eigh(likelihood.curvature(self._weights(z)))
             # The symmetric root changes smoothly with the prior, whatever the axes' signs.
             shape = axes / np.sqrt(1 + self.sd**2 * values.clip(0)) @ axes.T
             step = shape @ (shape @ slope)
             if (rise := (step * slope).sum()) < 1e-10 * (1 + 1e-3 * abs(height[0])):
                 break
-            while (new := self._smooth(z + step))[0] < height + rise / 10 and rise > 1e-12:
+            while (new := smooth(z + step))[0] < height + rise / 10 and rise > 1e-12:
                 step, rise = step / 2, rise / 2
             z, (height, slope) = z + step, new
         return z, shape

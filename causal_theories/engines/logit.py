@@ -122,7 +122,7 @@ class Tastes:
 
     def __init__(self, choices: Sequence[tuple[slice, Choices]], objects: Sequence[Reacted]):
         self.choices, self.objects = choices, objects
-        self.dimensions = sum(own.dimensions for _, own in choices)
+        self.dimensions = max(rows.stop for rows, _ in choices)
         self.cost = sum(own.cost for _, own in choices)
         self.cost += sum(len(o.prior) * len(o.reactions) // 2 for o in objects)
 
@@ -134,11 +134,28 @@ class Tastes:
         return value
 
     def smooth(self, weights: Array) -> tuple[Array, Array]:
-        values, slopes = zip(*(own.smooth(weights[rows]) for rows, own in self.choices))
-        return np.sum(values, 0), np.concatenate(slopes)
+        value, slope = np.zeros(weights.shape[1]), np.zeros(weights.shape)
+        for rows, own in self.choices:
+            own_value, own_slope = own.smooth(weights[rows])
+            value += own_value
+            slope[rows] += own_slope
+        return value, slope
 
     def curvature(self, weights: Array) -> Array:
         curvature = np.zeros((self.dimensions, self.dimensions))
         for rows, own in self.choices:
-            curvature[rows, rows] = own.curvature(weights[rows])
+            curvature[rows, rows] += own.curvature(weights[rows])
         return curvature
+
+    def softened(self, sharpness: float) -> Tastes | None:
+        """With each reaction to a known object as a choice between it and nothing, if any."""
+        known = [
+            (o.candidates[0], r) for o in self.objects if len(o.prior) == 1 for r in o.reactions
+        ]
+        features = np.zeros((len(known) + 1, self.dimensions))
+        counts: dict[tuple[Menu, int], int] = {}
+        for i, (values, (rows, reaction)) in enumerate(known, 1):
+            features[i, rows] = sharpness * values * (reaction != "favourite")
+            counts[((0, 1), (i, 1)), i * (reaction == "like")] = 1
+        soft = slice(0, self.dimensions), Choices(features, counts)
+        return Tastes([*self.choices, soft], []) if known else None

@@ -1,4 +1,4 @@
-"""Tables that summarise beliefs about preferences: utilities, and the features of hidden objects."""
+"""Tables that summarise beliefs about preferences: utilities, and hidden objects' features."""
 
 from __future__ import annotations
 

@@ -73,7 +73,7 @@ class PreferenceTheory(Theory):
         own.update(unseen=truth(self.unseen, "unseen"), shared=truth(self.shared, "shared"))
         if not (
             self.tolerance is None
-            or (isinstance(self.tolerance, Real) and 0 < self.tolerance <= 0.1)
+            or (isinstance(self.tolerance, Real) and 0 < float(self.tolerance) <= 0.1)
         ):
             raise BadInput(f"tolerance is {self.tolerance!r}. Give a number above 0, up to 0.1.")
         if isinstance(self.variance, Mapping):
@@ -99,7 +99,7 @@ class PreferenceTheory(Theory):
                 raise BadInput(f"{name!r} is in both features= and hidden=. Keep it in one.")
             require_known(chances, self.features.names, "feature", "Give it a column in features=.")
             if not chances or not all(
-                isinstance(p, Real) and 0 <= p <= 1 for p in chances.values()
+                isinstance(p, Real) and 0 <= float(p) <= 1 for p in chances.values()
             ):
                 raise BadInput(
                     f"Hidden {name!r} has {chances}. Give it features, each with a probability."

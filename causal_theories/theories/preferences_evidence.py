@@ -37,7 +37,7 @@ def as_options(options: Any) -> dict[str, int]:
         options = natural_order(map(str, options))
     counts: Counter[str] = Counter()
     for name, n in options.items() if hasattr(options, "items") else ((o, 1) for o in options):
-        if not (isinstance(n, int | Real) and 0 <= n < 1e15 and n % 1 == 0):
+        if not (isinstance(n, int | float | np.number) and 0 <= n < 1e15 and n % 1 == 0):
             raise BadInput(f"There are {n!r} of {name!r}. A count is a whole number, 0 or more.")
         counts[as_name(name, "An option")] += int(n)
     if not (offered := dict(+counts)):

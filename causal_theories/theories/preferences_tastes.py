@@ -18,6 +18,7 @@ from .preferences_evidence import Choice, Features, Reaction
 
 UNSEEN = "(unseen)"
 _MOST_WEIGHTS = 500
+_FEWER = "Describe the options by fewer features, with features=."
 
 
 class Group(NamedTuple):
@@ -60,11 +61,8 @@ def described(
         else:
             require_known([option], table.rows, "option", "Give its features in features=.")
             row[: len(table.names)] = table.values[table.rows[option]]
-    used = values.any(0)
-    return [name for name, kept in zip([*names, UNSEEN], used) if kept], values[:, used]
-
-
-_FEWER = "Describe the options by fewer features, with features=."
+    used = np.flatnonzero(values.any(0))
+    return [[*names, UNSEEN][i] for i in used], values[:, used]
 
 
 def candidates(theory: Any, name: str) -> tuple[list[str], Array, Array]:
@@ -109,7 +107,8 @@ def grouped(theory: Any, tally: Mapping[Any, int]) -> dict[str, Group]:
 
 def _group(theory: Any, tastes: list[str], choices: Any, reactions: Any) -> Group:
     rows: dict[tuple[str, str], int] = {}
-    parts, objects, contradictory = [], {}, False
+    objects: dict[str, Reacted] = {}
+    parts, contradictory = [], False
     for taste in tastes:
         places: dict[str, int] = {}
         counts: dict[Any, int] = defaultdict(int)
@@ -127,16 +126,16 @@ def _group(theory: Any, tastes: list[str], choices: Any, reactions: Any) -> Grou
         parts.append((slice(start, len(rows)), Choices(values, counts)))
         for about, (own, possible, prior) in felt.items():
             feelings = {r.feeling for r in reactions[taste] if r.about == about}
-            blank = ~possible.any(1)
+            blank = [not row.any() for row in possible]
             contradictory |= {"like", "dislike"} <= feelings
-            contradictory |= {"favourite", "dislike"} <= feelings and blank.any()
-            contradictory |= feelings != {"favourite"} and blank.all()
+            contradictory |= {"favourite", "dislike"} <= feelings and any(blank)
+            contradictory |= feelings != {"favourite"} and all(blank)
             places_of = np.array([rows[taste, name] for name in own], np.intp)
             reacted = objects.setdefault(about, Reacted(possible, prior, []))
             reacted.reactions.extend((places_of, feeling) for feeling in sorted(feelings))
     most = max(own.dimensions for _, own in parts)
     return Group(
-        tastes[0], Tastes(parts, list(objects.values())), rows, objects, most, bool(contradictory)
+        tastes[0], Tastes(parts, list(objects.values())), rows, objects, most, contradictory
     )
 
 
