@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from .. import __version__
-from . import infer
+from . import active, infer, reproduce
 from .messages import plainly
 
 
@@ -27,3 +27,6 @@ def main() -> None:
 
 
 main.add_command(infer.command)
+main.add_command(reproduce.command)
+main.add_command(active.replay)
+main.add_command(active.suggest)

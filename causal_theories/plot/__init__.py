@@ -1,7 +1,8 @@
 """Pictures of hypotheses and beliefs. Each plot takes ``ax=`` and returns the axes it drew on."""
 
 from .curves import beliefs, forms
+from .fits import fit
 from .graphs import hypotheses, hypothesis
 from .style import save
 
-__all__ = ["beliefs", "forms", "hypotheses", "hypothesis", "save"]
+__all__ = ["beliefs", "fit", "forms", "hypotheses", "hypothesis", "save"]

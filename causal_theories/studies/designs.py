@@ -10,6 +10,7 @@ from ..baselines import Prevents, table_trials
 from ..fitting import Condition, Prediction
 from ..theories.preferences_evidence import Choice
 from ..theories.trapdoor import Drop
+from .preference_designs import boxes, two_actors
 
 Design = dict[str, Condition]
 
@@ -99,11 +100,22 @@ def _sampling(rows: pd.DataFrame) -> Design:
 
 def _graded(rows: pd.DataFrame) -> Design:
     times = {("A", "AC"): 5, ("B", "BC"): 7, ("C", "BC"): 3}
-    seen = [Choice("puppet", x, list(pair)) for (x, pair), n in times.items() for _ in range(n)]
+    seen = [Choice("agent", x, list(pair)) for (x, pair), n in times.items() for _ in range(n)]
     return {
-        f"{x} or {y}": Condition(seen, questions={x: Prediction([x, y], option=x, agent="puppet")})
+        f"{x} or {y}": Condition(seen, questions={x: Prediction([x, y], option=x, agent="agent")})
         for x, y in ("BA", "AD", "BD", "CD")
     }
+
+
+def _whose_taste(rows: pd.DataFrame) -> Design:
+    design = {}
+    for row in rows.itertuples():
+        hidden = boxes(row.category)
+        design[row.condition] = Condition(
+            two_actors(row.matched, row.reaction, row.category),
+            questions={"actor 1": Prediction(hidden, option=hidden[0], agent="child")},
+        )
+    return design
 
 
 def _differences(rows: pd.DataFrame) -> Design:
@@ -132,6 +144,7 @@ DESIGNS: dict[str, Callable[[pd.DataFrame], Design]] = {
     "lucas_bridgers_griffiths_gopnik_2014": _children_with_base_rate,
     "kushnir_xu_wellman": _sampling,
     "hu_et_al": _graded,
+    "fawcett_markson": _whose_taste,
     "repacholi_gopnik": _differences,
     "buehner_cheng_clifford_2003": _contingency,
 }

@@ -1,0 +1,95 @@
+"""What goes into each kind of report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+from ..fitting import Fit
+from ..plot.fits import named
+from . import children, contingency, form_space, functional_form, preferences, theory_based
+from .page import as_folder, publish
+from .sections import Section, drawn_fits, scores
+
+_PREFACE = [
+    "Every prediction and score on this page was computed when it was made. People's values and "
+    "the papers' own come from the package's data, and the values behind each figure say how each "
+    "was obtained. Figures 2.2 to 3.3 have their numbers in Lucas's dissertation (2010).",
+    "A number agrees if it rounds to what the paper prints, so a small gap counts as a "
+    "disagreement too. Nothing was tuned to agree. In the figures, bars are people and marks are "
+    "models; a pale band has no human value. A dash is undefined, unknown or not comparable.",
+    "Likelihoods, AIC and BIC take each mean as one observation with Gaussian noise, whose sd is "
+    "one parameter. They count only what is estimated here. The papers chose their priors to fit "
+    "these same people, so AIC and BIC flatter the models that use those priors.",
+]
+
+
+def _published() -> Iterator[Section]:
+    yield from theory_based.sections()
+    yield form_space.sigmoids()
+    yield from functional_form.sections()
+    yield form_space.robustness()
+    yield form_space.individuals()
+    for chapter in (children, preferences, contingency):
+        yield from chapter.sections()
+
+
+def reproduce(out: str | os.PathLike[str] = "report") -> Path:
+    """Recompute every published study into a folder, and return the path of its page.
+
+    The folder gets ``index.html``, ``figures/`` (PNG and PDF) and ``tables/`` (CSV). Files of the
+    same names are replaced, but only once all the new ones are complete.
+    """
+    folder = as_folder(out)
+    with tqdm(_published(), unit=" sections", leave=False, disable=None) as sections:
+        return publish("The published studies, recomputed", _PREFACE, sections, folder)
+
+
+def write(
+    fits: Fit | Mapping[str, Fit],
+    out: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    cross_validate: str | None = None,
+) -> Path:
+    """Write the figure and the table of `reproduce` for your own fits, and return the page's path.
+
+    Parameters
+    ----------
+    fits
+        The result of `fit`, or several for one study by name.
+    out
+        The folder. It gets ``index.html``, ``figures/fit.png`` and ``.pdf``, and ``tables/``.
+    title
+        Of the page. By default, the study's name.
+    cross_validate
+        ``"condition"`` or ``"participant"``, to add held-out scores as in `compare`.
+    """
+    fits, folder = named(fits), as_folder(out)
+    study = next(iter(fits.values())).study
+    tables = {"Scores": scores(fits, cross_validate)}
+    if estimates := [
+        each.parameters.rename_axis("group")
+        .melt(var_name="parameter", value_name="estimate", ignore_index=False)
+        .assign(at_bound=each.at_bound.melt()["value"].to_numpy())
+        .reset_index()
+        .assign(model=name)
+        for name, each in fits.items()
+        if each.by and each.parameters.size
+    ]:
+        tables["Estimates"] = pd.concat(estimates).set_index("model")
+    if failures := {name: each.failures for name, each in fits.items() if len(each.failures)}:
+        tables["Failures"] = pd.concat(failures, names=["model", "group"]).to_frame()
+    section = Section(
+        "fit",
+        "People and models",
+        study.citation,
+        [study.notes] * bool(study.notes),
+        *drawn_fits([fits], "Mean response"),
+        tables,
+    )
+    return publish(title or study.name or "Fit", [], [section], folder)
