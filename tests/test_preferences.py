@@ -132,7 +132,7 @@ def test_thirty_features_and_ten_thousand_choices():
     assert posterior.approximate and 0 < posterior.error < 0.01
 
 
-@pytest.mark.parametrize(("pairs", "variance"), [(4, 2.6), (15, 2.6), (15, 1000)])
+@pytest.mark.parametrize(("pairs", "variance"), [(4, 2.6), (40, 0.5), (15, 1000)])
 def test_many_features_against_a_product_of_integrals(pairs, variance):
     """Disjoint pairs factorise. The last case is so skewed that it has to be annealed."""
     seen = [Choice("ann", f"a{i}", [f"a{i}", f"b{i}"]) for i in range(pairs)] * 6
@@ -160,7 +160,7 @@ def test_many_agents_are_independent():
         60 * math.log(duel_evidence(3, 1)), abs=4 * posterior.error
     )
     assert posterior.error < 0.01
-    assert posterior.predict("AB", agent="stranger")["A"] == approx(0.5, abs=1e-3)
+    assert posterior.predict(pd.Index(["A", "B"]), agent="stranger")["A"] == approx(0.5, abs=1e-3)
 
 
 def test_a_liking_truncates_the_utility():
@@ -308,6 +308,7 @@ def test_graph_repr_and_pickle():
         (lambda: Choice("ann", "fig", {"fig": 1.5}), "whole number"),
         (lambda: Choice(None, "fig", ["fig"]), "must be a name"),
         (lambda: Reaction("ann", "favorite", "box"), "Did you mean 'favourite'"),
+        (lambda: PreferenceTheory(1e300), "Use a smaller one"),
         (lambda: PreferenceTheory(-1), "at least 0"),
         (
             lambda: PreferenceTheory(features={"a": {"x": 1}, "b": {"y": 1}}),

@@ -155,7 +155,8 @@ class Cloud:
         self.centre, self.shape = self._start()
         self._adapt()
         self.evidence = effort.refined(self._evidence, effort.affordable(cost))
-        if self.dimensions > 4 and 0 < _effective(self.log_weights) < self.log_weights.size / 200:
+        # With weights this uneven, the replicates' spread understates the error.
+        if self.dimensions > 4 and 0 < _effective(self.log_weights) < self.log_weights.size / 40:
             self._anneal(int(np.clip(effort.affordable(cost) // 16, 128, _FIRST)))
             self.evidence = self._evidence(self.most)
 

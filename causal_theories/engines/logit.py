@@ -92,7 +92,7 @@ class Reacted(NamedTuple):
 
     candidates: Array  # (candidates, the object's features)
     prior: Array
-    reactions: Sequence[tuple[Array, str]]  # the rows of the agent's weights, and the reaction
+    reactions: list[tuple[Array, str]]  # the rows of the agent's weights, and the reaction
 
     def joint(self, weights: Array) -> Array:
         """P(candidate, reactions | weights), as (candidates, points)."""

@@ -16,6 +16,7 @@ from ..priors import Parameter
 from .base import Theory
 from .preferences_evidence import Features, by_feature
 from .preferences_problem import PreferenceProblem
+from .preferences_tastes import WIDEST
 
 _MOST_UNCERTAIN = 12
 
@@ -78,6 +79,8 @@ class PreferenceTheory(Theory):
             raise BadInput(f"tolerance is {self.tolerance!r}. Give a number above 0, up to 0.1.")
         if isinstance(self.variance, Mapping):
             raise BadInput("All weights have one variance. To widen one, scale up its feature.")
+        if isinstance(self.variance, float):
+            require_within(self.variance, WIDEST, "The variance is {}", "Use a smaller one.")
         if not (self.features is None or isinstance(self.features, Features)):
             own["features"] = Features(self.features)
         if isinstance(self.mean, Mapping):

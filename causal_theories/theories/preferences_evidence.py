@@ -35,9 +35,11 @@ def as_options(options: Any) -> dict[str, int]:
         raise BadInput(f"The options must be a list of names, or their counts, not {options!r}.")
     if isinstance(options, set | frozenset):
         options = natural_order(map(str, options))
+    if isinstance(options, pd.Series) and not pd.api.types.is_numeric_dtype(options):
+        options = list(options)  # names, where numbers would be counts
     counts: Counter[str] = Counter()
     for name, n in options.items() if hasattr(options, "items") else ((o, 1) for o in options):
-        if not (isinstance(n, int | float | np.number) and 0 <= n < 1e15 and n % 1 == 0):
+        if not (isinstance(n, int | float | np.number) and 0 <= n < 1e15 and n == int(n)):
             raise BadInput(f"There are {n!r} of {name!r}. A count is a whole number, 0 or more.")
         counts[as_name(name, "An option")] += int(n)
     if not (offered := dict(+counts)):

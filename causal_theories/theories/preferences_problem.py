@@ -157,7 +157,7 @@ class PreferenceProblem(Problem):
     def outcomes(self, test: Any, agent: Any = None, features: Any = None) -> Any:
         if isinstance(test, Choice):
             return self.outcomes(test.among, test.agent, features)[test.chose]
-        if hasattr(test, "names") and not hasattr(test, "items"):
+        if isinstance(test, Reaction):
             raise BadInput(f"This theory predicts a choice among a list of options, not {test!r}.")
         offer = Offer(self.agent(agent), as_options(test), self.new_features(features), {})
         return {option: offer._replace(place=i) for i, option in enumerate(offer.among)}
@@ -245,4 +245,7 @@ class PreferenceProblem(Problem):
 
 
 def _seed(seed: Any) -> int:
-    return int(np.random.default_rng(seed).integers(2**32))
+    try:
+        return int(np.random.default_rng(seed).integers(2**32))
+    except (TypeError, ValueError):
+        raise BadInput(f"seed is {seed!r}, but it must be a whole number, 0 or more.") from None

@@ -17,6 +17,7 @@ from ..numerics import Array, draw, most_floats, require_within
 from .preferences_evidence import Choice, Features, Reaction
 
 UNSEEN = "(unseen)"
+WIDEST = 1e16  # variance, at which the far tail of a prior on it is cut off
 _MOST_WEIGHTS = 500
 _FEWER = "Describe the options by fewer features, with features=."
 
@@ -144,7 +145,7 @@ class Weights:
 
     def __init__(self, theory: Any, groups: Mapping[str, Group], effort: Effort) -> None:
         self.theory, self.groups, self.effort = theory, groups, effort
-        self.sd = math.sqrt(min(theory.variance, 1e16))
+        self.sd = math.sqrt(min(theory.variance, WIDEST))
         distinct = {group.name: group for group in groups.values()}
         self.clouds: dict[str, Cloud] = {}
         self.evidence = Estimate(np.array(-np.inf), 0.0)
