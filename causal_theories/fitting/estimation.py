@@ -167,7 +167,7 @@ class Estimator:
         """Fit these rows. A row that is listed twice counts twice."""
         rows = rows[~np.isnan(self.y[rows])]
         if not len(rows):
-            raise BadInput("There are no responses to fit. For a design, use study.predict(model).")
+            raise BadInput("Every response is blank. To predict without a fit, use study.predict.")
         learned = self._learned(rows)
         predictor = learned or self.predictor
         best = self._reweighted(rows) or self._search(predictor, rows, self._smooth(rows))

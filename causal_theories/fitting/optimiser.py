@@ -19,7 +19,7 @@ Objective = Callable[[dict[str, float]], Any]
 
 _INSIDE = 1e-9  # many models have no meaning exactly at a bound, such as a scale of 0
 _AT_BOUND = 1e-4
-_SAME_BASIN = 0.02
+_SAME_BASIN = 0.03
 _STEP = 1e-6
 _WORST = 1e12
 

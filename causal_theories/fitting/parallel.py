@@ -107,7 +107,10 @@ def held_out(
     if len(parts) < 2:
         raise BadInput("Cross-validation needs two or more groups, so that one can be left out.")
     if folds is not None and whole(folds, "folds", 2) < len(parts):
-        rows, order = list(parts.values()), np.random.default_rng(seed).permutation(len(parts))
+        rows, order = (
+            list(parts.values()),
+            np.random.default_rng(whole(seed, "seed", 0)).permutation(len(parts)),
+        )
         parts = {
             k + 1: np.sort(np.concatenate([rows[i] for i in order[k::folds]])) for k in range(folds)
         }

@@ -21,7 +21,7 @@ from .parallel import each, groups
 from .questions import answers
 from .resampling import Summary, replicates
 from .responses import Identity, Response
-from .study import QUESTION, Study
+from .study import QUESTION, Study, completed
 
 
 def _design(study: Study, participants: int | None) -> Study:
@@ -29,12 +29,15 @@ def _design(study: Study, participants: int | None) -> Study:
     if not isinstance(study, Study):
         raise BadInput("Pass a Study after the model: Study(conditions, scale=...).")
     if participants is None and "participant" in study._rows:
-        return study._with(study._rows[["participant", *QUESTION]].assign(response=np.nan))
-    asked = study._rows[QUESTION].drop_duplicates()
-    count = 1 if participants is None else whole(participants, "participants")
-    require_within(count * len(asked), most_floats() / 16, "This is {} responses", "Ask for fewer.")
-    people = pd.DataFrame({"participant": np.arange(1, count + 1)})
-    return study._with(people.merge(asked, how="cross").assign(response=np.nan))
+        rows = study._rows[["participant", *QUESTION]]
+    else:
+        asked = study._rows[QUESTION].drop_duplicates()
+        count = 1 if participants is None else whole(participants, "participants")
+        mend = "Simulate fewer participants."
+        require_within(count * len(asked), most_floats() / 16, "This is {} responses", mend)
+        rows = pd.DataFrame({"participant": np.arange(1, count + 1)}).merge(asked, how="cross")
+    rows = completed(rows.assign(response=study.scale[0]), study.conditions, study.scale)
+    return study._with(rows.assign(response=np.nan))
 
 
 def _amount(value: Any, name: str) -> float:
@@ -95,7 +98,8 @@ def simulate_study(
     Study('simulated', 1 condition, 20 participants, 40 responses from 0 to 10)
     """
     design = _design(study, participants)
-    estimator, rng = Estimator(model, design, response=response), np.random.default_rng(seed)
+    estimator = Estimator(model, design, response=response)
+    rng = np.random.default_rng(whole(seed, "seed", 0))
     if estimator.free.ranges:
         raise BadInput(
             f"To simulate, give {listing(estimator.free.ranges)} a number, as in "
@@ -119,12 +123,12 @@ def _matched(estimator: Estimator, rng: np.random.Generator) -> Array:
     theory, layout = estimator.predictor.model({}), estimator.layout
     if not isinstance(theory, Theory):
         raise BadInput("matching=True draws from a posterior, so it needs a theory.")
-    signal, trained = np.empty(len(layout.stage)), {}  # type: ignore[var-annotated]
+    signal = np.empty(len(layout.stage))
     for i, rows in groups(layout.stage).items():
         stage = layout.stages[i]
         test = stage.condition
         reports, who = np.unique(estimator.study.reports[rows], return_inverse=True)
-        theories, picks = drawn_theories(test.posterior(theory, trained), len(reports), rng)
+        theories, picks = drawn_theories(test.posterior(theory), len(reports), rng)
         posteriors = (
             infer(t, test.trials, objects=test.objects, known=test.known) for t in theories
         )

@@ -97,7 +97,7 @@ class Study:
         named = {str(key): each for key, each in conditions.items()}
         vars(self).update(conditions=named, scale=ends, name=name, citation=citation, notes=notes)
         rows = _blank(named) if responses is None else read_responses(responses)
-        vars(self)["_rows"] = _completed(_checked(rows, named, ends), named, ends)
+        vars(self)["_rows"] = completed(_checked(rows, named, ends), named, ends)
 
     @property
     def responses(self) -> pd.DataFrame:
@@ -232,7 +232,7 @@ def _checked(
     return rows[first + [name for name in rows if name not in first]].astype({"after": int})
 
 
-def _completed(
+def completed(
     rows: pd.DataFrame, conditions: Mapping[str, Condition], scale: tuple[float, float]
 ) -> pd.DataFrame:
     """Where a structure was reported, add a row for each alternative that was not."""

@@ -1,0 +1,180 @@
+"""Bootstraps, cross-validation, simulation and recovery, alone and on several workers."""
+
+import os
+from dataclasses import dataclass
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+
+import causal_theories as ct
+from causal_theories import fitting
+
+RATE = {"rate": (0.05, 0.95)}
+DESIGN = ct.Study({"blocking": ct.Condition("AB+ A+"), "pair": ct.Condition("AB+")}, scale=(0, 100))
+Y = np.array([[22, 31, 40], [35, 50, 41], [28, 30, 47], [52, 44, 60], [33, 39, 36.0]])
+
+
+def detector(rate):
+    return ct.BlicketTheory(ct.ActivationLaw(), base_rate=rate)
+
+
+def rated(y=Y):
+    """Participants by conditions. Each prediction is the base rate, so an estimate is a mean."""
+    table = pd.DataFrame(y).rename_axis(index="participant", columns="condition").stack()
+    conditions = dict.fromkeys(range(y.shape[1]), ct.Condition("AB+ A+"))
+    return ct.Study(conditions, table.reset_index(name="response").assign(object="B"), (0, 100))
+
+
+@dataclass
+class Average:
+    """A baseline that is made from the responses."""
+
+    mean: float = 0
+    parameter_count = 1
+
+    def learn(self, study):
+        return Average(study.responses["response"].mean() / 100)
+
+    def ratings(self, condition):
+        return {"B": self.mean}
+
+
+@pytest.mark.parametrize(("by", "axis"), [("condition", 0), ("participant", 1)])
+def test_cross_validation_never_sees_what_it_predicts(by, axis):
+    others = (Y.sum() - Y.sum(axis, keepdims=True)) / (Y.size - Y.shape[axis])
+    fits = {"theory": ct.fit(detector, rated(), RATE), "average": ct.fit(Average(), rated())}
+    table = fitting.compare(fits, by)
+    assert list(table["cv_mse"]) == approx([((Y - others) ** 2).mean()] * 2)
+    assert list(table["mse"]) == approx([Y.var()] * 2)
+    assert table["bic"]["theory"] == approx(table["bic"]["average"])
+
+
+def test_cross_validation_within_each_participant():
+    found = ct.fit(detector, rated(), RATE, by="participant")
+    others = (Y.sum(1, keepdims=True) - Y) / 2
+    assert list(found.cross_validate().runs["prediction"]) == approx(others.ravel())
+    with pytest.raises(ct.BadInput, match="its own fit"):
+        found.cross_validate("participant")
+
+
+def test_folds_keep_a_participant_whole():
+    runs = ct.fit(detector, rated(), RATE).cross_validate("participant", folds=2).runs
+    assert sorted(runs.groupby("fold").size()) == [6, 9]
+    assert (runs.groupby("participant")["fold"].nunique() == 1).all()
+
+
+def test_only_like_fits_are_compared():
+    with pytest.raises(ct.BadInput, match="different responses"):
+        fitting.compare({"a": ct.fit(Average(), rated()), "b": ct.fit(Average(), rated(Y + 1))})
+
+
+@pytest.mark.parametrize(
+    ("over", "se"),
+    [
+        (None, Y.mean(1).std() / 5**0.5),
+        ("condition", Y.mean(0).std() / 3**0.5),
+        ("model", Y.std(ddof=1) / 15**0.5),
+    ],
+)
+def test_bootstrap_of_a_mean(over, se):
+    found = ct.fit(detector, rated(), RATE, starts=1).bootstrap(300, over=over, level=0.9)
+    row = 100 * found.table.loc["rate"]
+    assert row["estimate"] == approx(Y.mean())
+    assert row["se"] == approx(se, rel=0.12)  # three standard errors of an sd from 300 samples
+    assert [row["low"], row["high"]] == approx(np.percentile(100 * found.runs["rate"], [5, 95]))
+
+
+def test_bootstrap_of_each_participant():
+    y = np.array([[30, 32, 28, 30], [30, 50, 70, 50], [40, np.nan, np.nan, np.nan]])
+    found = ct.fit(detector, rated(y), RATE, by="participant", starts=1).bootstrap(60)
+    assert list(100 * found.table["se"]) == approx(stats.sem(y[:2], axis=1), rel=0.3)
+    assert len(found.failures) == 60 and "60 failed" in repr(found)
+
+
+def test_probability_matching():
+    # After AB+, the base rates 0.2 and 0.8 have the posterior 0.36 : 0.96.
+    theory, pair = detector(ct.Discrete([0.2, 0.8])), DESIGN.select("pair")
+    simulated = fitting.simulate_study(theory, pair, 2000, matching=True, step=1)
+    ratings = simulated.responses.pivot(index="participant", columns="object", values="response")
+    assert ratings["A"].equals(ratings["B"]) and "simulated" in repr(simulated)
+    shares = ratings["A"].value_counts(normalize=True).to_dict()
+    assert shares == approx({round(100 / 1.8): 3 / 11, round(100 / 1.2): 8 / 11}, abs=0.03)
+
+
+def test_simulated_answers_follow_the_lapse():
+    design = ct.Study(DESIGN.conditions).select("blocking")
+    study = fitting.simulate_study(
+        detector(0.25), design, 3000, response=fitting.Bernoulli(lapse=0.2)
+    )
+    assert list(study.means().responses["response"]) == approx([0.9, 0.3], abs=0.025)
+    with pytest.raises(ct.BadInput, match="give 'lapse' a number"):
+        fitting.simulate_study(detector(0.25), design, response="bernoulli")
+
+
+def test_parameter_recovery():
+    design = DESIGN.select("blocking", object="B")
+    found = fitting.recover_parameters(
+        detector,
+        design,
+        {"rate": stats.beta(9, 9)},
+        100,
+        participants=25,
+        response=fitting.Identity(sd=5),
+        starts=1,
+    )
+    assert found.table.loc["rate", "rmse"] == approx(0.05 / 5, rel=0.22)
+    assert found.runs["true"].std() == approx(stats.beta(9, 9).std(), rel=0.22)
+
+
+def test_model_recovery():
+    noisy = ct.BlicketTheory(ct.NoisyOr(0.3, 0.3))
+    # At a high base rate the law rates B alike in both conditions, as the average does.
+    law = (detector, {"rate": (0.05, 0.5)})
+    models = {"law": law, "noisy": noisy, "twin": noisy, "average": Average()}
+    found = fitting.recover_models(models, DESIGN.select(object="B"), 6, participants=20, sd=1)
+    expected = [[1, 0, 0, 0], [0, 0.5, 0.5, 0], [0, 0.5, 0.5, 0]]
+    assert found.table.values.tolist() == expected
+
+
+def everything(n_jobs):
+    def model(rate):
+        return ct.BlicketTheory(ct.ActivationLaw(), base_rate=rate)
+
+    study = rated(np.vstack([Y, np.full(3, np.nan)]))
+    apart = ct.fit(model, study, RATE, by="participant", n_jobs=n_jobs)
+    together = ct.fit(model, study, RATE, response="linear")
+    models = {"law": (model, RATE), "fixed": model(0.5)}
+    return [
+        apart.parameters,
+        apart.failures,
+        ct.fit(model, study, RATE).bootstrap(6, n_jobs=n_jobs).runs,
+        together.cross_validate(n_jobs=n_jobs).runs,
+        fitting.recover_parameters(model, DESIGN, RATE, 4, n_jobs=n_jobs).runs,
+        fitting.recover_models(models, DESIGN, 2, n_jobs=n_jobs).runs,
+    ]
+
+
+def test_any_number_of_workers():
+    for alone, shared in zip(everything(1), everything(2), strict=True):
+        assert alone.equals(shared) and len(alone)
+
+
+def test_a_dask_cluster():
+    distributed = pytest.importorskip("distributed")
+    # Even with no dashboard, the scheduler would take port 8787 for its health checks.
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": scheduler}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        found = everything(None)
+        used = fitting.each(lambda _: os.getpid(), dict.fromkeys(range(8))).results
+        assert set(used.values()) <= set(client.run(os.getpid).values())
+    for alone, shared in zip(everything(1), found, strict=True):
+        assert alone.equals(shared)
