@@ -60,10 +60,12 @@ def unseen_peaks(log_f: Array, chances: Array, trials: float) -> Array:
     within 3 widths of a point. Where p reaches 0 or 1 the likelihood may drop to nothing, so only
     one of the two points can be relied on.
     """
-    angles, width = np.arcsin(np.sqrt(chances.clip(0, 1))), 0.5 / np.sqrt(trials)
-    steps, extreme = np.abs(np.diff(angles)), np.abs(angles - np.pi / 4) > np.pi / 4 - width / 4
-    steps *= steps > np.where(extreme[..., 1:] | extreme[..., :-1], 3 * width, 6 * width)
-    step = steps.max(0, initial=0)
+    width, step = 0.5 / np.sqrt(trials), np.zeros(log_f[..., 1:].shape)
+    for row in chances:  # one at a time: on a large lattice, all at once is three times slower
+        angles = np.arcsin(np.sqrt(row.clip(0, 1)))
+        steps, extreme = np.abs(np.diff(angles)), np.abs(angles - np.pi / 4) > np.pi / 4 - width / 4
+        steps *= steps > np.where(extreme[..., 1:] | extreme[..., :-1], 3 * width, 6 * width)
+        step = np.maximum(step, steps)
     peaks = np.maximum(log_f[..., 1:], log_f[..., :-1]) - 4 * trials * np.log(np.cos(step))
     return np.where(step > 0, peaks, -np.inf)
 
