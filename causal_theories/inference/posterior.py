@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import product
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..engines.problem import NEW_NAME, SIGNS, Link, Objects, Problem, System
+from ..engines.problem import NEW_NAME, SIGNS, Link, Objects, System
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..evidence import EFFECT, Observation, Trials
+from ..evidence import EFFECT, Trials
 from ..hypothesis import Drawn, Hypothesis
-from ..notation import parse_objects
 from ..numerics import most_floats, require_within
 from ..theories.base import Theory, as_objects
 from ..theories.mixture import Trained
-from . import summaries, utilities
+from . import claims, summaries, utilities
 from .beliefs import Beliefs
 
 ENGINES = ("auto", "exact", "pgmpy")
@@ -161,17 +158,10 @@ class Posterior:
             require_known([sign], SIGNS, "sign")
             values = {link: self.probability({link: sign}) for link in values}
         if log_odds:
-            values = {link: self._log_odds(link, p, sign) for link, p in values.items()}
+            values = {
+                link: claims.log_odds(self._beliefs, link, p, sign) for link, p in values.items()
+            }
         return self._marked(summaries.square(self._beliefs, values, -np.inf if log_odds else 0.0))
-
-    def _log_odds(self, link: Link, p: float, sign: str | None) -> float:
-        if 0.02 < p < 0.98:
-            return math.log(p / (1 - p))
-        # The rarer side has a posterior of its own, so it gets an integral of its own.
-        others = [False, *(other for other in SIGNS if sign and other != sign)]
-        rare = [self._beliefs.log_given({link: v}) for v in ([sign or True] if p < 0.5 else others)]
-        log_p = float(np.logaddexp.reduce(rare))
-        return (log_p - math.log1p(-math.exp(log_p))) * (1 if p < 0.5 else -1)
 
     def paths(self) -> pd.DataFrame:
         """P(the row causes the column, directly or through other variables)."""
@@ -265,30 +255,7 @@ class Posterior:
         >>> round(posterior.probability(lambda A, B: A != B), 3)
         0.667
         """
-        beliefs = self._beliefs
-        if callable(claim):
-            keys = list(inspect.signature(claim).parameters if about is None else about)
-            require_within(len(keys), 12, "The statement is about {} objects", "Use sample().")
-            beliefs.problem.resolve(dict.fromkeys(keys, True))
-            cases = (case for case in product([False, True], repeat=len(keys)) if claim(*case))
-            return min(1.0, sum((self.probability(dict(zip(keys, case))) for case in cases), 0.0))
-        if isinstance(claim, Mapping):
-            return math.exp(beliefs.log_probability(lambda problem: problem.given(claim)))
-        names = [name for belief in beliefs.all for name in belief.problem.names]
-        if isinstance(claim, str) and names:
-            require_known([claim], names, "candidate")
-            return math.exp(beliefs.log_probability(lambda problem: _named(problem, claim)))
-        links = self._links(claim.graph if isinstance(claim, Hypothesis) else claim)
-        return math.exp(beliefs.log_probability(lambda problem: _exactly(problem, links)))
-
-    def _links(self, structure: Any) -> dict[Link, Any]:
-        if hasattr(structure, "edges"):
-            require_known(map(str, structure), self._beliefs.variables, "variable")
-            return {(str(a), str(b)): sign or True for a, b, sign in structure.edges(data="sign")}
-        if not isinstance(structure, Iterable):
-            raise BadInput(f"A structure is a set of causes, a graph or a name, not {structure!r}.")
-        keys = parse_objects(structure) if isinstance(structure, str) else structure
-        return self._beliefs.problem.resolve(dict.fromkeys(keys, True))
+        return claims.probability(self._beliefs, claim, about)
 
     def predict(self, test: Any, **details: Any) -> Any:
         """The probability of the next outcome.
@@ -330,43 +297,8 @@ class Posterior:
         It is a float for a binary variable's being on, or for a mapping from variables to values,
         and otherwise a Series by state. What is ``given`` is evidence about the hypotheses too.
         """
-        seen, forced = ({str(k): v for k, v in (part or {}).items()} for part in (given, do))
-        asked = {str(k): v for k, v in variable.items()} if isinstance(variable, Mapping) else None
-        beliefs = self._beliefs
-        require_known([*seen, *forced, *(asked or [str(variable)])], beliefs.variables, "variable")
-        for name in seen.keys() & forced.keys():
-            raise BadInput(f"{name!r} is both given and forced. Keep it in one of given= and do=.")
-        for name in {v for belief in beliefs.all for v in belief.problems[-1].inputs} - {*forced}:
-            raise BadInput(
-                f"Placing {name!r} is an intervention, so it must be in do=. To ask about a "
-                "placement use predict, and about an object use causes."
-            )
-
-        def log_chance(values: dict[str, Any]) -> float:
-            trial = Observation(tuple(forced.items()), tuple(values.items()))
-            return beliefs.log_probability(lambda problem: problem.after(trial))
-
-        base = log_chance(seen) if seen else 0.0
-        if base == -math.inf:
-            raise ImpossibleEvidence(
-                f"No hypothesis allows given={seen} with do={forced}. Change one."
-            )
-
-        def chance(values: dict[str, Any]) -> float:
-            log_p = log_chance({k: v for k, v in (seen | values).items() if k not in forced})
-            fixed = seen | forced
-            agrees = all(fixed.get(name, value) == value for name, value in values.items())
-            return math.exp(min(log_p - base, 0)) * agrees
-
-        if asked is not None:
-            return chance(asked)
-        name = str(variable)
-        states = next(b.problem for b in beliefs.all if name in b.problem.variables).states(name)
-        if set(states) == {0, 1}:
-            return chance({name: 1})
-        return self._marked(
-            pd.Series({state: chance({name: state}) for state in states}, name=name)
-        )
+        answer = claims.query(self._beliefs, variable, given, do)
+        return self._marked(answer) if isinstance(answer, pd.Series) else answer
 
     def _draws(self, count: int, rng: np.random.Generator) -> list[Any]:
         live = self._beliefs.live
@@ -460,13 +392,3 @@ def _require_objects(theory: Theory, system: System) -> None:
         blank = system._replace(trials=system.trials.take(slice(0)), known={})
         own = {v for branch in theory.branches() for v in branch.theory.problem(blank).variables}
         require_known(sorted(new), [*system.objects, *own - {EFFECT}], mend=NEW_NAME)
-
-
-def _named(problem: Problem, name: str) -> Callable[[Any], Any] | None:
-    return (lambda theory: problem.log_joint(theory, [name])[0]) if name in problem.names else None
-
-
-def _exactly(problem: Problem, links: dict[Link, Any]) -> Callable[[Any], Any] | None:
-    if links.keys() <= set(problem.links):
-        return problem.given(dict.fromkeys(problem.links, False) | links)
-    return None

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.belief import Belief, Branch
+from ..engines.belief import Belief
+from ..engines.integral import Branch
 from ..engines.listed import GeneratedProblem
 from ..engines.problem import Objects, Problem, System
 from ..engines.space import Space
@@ -91,7 +92,7 @@ def log_weights(names: Iterable[str], priors: Mapping[str, float] | None) -> dic
         require_known(weights, priors, "weight for", "priors= needs one for each name.")
         weights = {name: priors[name] for name in weights}
     values: list[Any] = list(weights.values())
-    if not (all(isinstance(w, Real) and 0 <= w < math.inf for w in values) and sum(values)):
+    if not (all(isinstance(w, Real) and 0 <= float(w) < math.inf for w in values) and sum(values)):
         raise BadInput(
             f"There must be alternatives, with weights of 0 or more and not all 0: {weights}."
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..engines.belief import Branch
+from ..engines.integral import Branch
 from ..errors import BadInput
 from .base import Theory, log_weights
 
