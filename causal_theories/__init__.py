@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import Any
 
 from .active import (
+    compare_strategies,
+    fit_choices,
     information_gain,
     positive_testing,
     probability_gain,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import BadInput, require_known
 from ..evidence import Trials, truth
-from ..files.cells import yes_no
+from ..files.cells import is_yes_no, yes_no
 from ..files.placed import split_names
 from ..hypothesis import digraph
 from ..inference import Posterior, infer
@@ -77,11 +77,10 @@ class Log:
                 f"chosen= takes a column's name, or True or False for each of the {len(self.rows)} "
                 "trials."
             )
-        codes, values = pd.factorize(np.asarray(chosen, object), use_na_sentinel=False)
-        flags = np.array([flag(value, "Each value of chosen=") for value in values], bool)[codes]
-        if len(flags) != len(self.trials.codes):
-            return flags[np.argsort(np.argsort(self.rows, kind="stable"))]
-        return flags[self.rows]
+        own = flags(chosen, "Each value of chosen=")
+        if len(own) == len(self.trials.codes):
+            return own[self.rows]
+        return own[np.argsort(np.argsort(self.rows, kind="stable"))]  # repeats were spelt out
 
     def reports(self, reported: Any) -> tuple[list[Any], Array]:
         """The distinct structures that were reported, and each trial's place among them or -1."""
@@ -112,9 +111,11 @@ class Log:
         return f"trial {self.numbers[place]} ({trial}){owner}"
 
 
-def flag(value: Any, what: str) -> bool:
-    """True or False, from a value or from a file's word for one."""
-    return truth(yes_no(value) if isinstance(value, str) else value, f"{what} ({value!r})")
+def flags(values: Any, what: str) -> Array:
+    """Booleans, from True and False, 1 and 0, or a file's words for them."""
+    codes, found = pd.factorize(pd.Series(values), use_na_sentinel=False)
+    read = [yes_no(v) if isinstance(v, str) and v and is_yes_no(v) else v for v in found]
+    return np.array([truth(value, what) for value in read], bool)[codes]
 
 
 def _listed(cell: Any) -> bool:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..engines.menu import Menu
+from ..engines.worlds import possible
 from ..inference.histories import Histories, States
-from ..notation import Placement
+from ..notation import Placement, natural_order
 from ..numerics import Array, most_floats, require_within
 from .log import Log, read_structure
 
@@ -30,8 +31,12 @@ class Run:
         scores: list[str],
     ) -> None:
         self.places, self.histories, self.chosen, self.scores = places, histories, chosen, scores
-        used, self.codes = np.unique(log.codes[places], return_inverse=True)
-        self.trials = [log.trials.distinct[code] for code in used.tolist()]
+        used, codes = np.unique(log.codes[places], return_inverse=True)
+        # The order in which objects were listed must not multiply the distinct trials.
+        distinct: dict[Any, int] = {}
+        spelt = (_sorted(log.trials.distinct[code]) for code in used.tolist())
+        self.codes = np.array([distinct.setdefault(trial, len(distinct)) for trial in spelt])[codes]
+        self.trials = list(distinct)
         first = log.numbers[places] == 1
         self.after = np.arange(len(places)) + np.cumsum(first)  # the state that each trial leads to
         self.path = np.insert(self.codes, np.flatnonzero(first), -1)
@@ -93,17 +98,18 @@ class Run:
         """A row for each trial."""
         names, features = self.histories.features
         having, claims = self._claims(reports)
-        by_state, by_trial, last = [], [], np.zeros((1, self.histories.count))
+        by_state, by_trial, last = [], [], np.zeros(self.histories.count)
         for states, start, rows, available in self._blocks():
-            possible = states.log_masses > -np.inf
-            logs = np.maximum(states.log_masses, -1e100)
-            masses = np.exp(np.maximum(logs, -700)) * possible
+            masses, logs, alive = states.masses, states.log_masses, possible(states.log_masses)
+            count = np.full(len(logs), self.histories.count)
+            if not alive.all():
+                masses, count = masses * alive, alive.sum(1)
             own = np.vecdot(masses, logs)
-            against = np.vecdot(masses, np.concatenate([last, logs[:-1]]))
-            last, claim = logs[-1:], claims[start : start + len(logs)]
+            against = np.append(masses[0] @ last, np.vecdot(masses[1:], logs[:-1]))
+            last, claim = logs[-1], claims[start : start + len(logs)]
             reported = np.vecdot(masses, having[claim]) if reports else own
             by_state.append(
-                [-own, own - against, possible.sum(1), masses.max(1), reported, masses @ features]
+                [-own, own - against, count, masses.max(1), reported, masses @ features]
             )
             gains = states.scores[self.scores[0]][self.after[rows] - 1 - start]
             expected = gains[np.arange(len(gains)), self.run[rows]]
@@ -162,6 +168,12 @@ class Run:
                 )
             claims[self.after], rows = places[codes], [np.frombuffer(key, bool) for key in found]
         return np.array([*rows, np.zeros(self.histories.count, bool)]), claims
+
+
+def _sorted(trial: Any) -> Any:
+    if isinstance(trial, Placement):
+        return trial._replace(names=tuple(natural_order(trial.names)))
+    return trial
 
 
 def _outcomes(trials: list[Any]) -> Any:

@@ -31,6 +31,7 @@ _KEYWORD = re.compile(
 )
 _PHRASES = {
     " to Trials.": ".",
+    ", as in ['A', 'AB'] or [{'x': 1}].": " with --test.",
     ", or transfer() to a new set": "",
     "such as stats.": "such as ",
     "as in stats.": "as in ",

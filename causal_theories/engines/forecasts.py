@@ -12,7 +12,7 @@ from ..numerics import MAX_WORK, Array, require_within
 from .components import reachable
 from .menu import LIST_SOME, Menu
 from .overlaps import bits
-from .worlds import Worlds
+from .worlds import Worlds, possible
 
 HELD = 2**23
 """The most entries of a table that is built at once, and kept."""
@@ -49,7 +49,8 @@ class Forecasts:
             return [np.arange(self.worlds[0].size)]
         places: dict[Hashable, int] = {}
         return [
-            np.array([places.setdefault(k, len(places)) for k in w.keys()]) for w in self.worlds
+            np.array([places.setdefault(k, len(places)) for k in w.identities()])
+            for w in self.worlds
         ]
 
     def _tables(self, k: int, part: Array, starts: Array) -> Iterator[tuple[slice, Array, Array]]:
@@ -76,9 +77,7 @@ class Forecasts:
         sums = {name: np.concatenate([own[name] for own in parts], 1) for name in parts[0]}
         if "positive_testing" in self.wanted:
             best = [
-                np.array(
-                    [shares[possible].max(0, initial=0) for possible in own.log_masses > -np.inf]
-                )
+                np.array([shares[alive].max(0, initial=0) for alive in possible(own.log_masses)])
                 for own, shares in zip(states, self._downstream)
             ]
             sums["positive_testing"] = np.max(best, 0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..numerics import MAX_WORK, Array, require_within
 from .menu import LIST_SOME, Menu
+from .worlds import possible
 
 
 def bits(p: Array) -> Array:
@@ -76,7 +77,8 @@ class Overlaps:
             if whole is None:
                 whole = np.empty((len(weights), table.shape[1], worlds.size))
             if len(table) == 1:
-                whole[..., rows] = table[0] @ weights.mT
+                flat = weights.reshape(-1, worlds.nodes) @ table[0].T
+                whole[..., rows] = flat.reshape(*weights.shape[:2], -1).mT
                 continue
             for size, own in enumerate(table):
                 alike = np.flatnonzero(worlds.sizes[rows] == size)
@@ -114,7 +116,7 @@ class Overlaps:
             if "positive_testing" in self.wanted:
                 links = np.maximum(worlds.sizes + len(worlds.design.causes), 1)
                 shares = (
-                    np.arange(self.counts)[:, None] / links * (worlds.log_masses > -np.inf)[:, None]
+                    np.arange(self.counts)[:, None] / links * possible(worlds.log_masses)[:, None]
                 )
                 sums["positive_testing"] = np.maximum(
                     sums.get("positive_testing", 0), self._at_tests(shares, np.maximum)

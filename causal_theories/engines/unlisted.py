@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..evidence import Trials
 from ..numerics import MAX_WORK, Array, finite, log, require_within, restored
 from . import enumeration
 from .belief import Belief
@@ -114,7 +115,7 @@ def _placement_noise(belief: Belief, trial: Any) -> Any:
     """The outcome's mean entropy is one more factor, which is summed as a trial's would be."""
     before: Any = belief.problem
     alone: Any = before.rebuilt(
-        before.system._replace(trials=before.system.trials.unobserved() + [trial])
+        before.system._replace(trials=before.system.trials.unobserved() + Trials.of([trial]))
     )
     rows = [*before.design.rows, alone.design.rows[0]._replace(outcome=_ENTROPY)]
     alone.design = dataclasses.replace(before.design, rows=rows)

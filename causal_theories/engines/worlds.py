@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import require_known
 from ..networks import Tables, log_likelihoods
-from ..numerics import Array, logsumexp, most_floats, require_within, restored
+from ..numerics import IMPOSSIBLE, Array, finite, logsumexp, most_floats, require_within
 from .belief import Belief
 from .causes import CausesProblem
 from .counts import Model, Row
@@ -26,6 +26,11 @@ FLOOR = -300.0
 """Log-weights are raised to this before their exp, since products of denormal floats are slow."""
 
 _EVERY = slice(None)
+
+
+def possible(log_masses: Array) -> Array:
+    """Which hypotheses are not refuted, given logs in which 0 is held as `IMPOSSIBLE`."""
+    return log_masses > IMPOSSIBLE / 1e9
 
 
 class Worlds:
@@ -93,7 +98,7 @@ class Worlds:
 
     @cached_property
     def log_masses(self) -> Array:
-        return restored(np.concatenate([logsumexp(logs) for _, logs in self.log_blocks()]))[None]
+        return finite(np.concatenate([logsumexp(logs) for _, logs in self.log_blocks()]))[None]
 
     def reweighted(self, weights: Array, log_masses: Array) -> Self:
         """The same worlds in other states of belief."""
@@ -123,7 +128,7 @@ class Worlds:
                 row[places[cause, effect]] = PREVENTIVE if sign == "preventive" else GENERATIVE
         return kinds
 
-    def keys(self) -> list[Hashable]:
+    def identities(self) -> list[Hashable]:
         """What makes a structure the same as another theory's: its links, or for twins its name."""
         links = self.problem.links
         keys: list[Hashable] = [

@@ -11,24 +11,26 @@ import numpy as np
 
 from ..engines.families import KINDS
 from ..engines.menu import Menu
-from ..engines.worlds import FLOOR, Worlds
+from ..engines.worlds import FLOOR, Worlds, possible
 from ..errors import BadInput, require_known
 from ..evidence import Trials
 from ..hypothesis import Generated, Hypothesis
-from ..numerics import Array, draw, finite, log, most_floats, restored
+from ..numerics import IMPOSSIBLE, Array, draw, finite, most_floats, restored
+from . import claims
 from .beliefs import Beliefs
 from .posterior import Posterior
 from .scores import Outlook, Scorer
 
-BLOCK = 2**17
+BLOCK = 2**18
 """How many numbers are worked on together, so that they stay in the cache."""
 
 
 class States(NamedTuple):
-    """Consecutive states of belief. After an impossible trial, all the logs are -inf."""
+    """Consecutive states of belief. After an impossible trial, the log evidence is -inf."""
 
     log_evidence: Array
-    log_masses: Array  # (states, hypotheses)
+    masses: Array  # (states, hypotheses), which may stop short of 0
+    log_masses: Array  # the same, with log 0 held as `IMPOSSIBLE`
     scores: dict[str, Array]  # each (states, tests)
 
 
@@ -36,7 +38,7 @@ class Histories:
     """The hypotheses of one prior, and what becomes of them."""
 
     def __init__(self, prior: Posterior) -> None:
-        self.prior, self.outlook = prior, Outlook(prior._beliefs)
+        self.outlook = Outlook(prior._beliefs)
         self.bench, self.worlds = self.outlook.bench, self.outlook.worlds
         ends = np.cumsum([own.size for own in self.worlds]).tolist()
         self.spans = {
@@ -68,7 +70,7 @@ class Histories:
         if isinstance(structure, str) and names:
             require_known([structure], names, "candidate")
             return np.concatenate([_named(own, structure) for own in self.worlds])
-        links, parts = self.prior._links(structure), []
+        links, parts = claims._links(self.outlook.beliefs, structure), []
         for own in self.worlds:
             fits = np.full(own.size, links.keys() <= set(own.problem.links))
             for link, kinds in zip(own.problem.links, own.kinds.T):
@@ -100,23 +102,23 @@ class Histories:
             count = 16 * BLOCK // max(size, self.count * len(menu))
         walks = [_walk(own, trials, steps, max(count, 1), size) for own in self.worlds]
         for logs in zip(*walks):
-            peaks = [own.max(-1) for own in logs]
-            peak = np.max([own.max(-1) for own in peaks], 0)[:, None]
-            masses = []
+            tops = [_merged(np.maximum, own) for own in logs]
+            peak = restored(np.max([own.max(1) for own in tops], 0))
+            shift = np.where(peak > -np.inf, peak, 0)[:, None]
+            tops = [own - shift for own in tops]
             for own in logs:
-                own -= peak[..., None]
+                own -= shift[..., None]
                 np.exp(np.maximum(own, FLOOR, out=own), out=own)
-                masses.append(own.sum(-1))
-            total = sum(own.sum(-1, keepdims=True) for own in masses)
-            states, refuted = [], restored(peak)
-            for worlds, own, mass, top in zip(self.worlds, logs, masses, peaks):
-                own *= 1 / total[..., None]
-                exact = restored(top) - peak  # where the floor would hide how small a mass is
-                if worlds.nodes > 1:
-                    exact = np.where(exact > FLOOR + 40, log(mass), exact)
-                states.append(worlds.reweighted(own, exact - np.log(total)))
-            log_masses = np.concatenate([own.log_masses for own in states], 1)
-            yield States((refuted + np.log(total))[:, 0], log_masses, scorer(states))
+            total = sum(own.sum((1, 2)) for own in logs)
+            states, masses = [], []
+            for worlds, own, top in zip(self.worlds, logs, tops):
+                own *= 1 / total[:, None, None]
+                top -= np.log(total)[:, None]
+                masses.append(_merged(np.add, own))
+                if worlds.nodes > 1:  # but the floor must not hide how small a mass is
+                    np.log(masses[-1], out=top, where=top > FLOOR + 40)
+                states.append(worlds.reweighted(own, top))
+            yield States(peak + np.log(total), _joined(masses), _joined(tops), scorer(states))
 
     def _inferred(
         self, trials: Sequence[Any], steps: list[int], menu: Menu, scores: Collection[str]
@@ -139,11 +141,12 @@ class Histories:
         if outlook.live:
             found = Scorer(outlook, menu, scores)(outlook.worlds)
         self.approximate |= any(belief.approximate for belief, _ in outlook.live)
-        return States(np.array([outlook.beliefs.log_total]), self.log_masses(outlook), found)
+        logs = self.log_masses(outlook)
+        return States(np.array([outlook.beliefs.log_total]), np.exp(logs), logs, found)
 
     def log_masses(self, outlook: Outlook) -> Array:
         """The log-probability of each hypothesis in a later posterior, as one row."""
-        logs = np.full((1, self.count), -np.inf)
+        logs = np.full((1, self.count), IMPOSSIBLE)
         for own in outlook.worlds:
             logs[:, self.spans[own.belief.branch.name]] = own.log_masses
         return logs
@@ -151,7 +154,7 @@ class Histories:
     def draw(self, structure: Any, rng: np.random.Generator) -> Hypothesis:
         """One of the hypotheses that have a structure, in proportion to their priors."""
         logs = np.where(self.having(structure), self.log_masses(self.outlook)[0], -np.inf)
-        if logs.max() == -np.inf:
+        if not possible(logs).any():
             raise BadInput(
                 f"The theory rules out the structure {structure!r}. For a truth outside it, give "
                 "a hypothesis of another theory."
@@ -182,6 +185,15 @@ def _walk(
             last = row
         last = last.copy()
         yield logs
+
+
+def _merged(merge: np.ufunc, worlds: Array) -> Array:
+    """Merge over the nodes. With only one, NumPy would make a slow copy."""
+    return worlds[..., 0] if worlds.shape[-1] == 1 else merge.reduce(worlds, -1)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
 
 
 def _named(worlds: Worlds, name: str) -> Array:

@@ -1,0 +1,94 @@
+"""Fits to simulated choices whose parameters are known."""
+
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import causal_theories as ct
+
+
+def simulated(weight, temperature, lapse, trials, seed, normalise="raw"):
+    """Choices among three to six options, from scores ``a`` and ``b``, with their true chances."""
+    rng, rows = np.random.default_rng(seed), []
+    for trial in range(trials):
+        raw = rng.random((rng.integers(3, 7), 2)) * rng.uniform(0.5, 2)
+        seen = {"raw": raw, "sum": raw / raw.sum(0), "range": (raw - raw.min(0)) / np.ptp(raw, 0)}
+        pull = np.exp(seen[normalise] @ [weight, 1 - weight] / temperature)
+        chances = (1 - lapse) * pull / pull.sum() + lapse / len(pull)
+        pick = rng.choice(len(pull), p=chances)
+        rows += [(trial, i == pick, *raw[i], chances[i]) for i in range(len(pull))]
+    return pd.DataFrame(rows, columns=["trial", "chosen", "a", "b", "chance"])
+
+
+@pytest.mark.parametrize("normalise", ["raw", "sum", "range"])
+def test_known_parameters_are_recovered(normalise):
+    table = simulated(0.7, 0.05, 0.15, 2500, 0, normalise).sample(frac=1, random_state=0)
+    fit = ct.fit_choices(table, ["a", "b"], normalise=normalise)
+    expected = {"a": 0.7, "b": 0.3, "temperature": 0.05, "lapse": 0.15}
+    assert fit.parameters.to_dict() == pytest.approx(expected, rel=0.2)
+    assert 0 <= fit.log_likelihood - np.log(table["chance"][table["chosen"]]).sum() < 8
+    predictions = fit.predictions
+    a, _, temperature, lapse = fit.parameters
+    at_estimates = simulated(a, temperature, lapse, 20, 0, normalise)["chance"]
+    assert predictions["prediction"][at_estimates.index].to_numpy() == pytest.approx(at_estimates)
+    assert np.log(predictions["prediction"][table["chosen"]]).sum() == pytest.approx(
+        fit.log_likelihood
+    )
+    assert fit.bic == pytest.approx(3 * math.log(2500) - 2 * fit.log_likelihood)
+
+
+def test_the_units_of_a_score_do_not_change_the_fit():
+    table = simulated(0.5, 0.1, 0, 200, 1)
+    plain = ct.fit_choices(table, ["a", "b"], lapse=0)
+    scaled = ct.fit_choices(table.assign(a=table["a"] * 1e6, c=3), ["a", "b", "c"], lapse=0)
+    assert scaled.aic == pytest.approx(plain.aic) and scaled.parameters["c"] == 0
+
+
+def test_each_participant_and_cross_validation():
+    people = {"ann": simulated(1, 0.1, 0, 60, 2), "bo": simulated(0, 0.1, 0, 60, 3)}
+    table = pd.concat(people, names=["who"]).reset_index(0)
+    fit = ct.fit_choices(table, ["a", "b"], by="who", lapse=stats.beta(2, 20))
+    assert fit.parameters.loc["ann", "a"] > 0.8 and fit.parameters.loc["bo", "b"] > 0.8
+    assert pickle.loads(pickle.dumps(fit)).scores.equals(fit.scores) and fit.failures.empty
+    assert "120 choices by who" in repr(fit) and "temperature" in fit._repr_html_()
+    assert ct.fit_choices(table, "a").scores["n"] == 120
+    strategies = {"a": "a", "b": ["b"], "random": []}
+    held = ct.compare_strategies(table, strategies, by="who", folds=3)
+    assert held.idxmax(axis=1).to_dict() == {"ann": "a", "bo": "b"}
+    assert held["random"].to_numpy() == pytest.approx(fit.scores["chance"] / 60)
+    assert held.loc["ann", "a"] < ct.fit_choices(people["ann"], "a").log_likelihood / 60
+    lone = pd.concat([table, people["bo"].query("trial == 0").assign(who="cy")])
+    with pytest.warns(UserWarning, match="'cy' is left out"):
+        assert len(ct.compare_strategies(lone, {"random": []}, by="who")) == 2
+
+
+def test_the_temperature_of_a_simulated_learner_is_recovered():
+    theory = ct.BlicketTheory(ct.NoisyOr(0.9, 0.05))
+    played = ct.simulate_learner(theory, "ABC", policy="softmax", budget=6, episodes=60)
+    options = ct.replay(theory, played.trials, by="episode", options=True)
+    fit = ct.fit_choices(options, ["gain", "positive_testing"], lapse=0)
+    assert fit.parameters["gain"] / fit.parameters["temperature"] == pytest.approx(10, rel=0.2)
+
+
+GOOD = pd.DataFrame({"trial": [1, 1, 2, 2], "chosen": [1, 0, 0, 1], "a": [1, 0, -1, 2]})
+
+
+@pytest.mark.parametrize(
+    ("table", "given", "message"),
+    [
+        (GOOD.assign(chosen=[1, 1, 0, 1]), {}, "2 options are chosen where trial = 1"),
+        (GOOD.assign(chosen=[1, 0, 0, None]), {}, "True or False"),
+        (GOOD.assign(a=[1, None, 0, 1]), {}, "Row 1 has nan"),
+        (GOOD.rename(columns={"trial": "step"}), {}, "trial="),
+        (GOOD, {"normalise": "sum"}, "negative"),
+        (GOOD, {"lapse": (0, 2)}, "between 0 and 1"),
+        (GOOD[:0], {}, "a row for each option"),
+    ],
+)
+def test_bad_tables(table, given, message):
+    with pytest.raises(ct.BadInput, match=message):
+        ct.fit_choices(table, ["a"], **given)
