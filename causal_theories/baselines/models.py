@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..errors import ImpossibleEvidence
+from ..errors import ImpossibleEvidence, require_known
 from ..evidence import EFFECT, Observation
 from ..fitting import Condition, Study
 from ..forms import NoisyOr
@@ -91,6 +91,7 @@ class _OneAtATime(_FromTrials):
         for label, asked in condition.questions.items():
             if isinstance(asked, Prevents):
                 tables = contingencies(condition.trials, condition.objects, self.effect)
+                require_known([asked.cause], list(tables.index))
                 rated[label] = self._judged(tables.loc[asked.cause].tolist(), True)
         return rated
 

@@ -135,7 +135,7 @@ def _bars(ax: Axes, people: pd.DataFrame, models: pd.DataFrame) -> None:
             errors = pd.to_numeric(people["se"][given], errors="coerce").abs()
             ax.errorbar(x[given] - 0.36, heights, errors, ls="", color=INK, lw=1, capsize=2)
     for place in x[~given]:  # with no bar, a pale band keeps a question's marks together
-        ax.axvspan(place - 0.42, place + 0.42, color=_BAR, alpha=0.2, lw=0)
+        ax.axvspan(place - 0.42, place + 0.42, color=_BAR, alpha=0.2, lw=0, label="no human value")
     step = min(0.16, 0.66 / models.shape[1])
     for i, (name, looks) in enumerate(_marks(models).items()):
         ax.plot(x + step * (i - (models.shape[1] - 1) / 2), models[name], zorder=3, **looks)
@@ -143,7 +143,7 @@ def _bars(ax: Axes, people: pd.DataFrame, models: pd.DataFrame) -> None:
 
 def _legend(figure: Figure, width: float) -> int:
     """Put one legend above the panels, and count its rows."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries.update(zip(labels, handles))

@@ -138,7 +138,7 @@ def _domains(study: Study) -> Section:
         [
             finding(
                 "D is rated lower when the story changes",
-                f"{changed['prediction']:.1f} against {kept['prediction']:.1f}, with sharing fitted",
+                f"{changed['prediction']:.1f} against {kept['prediction']:.1f}",
                 changed["prediction"] < kept["prediction"],
             )
         ],

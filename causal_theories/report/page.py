@@ -33,6 +33,7 @@ _HEADINGS = {
     "cv_mse": "held-out MSE",
     "cv_r": "held-out r",
     "cv_log_likelihood": "held-out ln L",
+    "at_bound": "at a bound",
     "cv_n": "held-out n",
 }
 
@@ -125,7 +126,8 @@ def _section(section: Section, png: bytes) -> str:
         parts.append(_table("Beside the paper", checks, ~agrees))
     for caption, table in section.tables.items():
         idle = [name for name in _IF_ANY if name in table and not any(table[name])]
-        parts.append(_table(caption, table.drop(columns=idle)))
+        if len(table):
+            parts.append(_table(caption, table.drop(columns=idle)))
     values = _table("Values", section.values)
     parts.append(f"<details><summary>The values behind the figure</summary>{values}</details>")
     return "<section>\n" + "\n".join(parts) + "\n</section>"

@@ -51,7 +51,7 @@ def sections() -> Iterator[Section]:
         {_MODEL: preference_designs.hidden_objects(_VARIANCE)},
         "The paper's supplement, with its prior on the hidden objects' features, was not "
         "available. The predictions are therefore not expected to equal the paper's, and nothing "
-        "was tuned to bring them closer.",
+        "was tuned to bring them closer. They are sampled, and so approximate.",
     )
     yield _differences()
 

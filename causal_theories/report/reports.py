@@ -18,7 +18,7 @@ from .sections import Section, drawn_fits, scores
 _PREFACE = [
     "Every prediction and score on this page was computed when it was made. People's values and "
     "the papers' own come from the package's data, and the values behind each figure say how each "
-    "was obtained. Figures 2.2 to 3.3 have their numbers in Lucas's dissertation (2010).",
+    "was obtained. Figures 2.2 to 3.3 are numbered as in Lucas's dissertation (2010).",
     "A number agrees if it rounds to what the paper prints, so a small gap counts as a "
     "disagreement too. Nothing was tuned to agree. In the figures, bars are people and marks are "
     "models; a pale band has no human value. A dash is undefined, unknown or not comparable.",
@@ -49,6 +49,22 @@ def reproduce(out: str | os.PathLike[str] = "report") -> Path:
         return publish("The published studies, recomputed", _PREFACE, sections, folder)
 
 
+def _by_group(fits: Mapping[str, Fit]) -> dict[str, pd.DataFrame]:
+    """The estimates and the failures of fits that were made for each participant or group."""
+    estimates, failures = [], []
+    for name, each in fits.items():
+        if each.by:
+            flags = each.at_bound.stack()
+            values = each.parameters.stack().items()
+            estimates += [(name, *key, value, flags[key]) for key, value in values]
+            failures += [(name, *failure) for failure in each.failures.items()]
+    columns = ["model", "group", "parameter", "estimate", "at_bound"]
+    return {
+        "Estimates": pd.DataFrame(estimates, columns=columns),
+        "Failures": pd.DataFrame(failures, columns=["model", "group", "failure"]),
+    }
+
+
 def write(
     fits: Fit | Mapping[str, Fit],
     out: str | os.PathLike[str],
@@ -71,19 +87,8 @@ def write(
     """
     fits, folder = named(fits), as_folder(out)
     study = next(iter(fits.values())).study
-    tables = {"Scores": scores(fits, cross_validate)}
-    if estimates := [
-        each.parameters.rename_axis("group")
-        .melt(var_name="parameter", value_name="estimate", ignore_index=False)
-        .assign(at_bound=each.at_bound.melt()["value"].to_numpy())
-        .reset_index()
-        .assign(model=name)
-        for name, each in fits.items()
-        if each.by and each.parameters.size
-    ]:
-        tables["Estimates"] = pd.concat(estimates).set_index("model")
-    if failures := {name: each.failures for name, each in fits.items() if len(each.failures)}:
-        tables["Failures"] = pd.concat(failures, names=["model", "group"]).to_frame()
+    # An empty table is written too, so that none is left over from an earlier fit.
+    tables = {"Scores": scores(fits, cross_validate), **_by_group(fits)}
     section = Section(
         "fit",
         "People and models",

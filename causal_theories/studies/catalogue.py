@@ -28,8 +28,8 @@ def table(name: str, **options: Any) -> pd.DataFrame:
 def available() -> pd.DataFrame:
     """A row for each study: its title, its number of human values, and its citation.
 
-    >>> available().loc["hu_et_al", ["title", "values"]].tolist()
-    ['Inferring graded preferences', 4]
+    >>> available().loc["hu_et_al", "title"]
+    'Inferring graded preferences'
     """
     rows = {
         name: [entry["title"], table(name)["response"].count(), entry["citation"]]

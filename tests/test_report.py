@@ -1,0 +1,159 @@
+"""The report of the published studies, and of a user's own fit."""
+
+import base64
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+from pytest import approx
+
+import causal_theories as ct
+from causal_theories import baselines, report
+from causal_theories.cli import main
+from causal_theories.report.sections import number
+
+ODD = "=<script>$\\x$</script>"
+
+
+def read(page):
+    return BeautifulSoup(page.read_text("utf-8"), "html.parser")
+
+
+def learner(rate):
+    return ct.BlicketTheory(ct.ActivationLaw(), rate)
+
+
+@pytest.fixture(scope="module")
+def fits():
+    rows = pd.DataFrame(
+        {
+            "participant": [1, 1, 2, 2, 3, 3],
+            "condition": ODD,
+            "object": list("AB") * 3,
+            "response": [100, 20, 90, 40, None, None],
+        }
+    )
+    study = ct.Study({ODD: ct.Condition("AB+ A+")}, rows, (0, 100), name=ODD, citation=ODD)
+    return {
+        ODD: ct.fit(learner, study, {"rate": (0, 1)}),
+        "each": ct.fit(learner, study, {"rate": (0, 1)}, by="participant"),
+        "ΔP": ct.fit(baselines.DeltaP(), study),
+    }
+
+
+def test_reproduce(tmp_path):
+    out = tmp_path / "new" / "report"
+    result = CliRunner().invoke(main, ["reproduce", "--out", str(out)])
+    assert (result.exit_code, result.output) == (0, f"Wrote {out / 'index.html'}\n")
+    page = read(out / "index.html")
+    names = [heading["id"] for heading in page("h2")]
+    assert {f"tg_figure_{i}" for i in (1, 2, 3)} | {f"figure_2_{i}" for i in range(2, 9)} < {*names}
+    for study in ct.studies.available().itertuples():
+        assert study.citation in page.text
+    assert [link["href"] for link in page("a")] == [f"#{name}" for name in names]
+    assert not page("script")
+    for name, image in zip(names, page("img"), strict=True):
+        embedded = base64.b64decode(image["src"].removeprefix("data:image/png;base64,"))
+        assert embedded == (out / "figures" / f"{name}.png").read_bytes()
+        assert (out / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert len(pd.read_csv(out / "tables" / f"{name}.csv"))
+    assert not list(out.rglob(".*"))
+
+    def table(name):
+        return pd.read_csv(out / "tables" / f"{name}.csv")
+
+    values = table("figure_2_3").pivot(
+        index=["condition", "object"], columns="source", values="value"
+    )
+    assert ((values["people"] - values["hierarchical Bayes"]) ** 2).mean() == approx(
+        0.369, abs=5e-4
+    )
+    assert table("tg_figure_2").query("source == 'people'")["value"].isna().all()
+    assert table("figure_2_7")["mse"].min() == approx(0.261, abs=0.002)
+    # On average, individuals who match probabilities give the posterior, but for rounding.
+    people = table("figure_2_8").query("condition == '1: conjunctive'")
+    assert people["share"] @ people["D"] == approx(7.878, abs=0.15)
+    assert table("fawcett_markson_scores")["r"][0] > 0.8
+
+    checks = table("checks")
+    assert checks.query("paper == 'yes'")["agrees"].all()
+    printed = checks["claim"].str.contains(r"(?:MSE|\br) \(")
+    assert printed.sum() == len(ct.studies.published())
+    assert len(page("tr", class_="differs")) == (~checks["agrees"]).sum()
+    assert "8.040, against 6.12" in page.table.text
+
+
+def test_a_number_agrees_only_to_the_printed_digit():
+    assert number("r", "0.90", 0.897).agrees
+    assert number("MSE", "0.38", 0.369)[1:] == ("0.38", "0.369", False)
+
+
+def test_a_users_own_fits(fits, tmp_path):
+    page = read(report.write(fits, tmp_path))
+    assert not page("script")
+    assert page.h1.text == ODD == page.find("td").text
+    scores = pd.read_csv(tmp_path / "tables/fit_scores.csv")
+    assert scores["model"].tolist() == [f"'{ODD}", "each", "ΔP"]
+    assert scores["mse"][:2].tolist() == approx([75, 25])
+    assert scores["missing"].tolist() == [2, 2, 2]
+    estimates = pd.read_csv(tmp_path / "tables/fit_estimates.csv")
+    assert estimates["estimate"].tolist() == approx([0.2, 0.4], abs=1e-4)
+    assert pd.read_csv(tmp_path / "tables/fit_failures.csv")["group"].tolist() == [3]
+    values = pd.read_csv(tmp_path / "tables/fit.csv")
+    assert values["value"][:4].tolist() == approx([95, 30, 100, 30], abs=0.01)
+    report.write(fits["ΔP"], tmp_path)
+    assert pd.read_csv(tmp_path / "tables/fit_failures.csv").empty
+
+
+def test_held_out_scores(tmp_path):
+    study = ct.studies.load("lucas_griffiths_2010").select(experiment=1)
+    page = report.write(
+        ct.fit(baselines.TrainingBlind(), study), tmp_path, cross_validate="condition"
+    )
+    assert "held-out MSE" in read(page).text
+    # Leaving one of three out of a mean makes each error 3/2 as large.
+    scores = pd.read_csv(tmp_path / "tables/fit_scores.csv").iloc[0]
+    assert scores["cv_mse"] == approx(scores["mse"] * 9 / 4)
+
+
+def test_the_figure_shows_the_fit(fits):
+    figure = ct.plot.fit(fits, Figure())
+    (ax,) = figure.axes
+    assert [bar.get_height() for bar in ax.patches] == [95, 30]
+    marks = {line.get_label(): line.get_ydata() for line in ax.lines}
+    assert marks["each"] == approx([100, 30], abs=0.01)
+    assert np.isnan(marks["ΔP"][0]) and marks["ΔP"][1] == 0
+    assert len(figure.legends[0].texts) == 4
+
+
+def test_a_large_study_is_one_scatter_plot():
+    conditions = {n: ct.Condition(f"A+*{n} B-") for n in range(1, 41)}
+    rows = pd.DataFrame({"condition": list(conditions), "object": "A", "response": 0.9})
+    found = ct.fit(baselines.RescorlaWagner(), ct.Study(conditions, rows))
+    (ax,) = ct.plot.fit(found).axes
+    assert ax.lines[-1].get_xdata() == approx([1 - 0.5**n for n in conditions])
+
+
+def test_a_failed_run_changes_nothing(fits, tmp_path):
+    out = tmp_path / "out"
+    report.write(fits["ΔP"], out)
+    (out / "index.html").unlink()
+    (out / "index.html").mkdir()
+    before = {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+    with pytest.raises(ct.BadInput, match="is a folder"):
+        report.write(fits, out)
+    assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
+
+
+def test_mistakes_are_errors(fits, tmp_path):
+    (tmp_path / "file").write_text("mine")
+    result = CliRunner().invoke(main, ["reproduce", "--out", str(tmp_path / "file" / "report")])
+    assert result.exit_code == 2 and "needs a folder" in result.output
+    with pytest.raises(ct.BadInput, match="fits by name"):
+        ct.plot.fit(learner(0.5))
+    other = ct.fit(baselines.DeltaP(), ct.studies.load("lucas_griffiths_2010"))
+    with pytest.raises(ct.BadInput, match="different responses"):
+        report.write(fits | {"other": other}, tmp_path)
