@@ -100,11 +100,10 @@ def workloads(seed: int) -> Iterator[Workload]:
     """The ratings are the published ones, so the seed changes nothing."""
     whole = ct.studies.load("lucas_griffiths_2010")
     eight = whole.select(lambda name: name[0] in "123" and "words" not in name)
-    ratings = eight.responses
 
     def ours() -> np.ndarray:
-        study = ct.Study(eight.conditions, ratings, scale=eight.scale)
-        return ct.fit(learner, study, BOUNDS).parameters.to_numpy()
+        # A copy of the study, so that no call reuses what an earlier one laid out.
+        return ct.fit(learner, eight.select(), BOUNDS).parameters.to_numpy()
 
     yield Workload(
         "Fit both hyperparameters of Lucas & Griffiths",

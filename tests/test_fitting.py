@@ -96,6 +96,12 @@ def test_edges_of_a_graph_theory():
     assert found.parameters["w"] == approx(0.8, abs=1e-5)
 
 
+def test_a_design_on_a_graph_asks_about_links():
+    trials = ct.Trials({"x": [1], "y": [1]}, do=["x"])
+    found = ct.Study({"c": ct.Condition(trials)}).predict(ct.GraphTheory(form=ct.NoisyOr(0.8, 0.1)))
+    assert dict(zip(found["object"], found["prediction"])) == approx({"x->y": 8.2 / 10.2})
+
+
 def test_trap_door():
     table = {(1, 0.1): 0.922085, (1, 2.7): 0.043923, (7, 0.9): 0.726583, (15, 2.7): 0.388257}
     study = means({str(d): ct.Condition([ct.Drop(*d)]) for d in table}, table.values(), "block")
@@ -271,6 +277,7 @@ def test_several_starts_find_the_deeper_well():
         )
 
     assert fitting.minimise(wells, {"x": (0, 1)}, starts=1).values["x"] == approx(0.5, abs=1e-3)
+    assert fitting.minimise(wells, {"x": (0, 1)}, near={"x": 0.92}).loss == approx(-2)
     assert fitting.minimise(wells, {"x": (0, 1)}, starts=5).values["x"] == approx(0.94, abs=1e-3)
 
 

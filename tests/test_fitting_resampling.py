@@ -113,6 +113,9 @@ def test_simulated_answers_follow_the_lapse():
     assert list(study.means().responses["response"]) == approx([0.9, 0.3], abs=0.025)
     with pytest.raises(ct.BadInput, match="give 'lapse' a number"):
         fitting.simulate_study(detector(0.25), design, response="bernoulli")
+    assert list(
+        fitting.recover_parameters(detector, study, RATE, 2, participants=30).table.index
+    ) == ["rate", "lapse"]
 
 
 def test_parameter_recovery():

@@ -89,6 +89,17 @@ class Condition(Portable):
             structures=as_structures(self.structures, objects, trials),
         )
 
+    @property
+    def asked(self) -> list[str]:
+        """The labels that a design asks: those listed, or else every object or every link."""
+        usual = [(name, name) for name in self.objects]
+        listed = [label for label, q in self.questions.items() if (label, q) not in usual]
+        forced = [dict(t.do) for t in self.trials.distinct if isinstance(t, Observation)]
+        if self.structures or listed or not forced or EFFECT in self.objects:
+            return [*(self.structures or listed or self.questions)]
+        effects = [name for name in self.objects if not all(name in do for do in forced)]
+        return [f"{x}->{y}" for y in effects for x in self.objects if x != y]
+
     def question(self, label: str) -> Any:
         """What a label in the responses' ``object`` column asks."""
         if label in self.structures:

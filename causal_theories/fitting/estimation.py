@@ -22,6 +22,7 @@ from .study import Study
 
 METHODS = ("least squares", "likelihood")
 TOLERANCE = 1e-4  # between a probability from held nodes and from a fresh inference
+_ROUGH = 0.01  # within this, held nodes have at least found the right basin
 
 
 class Estimate(NamedTuple):
@@ -106,11 +107,9 @@ class Estimator:
                 "with study.select(object=[...])."
             )
         if given is None:
-            answered = self.y[~np.isnan(self.y)]
-            individual = "participant" in self.study._rows and self.study.scale == (0, 1)
             if True in kinds:
                 given = "structure"
-            elif individual and len(answered) and np.isin(answered, (0, 1)).all():
+            elif self.study.yes_or_no:
                 given = "bernoulli"
             else:
                 given = "power" if getattr(self.typical, "unbounded", False) else "identity"
@@ -170,7 +169,7 @@ class Estimator:
             raise BadInput("Every response is blank. To predict without a fit, use study.predict.")
         learned = self._learned(rows)
         predictor = learned or self.predictor
-        best = self._reweighted(rows) or self._search(predictor, rows, self._smooth(rows))
+        best = self._optimum(predictor, rows)
         values, at_bound = self.completed(best.values, predictor, rows), best.at_bound
         at_bound = {n: at_bound.get(n, n == "slope" and not v) for n, v in values.items()}
         count = len(self.free.ranges) + len(self.response.solved)
@@ -182,26 +181,26 @@ class Estimator:
         """The values that are the model's, and not the response's."""
         return {name: values[name] for name in self.own}
 
-    def _reweighted(self, rows: Array) -> Optimum | None:
-        """Search on held nodes, and then on finer ones about the optimum if they fail there."""
-        held, stages = self.held, self.layout.among(rows)[0]
-        while held is not None and held.fineness < 2 and held.suits(stages):
-            best = self._search(held, rows)
-            if self.agrees(held, best.values, stages):
+    def _optimum(self, predictor: Predictor, rows: Array) -> Optimum:
+        """Search on held nodes if they suit. Where they prove inexact, plain inference goes on."""
+        stages, near = self.layout.among(rows)[0], None
+        if self.held is not None and self.held.suits(stages):
+            best = self._search(self.held, rows)
+            gap = self.gap(self.held, best.values, stages)
+            if gap < TOLERANCE:
                 return best
-            held = Reweighter(self.predictor, self.for_model(best.values), held.fineness + 1)
-        return None
+            near = best.values if gap < _ROUGH else None
+        return self._search(predictor, rows, smooth=self._smooth(stages), near=near)
 
-    def agrees(self, held: Reweighter, values: Values, stages: list[int]) -> bool:
-        """Whether held nodes give what a fresh inference does."""
+    def gap(self, held: Reweighter, values: Values, stages: list[int]) -> float:
+        """How far held nodes are from a fresh inference."""
         own = self.for_model(values)
-        return bool(np.abs(held(own, stages) - self.predictor(own, stages)).max() < TOLERANCE)
+        return float(np.abs(held(own, stages) - self.predictor(own, stages)).max())
 
-    def _smooth(self, rows: Array) -> bool:
-        """Whether inference is exact in these rows' stages, so that derivatives mean something."""
+    def _smooth(self, stages: list[int]) -> bool:
+        """Whether inference is exact in these stages, so that derivatives mean something."""
         if self.held is None:
             return True
-        stages = self.layout.among(rows)[0]
         for i in set(stages) - self.sampled.keys():
             try:
                 self.sampled[i] = (
@@ -225,7 +224,7 @@ class Estimator:
         values = {**values, **self.response.line(signal, data)}
         return values | self.response.noise(self.response.mean(signal, data.scale, values), data)
 
-    def _search(self, predictor: Predictor, rows: Array, smooth: bool = True) -> Optimum:
+    def _search(self, predictor: Predictor, rows: Array, **options: Any) -> Optimum:
         at, response = self.signal(predictor, rows), self.response
         defined: list[Any] = []
 
@@ -242,7 +241,7 @@ class Estimator:
                 return (data.y - mean) / (data.scale[1] - data.scale[0])
             return response.loss(mean, data)
 
-        return minimise(objective, self.free, starts=self.starts, smooth=smooth)
+        return minimise(objective, self.free, starts=self.starts, **options)
 
     def mean(self, estimate: Estimate, rows: Array) -> Array:
         """The expected response in each of these rows."""

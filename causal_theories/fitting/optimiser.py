@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from numbers import Integral, Real
@@ -57,6 +58,11 @@ class Range:
         if math.isfinite(high):
             return high - self.spread * (1 - u) / u
         return self.middle + self.spread * math.tan(math.pi * (u - 0.5))
+
+    def place(self, value: float) -> float:
+        """The inverse of `at`."""
+        steps = 2**40
+        return min(bisect_left(range(steps), value, key=lambda i: self.at(i / steps)) / steps, 1)
 
     def draw(self, rng: np.random.Generator) -> float:
         """A value from the prior, or from between the bounds evenly on the map."""
@@ -119,7 +125,12 @@ def whole(value: Any, what: str, least: int = 1) -> int:
 
 
 def minimise(
-    objective: Objective, free: Mapping[str, Any] | Free, *, starts: int = 3, smooth: bool = True
+    objective: Objective,
+    free: Mapping[str, Any] | Free,
+    *,
+    starts: int = 3,
+    smooth: bool = True,
+    near: Mapping[str, float] | None = None,
 ) -> Optimum:
     """Find the values that minimise an objective. The same call always gives the same answer.
 
@@ -137,6 +148,8 @@ def minimise(
         How many local searches to run.
     smooth
         False for an objective with sampling noise, which is searched without derivatives.
+    near
+        Values that are close to the optimum already. They are then the only start.
 
     Examples
     --------
@@ -146,7 +159,10 @@ def minimise(
     """
     search = _Search(objective, free if isinstance(free, Free) else Free(free))
     size, starts = len(search.free.ranges), whole(starts, "starts")
-    points = _halton(max(4 * size + 3, 3 * starts) if size else 1, size)
+    if near is None:
+        points = _halton(max(4 * size + 3, 3 * starts) if size else 1, size)
+    else:
+        points = np.array([[each.place(near[name]) for name, each in search.free.ranges.items()]])
     tried = sorted((search.loss(point), i) for i, point in enumerate(points))
     if tried[0][0] >= _WORST:
         raise search.error or NotConverged(
@@ -156,7 +172,7 @@ def minimise(
         if loss < _WORST:
             with suppress(_Rejoined), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="scipy")
-                search.descend(points[i], smooth)
+                search.descend(points[i], smooth, warm=near is not None)
     point = search.settled()
     values = search.free.at(point)
     edges = dict(zip(search.free.ranges, (np.minimum(point, 1 - point) < _AT_BOUND).tolist()))
@@ -207,7 +223,7 @@ class _Search:
     def loss(self, point: Array) -> float:
         return self.evaluate(point)[0]
 
-    def descend(self, start: Array, smooth: bool) -> None:
+    def descend(self, start: Array, smooth: bool, warm: bool) -> None:
         from scipy.optimize import least_squares, minimize
 
         first, residuals = self.evaluate(start)
@@ -237,7 +253,7 @@ class _Search:
             )
             point, done = result.x, result.success
         # Steps, flat stretches and noise defeat derivatives.
-        if not done or np.abs(point - start).max() < 10 * _STEP:
+        if not done or (np.abs(point - start).max() < 10 * _STEP and not warm):
             simplex = np.vstack([point, point + np.diag(np.where(point < 0.5, 0.1, -0.1))])
             options = {
                 "initial_simplex": simplex,

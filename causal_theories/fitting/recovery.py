@@ -40,6 +40,11 @@ def _design(study: Study, participants: int | None) -> Study:
     return study._with(rows.assign(response=np.nan))
 
 
+def _usual(response: Any, study: Study) -> Any:
+    """The default that `fit` would take from the answers, which a design no longer has."""
+    return "bernoulli" if response is None and study.yes_or_no else response
+
+
 def _amount(value: Any, name: str) -> float:
     if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
         raise BadInput(f"{name} is {value!r}, but it must be a number, 0 or more.")
@@ -98,7 +103,7 @@ def simulate_study(
     Study('simulated', 1 condition, 20 participants, 40 responses from 0 to 10)
     """
     design = _design(study, participants)
-    estimator = Estimator(model, design, response=response)
+    estimator = Estimator(model, design, response=_usual(response, study))
     rng = np.random.default_rng(whole(seed, "seed", 0))
     if estimator.free.ranges:
         raise BadInput(
@@ -170,7 +175,8 @@ def recover_parameters(
     scale. The ``table`` has each parameter's bias, RMSE, correlation between true and estimated,
     and share of estimates at a bound. ``runs`` has the values.
     """
-    estimator = Estimator(model, _design(study, participants), free, response, starts=starts)
+    design = _design(study, participants)
+    estimator = Estimator(model, design, free, _usual(response, study), starts=starts)
     names, rows, seed = (
         list(estimator.free.ranges),
         np.arange(len(estimator.y)),
@@ -225,7 +231,7 @@ def recover_models(
     design, seed, estimators = _design(study, participants), whole(seed, "seed", 0), {}
     for name, model in models.items():
         make, free = model if isinstance(model, tuple) and len(model) == 2 else (model, None)
-        estimators[name] = Estimator(make, design, free, response, starts=starts)
+        estimators[name] = Estimator(make, design, free, _usual(response, study), starts=starts)
     sources = {name: e for name, e in estimators.items() if not hasattr(e.typical, "learn")}
     rows = np.arange(len(design._rows))
     for source in sources.values():

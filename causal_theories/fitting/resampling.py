@@ -14,7 +14,7 @@ import pandas as pd
 from ..errors import BadInput, ImpossibleEvidence, require_known
 from ..numerics import Array, require_within
 from ..theories.base import Theory
-from .estimation import Estimate, Estimator
+from .estimation import TOLERANCE, Estimate, Estimator
 from .optimiser import whole
 from .parallel import each, groups, held_out
 from .predictions import Predictor, Reweighter
@@ -220,7 +220,9 @@ def _checked_nodes(estimator: Estimator, rows: Array, points: list[Any]) -> Pred
     for fineness in range(2 if isinstance(estimator.typical, Theory) else 0):
         held = Reweighter(estimator.predictor, estimator.for_model(points[0]), fineness)
         try:
-            if held.suits(stages) and all(estimator.agrees(held, p, stages) for p in points):
+            if held.suits(stages) and all(
+                estimator.gap(held, p, stages) < TOLERANCE for p in points
+            ):
                 return held
         except ImpossibleEvidence:
             break

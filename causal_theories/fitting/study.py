@@ -109,6 +109,14 @@ class Study:
         """How many responses are blank."""
         return int(self._rows["response"].isna().sum())
 
+    @property
+    def yes_or_no(self) -> bool:
+        """Whether the responses are individuals' yes (1) and no (0), and nothing else."""
+        given = self._rows["response"].dropna()
+        individual = "participant" in self._rows and self.scale == (0, 1) and len(given) > 0
+        reported = any(each.structures for each in self.conditions.values())
+        return individual and not reported and bool(given.isin([0, 1]).all())
+
     def _with(self, rows: pd.DataFrame) -> Study:
         """The same study with other rows, which need no check."""
         other = copy.copy(self)
@@ -202,7 +210,7 @@ def _report(rows: pd.DataFrame) -> list[str]:
 
 
 def _blank(conditions: Mapping[str, Condition]) -> pd.DataFrame:
-    asked = [(n, label) for n, c in conditions.items() for label in c.structures or c.questions]
+    asked = [(n, label) for n, c in conditions.items() for label in c.asked]
     return pd.DataFrame(asked, columns=["condition", "object"]).assign(response=np.nan)
 
 
