@@ -1,4 +1,7 @@
-"""Information gain as a memo model. It is a file of its own because it needs Python 3.12."""
+"""Information gain as a memo model. It is imported only where memo is installed."""
+
+# memo's language has names that Python never defines.
+# ruff: noqa: F821
 
 import jax
 import jax.numpy as jnp

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import warnings
 
 import networkx as nx
 import numpy as np
@@ -97,6 +98,8 @@ def test_a_history_that_ends_in_the_priors_far_tail():
     for count in (7, 84):
         before, after = (ct.infer(METER, trials.head(n)) for n in (count - 1, count))
         assert_row(table.iloc[count - 1], "ABC", before, after, 1e-4)
+    chances = [ct.infer(METER, trials.head(n)).predict("ABC") for n in range(6, 84, 7)]
+    assert list(table["probability"][6::7]) == pytest.approx(chances, abs=1e-4)
     assert after.parameters().loc["bias", "low"] > 2
 
 
@@ -116,6 +119,15 @@ def test_groups_in_any_order_and_in_small_blocks(monkeypatch):
     pd.testing.assert_frame_equal(table.drop(columns="person"), alone.reset_index(drop=True))
     monkeypatch.setattr("causal_theories.inference.histories.BLOCK", 1)
     pd.testing.assert_frame_equal(ct.replay(GRID, log, by="person"), table)
+
+
+def test_rows_that_are_not_one_history_give_a_warning():
+    log = log_of({"ann": "AB+ A- B+"}, trial=[1, 2, 1], machine=[1, 1, 2])
+    with pytest.warns(ct.FileWarning, match=r"goes back at trial 3 \(B\+\) of 'ann'"):
+        ct.replay(ANY, log, by="person")
+    with warnings.catch_warnings(action="error"):
+        summary = ct.summarise_replay(ct.replay(ANY, log, by=["person", "machine"]))
+    assert summary["tests"].to_dict() == {("ann", 1): 2, ("ann", 2): 1}
 
 
 def test_theory_and_objects_as_functions_of_the_group():
@@ -206,6 +218,8 @@ def test_bad_replays(given, message):
 def test_too_many_hypotheses_are_refused():
     with pytest.raises(ct.TooLarge, match="structures"):
         ct.replay(ANY, "X1+", objects=[f"X{i}" for i in range(40)], available=[])
+    with pytest.raises(ct.TooLarge, match="follow 1,048,576 hypotheses"):
+        ct.replay(ct.BlicketTheory(NOISY), "X1+", objects=[f"X{i}" for i in range(20)])
 
 
 def test_the_ideal_learner_halves_the_hypotheses_and_beats_the_random_one():
@@ -233,6 +247,8 @@ def test_ties_share_the_credit_and_a_truth_may_refute_the_learner():
     assert set(lost.summary["accuracy"]) == {0}
     with pytest.raises(ct.BadInput, match="rules out"):
         ct.simulate_learner(ANY, "AB", truth=set())
+    with pytest.raises(ct.BadInput, match="as a set"):
+        ct.simulate_learner(ANY, "AB", truth=["A", "B"])
 
 
 def test_a_learner_of_graphs_with_a_hidden_variable():

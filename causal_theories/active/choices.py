@@ -23,7 +23,7 @@ class _Estimate(NamedTuple):
     slopes: Array
     lapse: float
     at_bound: list[bool]
-    count: int  # of free parameters
+    free: int  # how many parameters were estimated
 
 
 class _Strategy:
@@ -223,8 +223,8 @@ class ChoiceFit:
                 "n": len(which),
                 "log_likelihood": fitted,
                 "chance": -np.log(strategy.choices.sizes[which]).sum(),
-                "aic": 2 * (estimate.count - fitted),
-                "bic": estimate.count * math.log(len(which)) - 2 * fitted,
+                "aic": 2 * (estimate.free - fitted),
+                "bic": estimate.free * math.log(len(which)) - 2 * fitted,
             }
         return _table(rows, self._by, "score")
 

@@ -85,7 +85,8 @@ def simulate_learner(
         What the learner believes at first, as for `infer`.
     truth
         A hypothesis, a structure, or a theory to draw one from in each episode. Or a list with
-        one of these for each episode. By default, a draw from the learner's own theory.
+        one of these for each episode, taken in turn. By default, a draw from the learner's
+        own theory.
     policy
         ``"ideal"`` takes the test with the most expected gain, breaking ties at random.
         ``"softmax"`` takes each with probability ∝ exp(gain / ``temperature``), in bits.
@@ -118,6 +119,11 @@ def simulate_learner(
     rng, hidden = np.random.default_rng(seed), Trials({}, hidden=hidden).hidden
     prior = infer(theory, Trials.coded((), (), (), (), hidden), objects=objects)
     learner = _Learner(prior, gain_name(about), available)
+    if truths is truth and all(isinstance(own, str) and own in prior.objects for own in truths):
+        raise BadInput(
+            "A list in truth= has one truth for each episode. Write the causes of one truth as a "
+            "set, such as {'A', 'B'}."
+        )
     scale = {"ideal": 0.0, "softmax": temperature, "random": math.inf}[policy]
     worlds = [learner.world(truths[i % len(truths)], objects, rng) for i in range(episodes)]
     ends = [learner.play(world, scale, budget, rng) for world in worlds]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,13 +12,14 @@ import pandas as pd
 
 from ..errors import BadInput, require_known
 from ..evidence import Trials, truth
-from ..files.cells import is_yes_no, yes_no
+from ..files import FileWarning, cells
 from ..files.placed import split_names
 from ..hypothesis import digraph
 from ..inference import Posterior, infer
 from ..numerics import Array, require_within
 
 _MOST_TRIALS = 2_000_000
+_NUMBERING = ("trial", "trial_number", "trial_index", "step", "step_number", "test_index")
 
 
 class Log:
@@ -39,7 +41,8 @@ class Log:
         self.by = [] if by is None else [by] if isinstance(by, str) else list(by)
         mend = "To keep a table's other columns, read it with read_trials."
         require_known(self.by, list(self.extra), "column", mend)
-        groups, self.keys = np.zeros(len(trials.codes), np.intp), [None]
+        self.keys: list[Any] = [None]
+        groups = np.zeros(len(trials.codes), np.intp)
         if self.by:
             split = self.extra.groupby(self.by, sort=False, dropna=False, observed=True)
             groups, keys = split.ngroup().to_numpy(), split.head(1)[self.by]
@@ -49,6 +52,19 @@ class Log:
         self.rows = order.repeat(trials.repeats[order])
         self.groups, self.codes = groups[self.rows], trials.codes[self.rows]
         self.numbers = 1 + np.arange(len(self.rows)) - np.searchsorted(self.groups, self.groups)
+
+    def check_order(self) -> None:
+        """Warn where the log's own numbering shows that a group's rows are not one history."""
+        for name in (c for c in self.extra if cells.key(str(c)) in map(cells.key, _NUMBERING)):
+            own = pd.to_numeric(self.extra[name], errors="coerce").to_numpy(float, na_value=np.nan)
+            backwards = (np.diff(own[self.rows]) < 0) & (self.numbers[1:] > 1)
+            for place in np.flatnonzero(backwards)[:1]:
+                warnings.warn(
+                    f"Column {name!r} goes back at {self.whose(place + 1)}, but rows are replayed "
+                    "as one history, in their order. Sort them, or tell episodes apart with by=.",
+                    FileWarning,
+                    3,
+                )
 
     def systems(self, *given: Any, engine: str) -> Iterator[tuple[Posterior, Array]]:
         """Each prior from a theory, objects and ``known``, and the trials that start from it."""
@@ -85,8 +101,8 @@ class Log:
     def reports(self, reported: Any) -> tuple[list[Any], Array]:
         """The distinct structures that were reported, and each trial's place among them or -1."""
         if isinstance(reported, str) and reported in self.extra:
-            cells = self.extra[reported].map(lambda c: frozenset(c) if _listed(c) else c)
-            codes, found = pd.factorize(cells.replace("", None))
+            column = self.extra[reported].map(lambda c: frozenset(c) if _listed(c) else c)
+            codes, found = pd.factorize(column.replace("", None))
             return list(found), codes[self.rows]
         if isinstance(reported, Mapping | pd.Series):
             if not any(key in reported for key in self.keys):
@@ -114,7 +130,9 @@ class Log:
 def flags(values: Any, what: str) -> Array:
     """Booleans, from True and False, 1 and 0, or a file's words for them."""
     codes, found = pd.factorize(pd.Series(values), use_na_sentinel=False)
-    read = [yes_no(v) if isinstance(v, str) and v and is_yes_no(v) else v for v in found]
+    read = [
+        cells.yes_no(v) if isinstance(v, str) and v and cells.is_yes_no(v) else v for v in found
+    ]
     return np.array([truth(value, what) for value in read], bool)[codes]
 
 

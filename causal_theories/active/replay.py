@@ -87,6 +87,7 @@ def replay(
     log = Log(trials, by)
     if not len(log.rows):
         raise BadInput("There are no trials to replay. For the prior, use infer(theory, objects=).")
+    log.check_order()
     scores = [gain_name(about)]
     if options:
         scores = list(SCORES if options is True else np.atleast_1d(options).tolist())

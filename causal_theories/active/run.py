@@ -44,7 +44,7 @@ class Run:
         self._offer(available, self.path[self.after - 1])
 
     def _offer(self, available: Any, previous: Array) -> None:
-        """Set one menu of all the tests, the one that was run, and those offered after each trial."""
+        """Set one menu of all tests, the one that was run, and those offered after each trial."""
         bench = self.histories.bench
         lasts, self.offer = np.unique(previous * callable(available), return_inverse=True)
         given = [available]

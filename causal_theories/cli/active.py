@@ -58,13 +58,15 @@ _about_option = click.option(
 )
 
 
+def _shared_options(command: Any) -> Any:
+    groups = (trial_options, object_options, theory_options, output_options)
+    for add in reversed([*groups, _test_option, _about_option]):
+        command = add(command)
+    return command
+
+
 @click.command()
-@trial_options
-@object_options
-@theory_options
-@output_options
-@_test_option
-@_about_option
+@_shared_options
 @click.option("--chosen", metavar="COLUMN", help="Whether each trial was chosen, or only seen.")
 @click.option("--reported", metavar="COLUMN", help="The structure that the participant reported.")
 @click.option("--options", is_flag=True, help="Give a row for each trial and available test.")
@@ -102,7 +104,7 @@ def replay(
         table = steps = active.replay(theory, trials, by=by, available=tests, **given)
         shown = steps[[*[by] * bool(by), *_SHOWN]]
         if options:
-            with warnings.catch_warnings(action="ignore", category=active.ImpossibleHistory):
+            with warnings.catch_warnings(action="ignore"):  # the first replay gave them all
                 shown = table = active.replay(
                     theory, trials, by=by, available=tests, options=True, **given
                 )
@@ -131,12 +133,7 @@ def _text(table: pd.DataFrame) -> str:
 
 
 @click.command()
-@trial_options
-@object_options
-@theory_options
-@output_options
-@_test_option
-@_about_option
+@_shared_options
 @click.option(
     "--score",
     type=click.Choice(["information", *_RIVALS]),

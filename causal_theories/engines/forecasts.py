@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics import MAX_WORK, Array, require_within
+from ..numerics import MAX_WORK, Array, most_floats, require_within
 from .components import reachable
 from .menu import LIST_SOME, Menu
 from .overlaps import bits
@@ -47,6 +47,8 @@ class Forecasts:
         """Where each theory's structures are among those of all the theories."""
         if len(self.worlds) == 1:
             return [np.arange(self.worlds[0].size)]
+        what, mend = "Pooling these theories compares {} structures", "Give known= for some links."
+        require_within(sum(own.size for own in self.worlds), most_floats() / 200, what, mend)
         places: dict[Hashable, int] = {}
         return [
             np.array([places.setdefault(k, len(places)) for k in w.identities()])

@@ -16,7 +16,7 @@ from .causes import CausesProblem
 from .counts import Model, Row
 from .forecasts import pool_attributes
 from .graphs import FamiliesProblem
-from .menu import LIST_SOME, Menu
+from .menu import Menu
 from .overlaps import bits
 
 MOST_TESTS = 2000
@@ -47,7 +47,8 @@ def sums(live: Sequence[tuple[Belief, float]], menu: Menu, score: str) -> dict[s
     graphs = [b for b, _ in live if isinstance(b.problem, FamiliesProblem)]
     each = 2000 + sum(b.problem.footprint * len(b.nodes.log_weights) for b in graphs)
     work = 3 * each * sum(map(menu.bench.outcome_count, menu.tests))
-    require_within(work, MAX_WORK, "Scoring these tests takes {} operations", LIST_SOME)
+    mend = "List fewer tests, or force more variables in each."
+    require_within(work, MAX_WORK, "Scoring these tests takes {} operations", mend)
     entropies = np.zeros((2, 1, len(menu)))
     for i, test in enumerate(menu.tests):
         outcomes, overall = menu.bench.outcomes(test), np.zeros(1)

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import require_known
+from ..errors import TooLarge, require_known
 from ..networks import Tables, log_likelihoods
 from ..numerics import IMPOSSIBLE, Array, finite, logsumexp, most_floats, require_within
 from .belief import Belief
@@ -244,12 +244,14 @@ def structure_count(belief: Belief) -> float:
 
 def worlds_of(belief: Belief, log_share: float) -> Worlds:
     """Lay out a belief whose theory has this posterior log-probability."""
-    require_within(
-        structure_count(belief),
-        most_floats() / 32,
-        "This needs a list of {} structures",
-        "Give known= for some links, or ask information_gain about a few tests.",
+    mend = (
+        "Give known= for some links. The information_gain of a few given tests, about='all', "
+        "needs no list."
     )
+    if belief.problem.method == "sampling":
+        raise TooLarge(f"This needs a list of structures, but they were sampled. {mend}")
+    what = "This needs a list of {} structures"
+    require_within(structure_count(belief), most_floats() / 32, what, mend)
     kinds: dict[type[Problem], type[Worlds]] = {
         CausesProblem: CauseWorlds,
         FamiliesProblem: GraphWorlds,

@@ -15,7 +15,7 @@ from ..engines.worlds import FLOOR, Worlds, possible
 from ..errors import BadInput, require_known
 from ..evidence import Trials
 from ..hypothesis import Generated, Hypothesis
-from ..numerics import IMPOSSIBLE, Array, draw, finite, most_floats, restored
+from ..numerics import IMPOSSIBLE, Array, draw, finite, most_floats, require_within, restored
 from . import claims
 from .beliefs import Beliefs
 from .posterior import Posterior
@@ -46,6 +46,12 @@ class Histories:
             for own, end in zip(self.worlds, ends)
         }
         self.count = ends[-1]
+        require_within(
+            self.count,
+            most_floats() / 100,
+            "A replay would follow {} hypotheses",
+            "Give known= for some links, or limit the number of causes.",
+        )
         self.approximate = prior.approximate
 
     @cached_property
@@ -109,7 +115,7 @@ class Histories:
             for own in logs:
                 own -= shift[..., None]
                 np.exp(np.maximum(own, FLOOR, out=own), out=own)
-            total = sum(own.sum((1, 2)) for own in logs)
+            total = np.sum([own.sum((1, 2)) for own in logs], 0)
             states, masses = [], []
             for worlds, own, top in zip(self.worlds, logs, tops):
                 own *= 1 / total[:, None, None]
@@ -124,7 +130,8 @@ class Histories:
         self, trials: Sequence[Any], steps: list[int], menu: Menu, scores: Collection[str]
     ) -> Iterator[States]:
         prior = self.outlook.beliefs
-        blank, seen = prior.system.trials, []
+        blank = prior.system.trials
+        seen: list[int] = []
         first = state = self._state(self.outlook, menu, scores)
         for step in steps:
             if step < 0:
