@@ -44,7 +44,9 @@ def pairs(notation):
 
 
 def simulated(theory, tests, names, seed):
-    return [(list(t.names), t.outcome) for t in ct.simulate(theory, tests, objects=names, seed=seed)]
+    return [
+        (list(t.names), t.outcome) for t in ct.simulate(theory, tests, objects=names, seed=seed)
+    ]
 
 
 def random_trials(theory, size, seed):
@@ -127,7 +129,9 @@ def pgmpy_loop(count):
 
     bits, mass = np.array(list(product([0, 1], repeat=3))), 0
     for table in sigmoid_table(count, 3).T:
-        tests = [likelihood(list(np.compress(row, list("DEF"))), pairs(TEST), table) for row in bits]
+        tests = [
+            likelihood(list(np.compress(row, list("DEF"))), pairs(TEST), table) for row in bits
+        ]
         mass += likelihood(["A", "C"], pairs(TRAINING), table) * np.array(tests)
     return mass @ bits / mass.sum()
 
@@ -216,7 +220,9 @@ def small(seed):
     peer = {"pyAgrum": lambda: agrum("ABCDEF", both, table, 0.5, KNOWN)[3:]}
     yield Workload("Transfer, continuous priors", transfer, peer, {"pyAgrum": 2}, 0.03)
     peer = {"pgmpy": lambda: pgmpy_loop(100)}
-    yield Workload("Transfer, by a loop over networks", transfer, peer, {"pgmpy": 1000}, 0.03, once=True)
+    yield Workload(
+        "Transfer, by a loop over networks", transfer, peer, {"pgmpy": 1000}, 0.03, once=True
+    )
 
     def run(*command):
         return subprocess.run(command, capture_output=True, check=True, text=True).stdout
@@ -225,7 +231,11 @@ def small(seed):
     yield Workload(
         "The command line, whole process",
         lambda: list(json.loads(run(program, "infer", "AB+ A+", "--json"))["causes"].values()),
-        {"pgmpy": lambda: json.loads(run(sys.executable, "-c", f"{PGMPY_SCRIPT}print(blocking(0.5))"))},
+        {
+            "pgmpy": lambda: json.loads(
+                run(sys.executable, "-c", f"{PGMPY_SCRIPT}print(blocking(0.5))")
+            )
+        },
         {"pgmpy": 3},
         once=True,
     )

@@ -42,7 +42,7 @@ def line(name, peer, rows):
     cells = [f'"{name}"', duration(middle["ours"]), f"{table['memory'].max() / 1e6:.1f}", peer]
     if peer:
         target = middle["target"]
-        verdict = f"{target:g}{' (missed)' * (middle['ratio'] < target)}" if target else ""
+        verdict = f"{target:g}{' (missed)' if middle['ratio'] < target else ''}" if target else ""
         ratio = f"{middle['ratio']:.{0 if middle['ratio'] > 20 else 1}f}"
         cells += [duration(middle["theirs"]), ratio, verdict]
     return ", ".join(cells).rstrip(", ")

@@ -53,5 +53,9 @@ def require_known(
         if name not in among:
             folded = {str(option).casefold(): option for option in among}
             near = get_close_matches(str(name).casefold(), folded, n=1)
-            hint = f"Did you mean {folded[near[0]]!r}?" if near else f"Known: {listing(dict.fromkeys(among))}."
+            hint = (
+                f"Did you mean {folded[near[0]]!r}?"
+                if near
+                else f"Known: {listing(dict.fromkeys(among))}."
+            )
             raise UnknownName(f"Unknown {kind} {name!r}. {hint} {mend}".strip())

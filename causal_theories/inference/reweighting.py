@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engines.belief import Branch
+from ..engines.integral import Branch
 from ..engines.problem import Link, System
 from ..engines.quadrature import normal
 from ..engines.space import Space
