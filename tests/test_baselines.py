@@ -94,11 +94,12 @@ def test_support_is_a_theory_that_pickles():
 
 def test_a_question_about_prevention_turns_the_rule_round():
     asked = ct.Condition(b.table_trials(2, 6, 6, 2), questions={"stops": b.Prevents("C")})
-    assert rated(b.DeltaP(), asked) == [0, 5]
-    assert rated(b.DeltaP(preventive=True), asked) == [5, 5]
+    assert rated(b.DeltaP(), asked) == [5]
+    assert rated(b.DeltaP(preventive=True), asked) == [5]
+    assert rated(b.DeltaP(), ct.Condition(asked.trials)) == [0]
     odds = math.exp(b.causal_support(2, 6, 6, 2, preventive=True))
     for model in (b.CausalSupport(), b.support_theory(preventive=True)):
-        assert rated(model, asked)[1] == approx(10 * odds / (1 + odds))
+        assert rated(model, asked)[0] == approx(10 * odds / (1 + odds))
 
 
 def test_tables_of_variables():

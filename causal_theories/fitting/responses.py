@@ -158,7 +158,7 @@ class Line(Identity):
 
 @dataclass(frozen=True, kw_only=True)
 class Power(Line):
-    """A `Line` in sign(x) |x|^``gamma`` (Griffiths & Tenenbaum 2005)."""
+    """A `Line` in ``sign(x) * abs(x)**gamma`` (Griffiths & Tenenbaum 2005)."""
 
     gamma: Any = (0.05, 5)
     limits: ClassVar = {"gamma": (0, math.inf)}
