@@ -197,8 +197,10 @@ class Sigmoid(Form):
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         x = self.gain * (present - self.bias)
-        rest = np.log1p(np.exp(-np.abs(x)))
-        return -np.maximum(x, 0) - rest, np.minimum(x, 0) - rest
+        below = np.minimum(x, 0)
+        above = below - x
+        rest = np.log1p(np.exp(below + above))
+        return above - rest, below - rest
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import BadInput, TooLarge
-from ..numerics import Array, finite, log_choose, log_pair, logsumexp, restored
+from ..numerics import IMPOSSIBLE, Array, finite, log_choose, log_pair, logsumexp, restored
 
 _COUNTS_WATCHED = 8  # so that the parameters' integral also serves predictions of larger trials
 
@@ -109,7 +109,8 @@ class Model:
         no, yes = self.form.response(present, absent)
         shape = np.broadcast(no, yes, present).shape
         table = np.empty((shape[0] if len(shape) == 3 else 1, 2, *shape[-2:]))
-        table[:, 0], table[:, 1] = no, yes
+        np.maximum(no, IMPOSSIBLE, out=table[:, 0])
+        np.maximum(yes, IMPOSSIBLE, out=table[:, 1])
         if len(table) > 1 and (table == table[0]).all():
             table = table[:1]
         elif len(table) > 1:
@@ -120,7 +121,7 @@ class Model:
                 )
             causes = np.arange(len(design.free) + 1)[:, None] + len(design.causes)
             table = table[np.maximum(causes - present.T, 0), :, present.T].swapaxes(1, 2)
-        return finite(table)
+        return table
 
     def chances(self) -> Array:
         """The probabilities through which the parameters reach the trials."""
@@ -147,24 +148,39 @@ class Model:
         """
         design = self.design
         causes = bits.sum(1)
-        joint = np.array([len(design.free) - causes, causes]).T @ self.rate + self.constant
-        if design.limited:
-            joint = np.where(design.allows(causes)[:, None], joint, finite(-np.inf))
+        barred = ~design.allows(causes) if design.limited else 0
         if self.table is None:
+            joint = self._prior_terms(causes, barred, 0) @ self._logs
             for row in design.rows:
                 states = [bits[:, i, None] for i in row.scope]
                 joint = joint + self.by_cause(row, states, causes[:, None])
             return joint
         member, first, repeats = design.arrays
-        cells = (bits @ member).astype(np.intp) + first
-        table = self.table.reshape(-1, self.table.shape[-1])
+        cells, width = (bits @ member).astype(np.intp) + first, self.table[..., 0].size
         if len(self.table) > 1:
-            cells += causes.astype(np.intp)[:, None] * (len(table) // len(self.table))
-        if table.shape[1] == 1:
-            return joint + (table.take(cells) @ repeats)[:, None]
-        cells += np.arange(len(bits))[:, None] * len(table)
+            cells += causes.astype(np.intp)[:, None] * (width // len(self.table))
+        if self.table.shape[-1] == 1:
+            likelihood = self.table.take(cells) @ repeats
+            return self._prior_terms(causes, barred, 0) @ self._logs + likelihood[:, None]
+        cells += np.arange(len(bits))[:, None] * width
         weights = repeats[None].repeat(len(bits), 0).ravel()
-        histogram = np.bincount(cells.ravel(), weights, len(bits) * len(table))
-        likelihood = histogram.reshape(len(bits), len(table)) @ table
-        likelihood += joint
-        return likelihood
+        terms = self._prior_terms(causes, barred, width)
+        terms[:, :width] = np.bincount(cells.ravel(), weights, len(bits) * width).reshape(-1, width)
+        return terms @ self._logs
+
+    def _prior_terms(self, causes: Array, barred: Any, width: int) -> Array:
+        """How often each structure takes each of the prior's logs, after ``width`` free columns."""
+        terms = np.empty((len(causes), width + 4))
+        terms[:, -4], terms[:, -3] = len(self.design.free) - causes, causes
+        terms[:, -2], terms[:, -1] = 1, barred
+        return terms
+
+    @cached_property
+    def _logs(self) -> Array:
+        """The table's cells if they vary, then the two rates, the constant and the log of 0."""
+        cells = 0 if self.table is None or self.table.shape[-1] == 1 else self.table[..., 0].size
+        logs = np.empty((cells + 4, max(self.batch, np.size(self.constant))))
+        if cells:
+            logs[:-4] = self.table.reshape(cells, -1)
+        logs[-4:-2], logs[-2], logs[-1] = self.rate, self.constant, IMPOSSIBLE
+        return logs

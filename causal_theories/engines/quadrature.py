@@ -7,6 +7,7 @@ falls exponentially. Ridges, kinks and steps go to nested adaptive panels.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -89,7 +90,9 @@ def lattice_rule(priors: Sequence[Continuous], f: Integrand) -> Rule | tuple[flo
     held = None
     while True:
         lattices = [_lattice(p, level)[:, i] for p, level, i in zip(priors, levels, index)]
-        points = np.array(np.meshgrid(*(values for values, _ in lattices), indexing="ij"))
+        points = np.empty((len(priors), *map(len, index)))
+        for axis, (values, _) in enumerate(lattices):
+            points[axis].swapaxes(axis, -1)[...] = values
         log_prior = reduce(np.add.outer, [log_step for _, log_step in lattices])
         table = _filled(f, points, held)
         log_f = table[0] + log_prior
@@ -102,7 +105,9 @@ def lattice_rule(priors: Sequence[Continuous], f: Integrand) -> Rule | tuple[flo
             mass = np.exp(log_f - peak)
             log_total, mass = peak + np.log(mass.sum()), mass / mass.sum()
             means, errors = _halves(mass, table[1:])
-            finer = [0 if error < TOLERANCE + f.noise else 1 + (error > 0.02) for error in errors]
+            # A pass costs as much as a thousand points, so a small lattice leaps sooner.
+            leap = 0.02 if len(priors) == 3 else 0.003
+            finer = [0 if error < TOLERANCE + f.noise else 1 + (error > leap) for error in errors]
             matters = mass > 1e-8
             for axis in axes if f.trials > 12 else ():
                 peaks = unseen_peaks(
@@ -125,7 +130,7 @@ def lattice_rule(priors: Sequence[Continuous], f: Integrand) -> Rule | tuple[flo
                 return Rule(log_total, means, max(errors), *nodes, (ts, mass))
         index = [np.arange(i[b][0] << k, (i[b][-1] << k) + 1) for i, b, k in zip(index, box, finer)]
         levels = [level + k for level, k in zip(levels, finer)]
-        if np.prod(list(map(len, index))) > _MOST_POINTS[len(priors)] or max(levels) > 7:
+        if math.prod(map(len, index)) > _MOST_POINTS[len(priors)] or max(levels) > 7:
             return log_total, sorted(axes, key=levels.__getitem__)
         held = (tuple(slice(None, None, 2**k) for k in finer), table[:, *box])
 
@@ -154,17 +159,19 @@ def _lattice(prior: Continuous, level: int) -> Array:
 
 def _filled(f: Integrand, points: Array, held: tuple[tuple[slice, ...], Array] | None) -> Array:
     """The log-likelihood and then the means at each point, reusing those of a coarser lattice."""
-    new = np.ones(points.shape[1:], bool)
-    if held:
+    flat, new = points.reshape(len(points), -1), np.ones(points.shape[1:], bool)
+    if held and 3 * held[1][0].size > new.size:  # fewer would not repay the sorting
         new[held[0]] = False
+    else:
+        log_f, means = f.at(flat)
+        return np.concatenate([log_f[None], means]).reshape(-1, *new.shape)
     places = np.flatnonzero(new)
-    log_f, means = f.at(points.reshape(len(points), -1).take(places, 1))
+    log_f, means = f.at(flat.take(places, 1))
     table: Array = np.empty((1 + len(means), new.size))
     for row, values in zip(table, (log_f, *means)):
         row[places] = values
     table = table.reshape(-1, *new.shape)
-    if held:
-        table[:, *held[0]] = held[1]
+    table[:, *held[0]] = held[1]
     return table
 
 
