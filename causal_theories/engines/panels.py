@@ -18,7 +18,7 @@ from ..priors import Continuous
 from .quadrature import REACH, Integrand, Rule, lattice_rule, normal, off_the_edge, unseen_peaks
 
 # Lobatto's rule includes the ends of a panel, so no step can hide between two panels.
-_X = np.array([-1, *legendre.Legendre.basis(10).deriv().roots(), 1])
+_X = np.array([-1, *legendre.Legendre.basis(10).deriv().roots().real, 1])
 _COEFFICIENTS = np.linalg.inv(legendre.legvander(_X, 10))
 _WEIGHTS = 2 * _COEFFICIENTS[0]
 _TAIL = 0.2 * _COEFFICIENTS[-2:].T  # what a step or a kink can cost, from the last two terms
