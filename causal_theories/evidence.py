@@ -2,47 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, repeat
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .errors import BadInput, require_known
-from .notation import Placement, check_repeats, distinct_names, natural_order, parse
+from .notation import Placement, distinct_names, natural_order, parse
+from .observations import Observation, forced_in, observations_in, repeats_in, truth
 
 EFFECT = "effect"
 """The variable that holds the outcome of a blicket trial."""
 
 
-class Trial(Protocol):
-    """Any hashable record of one event: a placement, an observation, a drop or a choice."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The objects that the trial mentions."""
-
-
-class Observation(NamedTuple):
-    """One graph trial: the values forced, the values seen, and the variables left unseen."""
-
-    do: tuple[tuple[str, Hashable], ...] = ()
-    seen: tuple[tuple[str, Hashable], ...] = ()
-    unseen: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (*(name for name, _ in self.do + self.seen), *self.unseen)
-
-    def __str__(self) -> str:
-        forced = [f"do({name}={value})" for name, value in self.do]
-        return ", ".join(forced + [f"{name}={value}" for name, value in self.seen])
-
-
 class Trials:
     """An ordered record of trials, in which each distinct trial is stored once.
+
+    A trial is any hashable record whose ``names`` are the objects that it mentions: a placement,
+    a row of values, a drop or a choice.
 
     Parameters
     ----------
@@ -90,12 +70,12 @@ class Trials:
         repeats = np.ones(len(frame), np.int64)
         if counts is not None:
             require_known([counts], list(frame), "column")
-            repeats, frame = _repeats(frame[counts]), frame.drop(columns=counts)
+            repeats, frame = repeats_in(frame[counts]), frame.drop(columns=counts)
         unseen = distinct_names([hidden] if isinstance(hidden, str) else hidden)
         for name in unseen:
             if name in frame and frame[name].notna().any():
                 raise BadInput(f"{name!r} is declared hidden but has values. Drop its column.")
-        distinct, codes = _observations(frame, _forced(frame, do), unseen)
+        distinct, codes = observations_in(frame, forced_in(frame, do), unseen)
         names = tuple(dict.fromkeys([*frame, *unseen]))
         vars(self).update(vars(Trials.coded(distinct, codes, repeats, names, unseen)))
 
@@ -128,7 +108,7 @@ class Trials:
         elif isinstance(evidence, pd.DataFrame):
             return cls(evidence)
         elif hasattr(evidence, "names") or isinstance(evidence, Iterable):
-            rows = list(map(_trial, [evidence] if hasattr(evidence, "names") else evidence))
+            rows = _trials([evidence] if hasattr(evidence, "names") else evidence)
             repeats = [1] * len(rows)
         else:
             raise BadInput(
@@ -229,11 +209,18 @@ class Trials:
         return f"Trials({len(self):,}: {'; '.join(shown + ['...'] * (len(self.codes) > 6))})"
 
 
-def truth(value: Any, what: str) -> bool:
-    """Take True, False, 1 or 0, and nothing that merely looks true."""
-    if isinstance(value, int | float | np.number | np.bool_) and value in (0, 1):
-        return bool(value)
-    raise BadInput(f"{what} must be True or False (or 1 or 0), not {value!r}.")
+def _trials(items: Iterable[Any]) -> list[Any]:
+    """Each item as a trial. A plain pair that has been met before is not checked again."""
+    met: dict[Any, Any] = {}
+    rows = []
+    for item in items:
+        pair = type(item) is tuple and len(item) == 2 and type(item[0]) is list
+        if pair and type(item[1]) is bool and set(map(type, item[0])) <= {str}:
+            key = (item[1], *item[0])
+            rows.append(met.get(key) or met.setdefault(key, _trial(item)))
+        else:
+            rows.append(_trial(item))
+    return rows
 
 
 def _trial(item: Any) -> Any:
@@ -251,75 +238,6 @@ def _trial(item: Any) -> Any:
         blank = np.ndim(outcome) == 0 and pd.isna(outcome)
         outcome = None if blank else truth(outcome, f"The outcome of {item!r}")
     return Placement(distinct_names(sorted(names) if isinstance(names, set) else names), outcome)
-
-
-def _repeats(column: pd.Series) -> np.ndarray:
-    counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = np.flatnonzero(~(counts >= 0) | (counts != np.floor(counts)))
-    if len(bad):
-        raise BadInput(
-            f"Row {column.index[bad[0]]} has {column.iloc[bad[0]]} in {column.name!r}. "
-            "A count must be a whole number, 0 or more."
-        )
-    check_repeats(counts.max(initial=0))
-    return counts.astype(np.int64)
-
-
-def _forced(frame: pd.DataFrame, do: Any) -> np.ndarray:
-    """Booleans in the frame's shape, from any of the ways to give ``do``."""
-    forced = np.zeros(frame.shape, bool)
-    if do is None:
-        return forced
-    if isinstance(do, str) or (np.ndim(do) == 1 and all(isinstance(name, str) for name in do)):
-        do = dict.fromkeys([do] if isinstance(do, str) else do, True)
-    elif not isinstance(do, Mapping | pd.DataFrame):
-        if np.shape(do) != frame.shape:
-            raise BadInput(f"do= must have the frame's shape, {frame.shape}, or name its columns.")
-        do = dict(zip(frame, np.transpose(do)))
-    require_known(map(str, do), list(frame), "variable")
-    for name, flags in do.items():
-        if isinstance(flags, pd.Series) and not flags.index.equals(frame.index):
-            if not (flags.index.is_unique and frame.index.isin(flags.index).all()):
-                raise BadInput("do= and the frame have different rows. Give them the same index.")
-            flags = flags.loc[frame.index]
-        flags = np.asarray(flags)
-        if flags.shape not in ((), (len(frame),)):
-            raise BadInput(f"do= needs one value for each of the {len(frame)} rows in {name!r}.")
-        for flag in () if flags.dtype == bool else pd.unique(flags.ravel()):
-            truth(flag, f"do= for {name!r}")
-        forced[:, frame.columns.get_loc(str(name))] = flags
-    return forced
-
-
-def _observations(
-    frame: pd.DataFrame, forced: np.ndarray, hidden: tuple[str, ...]
-) -> tuple[list[Observation], np.ndarray]:
-    """The distinct rows of a frame, and each row's place among them."""
-    codes = np.zeros(len(frame), np.intp)
-    columns = []
-    for (name, column), flags in zip(frame.items(), forced.T):
-        cells, values = pd.factorize(column.to_numpy())
-        blank = np.flatnonzero(flags & (cells < 0))
-        if len(blank):
-            raise BadInput(
-                f"Row {frame.index[blank[0]]} forces {name!r} but leaves it blank. "
-                "Give the value it was forced to, or mark it as not forced."
-            )
-        codes = pd.factorize((codes * (len(values) + 1) + cells + 1) * 2 + flags)[0]
-        states = [int(v) if v in (0, 1) else v for v in values.tolist()]
-        columns.append((str(name), states, cells, flags))
-    distinct = []
-    for row in np.unique(codes, return_index=True)[1].tolist():
-        do: list[Any] = []
-        seen: list[Any] = []
-        unseen = dict.fromkeys(hidden)
-        for name, states, cells, flags in columns:
-            if cells[row] < 0:
-                unseen[name] = None
-            else:
-                (do if flags[row] else seen).append((name, states[cells[row]]))
-        distinct.append(Observation(tuple(do), tuple(seen), tuple(unseen)))
-    return distinct, codes
 
 
 NO_TRIALS = Trials.of([])

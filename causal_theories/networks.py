@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .errors import BadInput, require_known
-from .evidence import Observation
 from .numerics import Array, log, most_floats, require_within
+from .observations import Observation
 
 BINARY = (0, 1)
 _BATCH = "\0batch"  # an extra variable, so that one query serves many values of the parameters

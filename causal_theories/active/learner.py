@@ -12,13 +12,14 @@ import pandas as pd
 
 from ..engines.menu import Menu
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..evidence import Observation, Trials
+from ..evidence import Trials
 from ..hypothesis import Drawn, Hypothesis
 from ..inference import Posterior, infer, simulate
 from ..inference.histories import Histories
 from ..inference.scores import Outlook
 from ..inference.simulation import world_of
 from ..numerics import Array, draw, require_within
+from ..observations import Observation
 from ..theories.base import Theory
 from .gain import gain_name
 from .replay import replay, summarise_replay

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence import Trials, truth
+from ..evidence import Trials
 from ..forms import NoisyAndNot, NoisyOr
 from ..inference import infer
 from ..notation import Placement, check_repeats
+from ..observations import truth
 from ..priors import joint
 from ..theories.blickets import BlicketTheory
 from ..theories.mixture import Mixture

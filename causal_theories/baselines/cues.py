@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, Observation, Trials, truth
+from ..evidence import EFFECT, Trials
 from ..notation import Placement
 from ..numerics import Array
+from ..observations import Observation, truth
 from ..theories.base import as_objects
 
 

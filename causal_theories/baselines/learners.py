@@ -13,10 +13,11 @@ import pandas as pd
 
 from .. import discovery
 from ..errors import BadInput, ImpossibleEvidence
-from ..evidence import EFFECT, truth
+from ..evidence import EFFECT
 from ..forms import ActivationLaw
 from ..inference import infer
 from ..numerics import logsumexp, require_within
+from ..observations import truth
 from ..theories.blickets import BlicketTheory
 from .cues import Cues
 

@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import ImpossibleEvidence, require_known
-from ..evidence import EFFECT, Observation
+from ..evidence import EFFECT
 from ..fitting import Condition, Study
 from ..forms import NoisyOr
 from ..inference import Posterior
+from ..observations import Observation
 from ..priors import joint
 from ..theories.blickets import BlicketTheory
 from . import contingency, learners

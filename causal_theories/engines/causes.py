@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, TooLarge
-from ..evidence import EFFECT, Observation
+from ..evidence import EFFECT
 from ..networks import Table, Tables
 from ..notation import Placement, label
 from ..numerics import MAX_WORK, Array, most_floats, require_within, restored
+from ..observations import Observation
 from . import enumeration
 from .counts import Design, Model, Row
 from .factoring import Factored

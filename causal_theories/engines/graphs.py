@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence import Observation
 from ..networks import Tables, ancestral, log_likelihoods
 from ..numerics import (
     IMPOSSIBLE,
@@ -22,6 +21,7 @@ from ..numerics import (
     restored,
     stacked,
 )
+from ..observations import Observation
 from .components import ranked, split
 from .families import PREVENTIVE, Family, signed_tables
 from .problem import (

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, Observation
+from ..evidence import EFFECT
 from ..notation import Placement, distinct_names, label, parse, parse_objects
 from ..numerics import Array, most_floats, require_within
+from ..observations import Observation
 from .causes import CausesProblem
 from .problem import NEW_NAME, Problem
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, Observation, Trials, truth
+from ..evidence import EFFECT, Trials
 from ..hypothesis import digraph
 from ..networks import Tables, simulate_tables
 from ..notation import Placement, distinct_names, parse_objects
 from ..numerics import Array, draw, most_floats, require_within
+from ..observations import Observation, truth
 
 Link = tuple[str, str]
 Structure = Any

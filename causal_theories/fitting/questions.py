@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, Observation, Trials
+from ..evidence import EFFECT, Trials
 from ..hypothesis import digraph
 from ..inference import Posterior
 from ..notation import label
 from ..numerics import Array, require_within
+from ..observations import Observation
 
 
 @dataclass(frozen=True, init=False)

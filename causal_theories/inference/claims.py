@@ -13,10 +13,10 @@ import pandas as pd
 
 from ..engines.problem import SIGNS, Link, Problem
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..evidence import Observation
 from ..hypothesis import Hypothesis
 from ..notation import parse_objects
 from ..numerics import require_within
+from ..observations import Observation
 from .beliefs import Beliefs
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from ..engines.problem import NEW_NAME
 from ..errors import BadInput, require_known
-from ..evidence import Observation, Trials
+from ..evidence import Trials
 from ..hypothesis import Drawn, Generated, Hypothesis
 from ..notation import Placement, distinct_names, parse, parse_objects
 from ..numerics import draw, require_within
+from ..observations import Observation
 from ..theories.base import Theory
 from ..theories.candidates import Candidates
 from .posterior import infer

@@ -14,10 +14,11 @@ from ..engines.families import GENERATIVE, KINDS, NO_LINK, PREVENTIVE, Family
 from ..engines.graphs import FamiliesProblem
 from ..engines.problem import SIGNS, Link, Problem, System
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, truth
+from ..evidence import EFFECT
 from ..forms import ByCount, Form
 from ..notation import Placement
 from ..numerics import finite, log
+from ..observations import truth
 from ..parameters import PROBABILITY, Parameterised
 from ..priors import Discrete, Parameter
 from .base import Theory, form_path, require_form, with_forms_for

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 from ..engines.problem import Problem, System
 from ..errors import BadInput, require_known
-from ..evidence import truth
 from ..numerics import require_within
+from ..observations import truth
 from ..parameters import ANY, POSITIVE
 from ..priors import Parameter
 from .base import Theory

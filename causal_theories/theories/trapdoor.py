@@ -16,10 +16,10 @@ import numpy as np
 from ..engines.listed import ListedProblem
 from ..engines.problem import Problem, Structure, System
 from ..errors import BadInput, require_known
-from ..evidence import Observation, truth
 from ..hypothesis import graph_of
 from ..networks import Table, Tables, binary_table, pgmpy_log_likelihood, to_network, unrolled
 from ..numerics import Array, finite, log, log_pair, restored, stacked
+from ..observations import Observation, truth
 from ..parameters import POSITIVE, PROBABILITY
 from ..priors import Parameter
 from .base import Theory
