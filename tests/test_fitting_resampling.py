@@ -181,3 +181,50 @@ def test_a_dask_cluster():
         assert set(used.values()) <= set(client.run(os.getpid).values())
     for alone, shared in zip(everything(1), found, strict=True):
         assert alone.equals(shared)
+
+
+def test_held_out_ratings_follow_the_predictive_density_of_a_mean():
+    """Integrate a flat mean and a scaled inverse chi-square variance on a grid."""
+    runs = ct.fit(detector, rated(Y[:1]), RATE).cross_validate().runs
+    mean, sd = np.linspace(-3000, 3000, 6001)[:, None], np.geomspace(1, 1000, 300)
+    weights = np.exp(-(10**2) / (2 * sd**2)) / sd * stats.norm.pdf(22, mean, sd)
+    weights *= stats.norm.pdf(31, mean, sd)
+    expected = (weights * stats.norm.pdf(40, mean, sd)).sum() / weights.sum()
+    assert runs["log_likelihood"].iloc[2] == approx(np.log(expected), abs=1e-3)
+
+
+@pytest.mark.parametrize("spread, best", [(20, "each"), (0, "one")])
+def test_held_out_likelihood_finds_the_true_model_from_three_ratings_each(spread, best):
+    rng = np.random.default_rng(0)
+    study = rated(rng.normal(50 + spread * np.linspace(-1.5, 1.5, 20)[:, None], 5, (20, 3)))
+    fits = {"each": ct.fit(detector, study, RATE, by="participant")}
+    fits["one"] = ct.fit(detector, study, RATE)
+    assert fitting.compare(fits, "condition")["cv_log_likelihood"].idxmax() == best
+
+
+def test_a_lapse_rate_of_zero_does_not_rule_out_a_held_out_answer():
+    answers = pd.DataFrame({"participant": 1, "condition": range(4), "response": [1, 1, 1, 0]})
+    conditions = dict.fromkeys(range(4), ct.Condition("A+"))
+    study = ct.Study(conditions, answers.assign(object="A"))
+    runs = ct.fit(detector(0.5), study).cross_validate().runs
+    assert runs["log_likelihood"].iloc[3] == approx(np.log(1 / 4 / 2), abs=1e-3)
+
+
+def test_a_participant_with_one_condition_is_left_out_for_every_model():
+    y = Y.copy()
+    y[0, 1:] = np.nan
+    study = rated(y)
+    fits = {"each": ct.fit(detector, study, RATE, by="participant")}
+    fits["one"] = ct.fit(detector, study, RATE)
+    table = fitting.compare(fits, "condition")
+    assert table["cv_n"].tolist() == [12, 12]
+    for name, fit in fits.items():
+        others = fit.cross_validate().runs.query("participant != 0 and participant != '0'")
+        assert table.loc[name, "cv_log_likelihood"] == approx(others["log_likelihood"].sum())
+
+
+def test_a_study_names_the_place_in_the_file_of_responses_read_before(tmp_path):
+    (tmp_path / "wide.csv").write_text("subject,q1\nP1,30\n")
+    responses = ct.read_responses(tmp_path / "wide.csv", design={"q1": ("blocking", "B")})
+    with pytest.raises(ct.BadInput, match=r"^\S*wide.csv, row 2, column 'q1': the response 30"):
+        ct.Study(DESIGN.conditions, responses)

@@ -31,7 +31,9 @@ def compare(
     fits
         Results of `fit` on one study, by name.
     cross_validate
-        ``"condition"`` or ``"participant"``, to add the scores of held-out predictions.
+        ``"condition"`` or ``"participant"``, to add the scores of held-out predictions. Where a
+        participant has a fit of their own but responses in only one fold, no model is scored on
+        those, and ``cv_n`` counts the rest.
     folds, seed, n_jobs
         As in `Fit.cross_validate`. Every model gets the same folds.
     """
@@ -57,12 +59,27 @@ def compare(
             each.cross_validate(cross_validate, folds=folds, seed=seed, n_jobs=n_jobs)
             for each in fits.values()
         ]
-        held = pd.DataFrame([check.table for check in checks], index)
-        held.loc[_partial([c.runs["log_likelihood"] for c in checks]), "log_likelihood"] = np.nan
+        runs = [check.runs for check in checks]
+        rows = np.flatnonzero(~np.any(list(map(_stranded, fits.values(), runs)), axis=0))
+        assessed = [run[["prediction", "log_likelihood"]].to_numpy()[rows].T for run in runs]
+        held = pd.DataFrame(
+            [each._estimator.scores(rows, own, 0) for each, own in zip(fits.values(), assessed)],
+            index,
+        )
+        held.loc[_partial([own[1] for own in assessed]), "log_likelihood"] = np.nan
         table = table.join(
             held[["mse", "r", "log_likelihood", "n"]].astype({"n": int}).add_prefix("cv_")
         )
     return table
+
+
+def _stranded(fit: Fit, runs: pd.DataFrame) -> np.ndarray:
+    """Whether each row is of a group that has no responses left once the row's fold is out."""
+    stranded = np.zeros(len(runs), bool)
+    folds = runs["fold"].where(runs["response"].notna())
+    for rows in fit._groups.values() if fit.by else ():
+        stranded[rows] = folds.iloc[rows].nunique() == 1
+    return stranded
 
 
 def _partial(log_likelihoods: list[np.ndarray]) -> np.ndarray:

@@ -10,8 +10,9 @@ from numbers import Integral, Real
 from typing import Any
 
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, Observation, Trials
+from ..evidence import EFFECT, Trials
 from ..inference import Posterior, infer
+from ..observations import Observation
 from ..theories.base import Theory, as_objects
 from .questions import Structure, as_question, as_structures
 
@@ -91,7 +92,7 @@ class Condition(Portable):
 
     @property
     def asked(self) -> list[str]:
-        """The labels that a design asks: those listed, or else every object or every link."""
+        """A design asks the labels that are listed, or else every object or every link."""
         usual = [(name, name) for name in self.objects]
         listed = [label for label, q in self.questions.items() if (label, q) not in usual]
         forced = [dict(t.do) for t in self.trials.distinct if isinstance(t, Observation)]
@@ -163,7 +164,9 @@ class Condition(Portable):
 
     def __repr__(self) -> str:
         before = sum(len(step.trials) for step in self.training)
-        trained = f", after training on {before:,} trials" if self.training else ""
+        trained = (
+            f", after training on {before:,} trial{'s' * (before != 1)}" if self.training else ""
+        )
         return f"Condition({self.trials!r}{trained})"
 
 

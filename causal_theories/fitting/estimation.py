@@ -255,6 +255,18 @@ class Estimator:
             [mean, self.response.log_likelihoods(mean, self.data(rows), estimate.values)]
         )
 
+    def foresee(self, kept: Array, out: Array) -> Array:
+        """As `assess` for the rows ``out``, from a fit to the rows ``kept``."""
+        estimate = self.estimate(kept)
+        residuals = self.y[kept] - self.mean(estimate, kept)
+        used = ~np.isnan(residuals)
+        values = self.response.hedged(estimate.values, self.data(kept[used]))
+        mean = self.mean(estimate._replace(values=values), out)
+        logs = self.response.log_predictive(
+            mean, self.data(out), values, residuals[used], estimate.size
+        )
+        return np.array([self.mean(estimate, out), logs])
+
     def simulated(
         self, signal: Array, values: Values, rows: Array, rng: np.random.Generator
     ) -> Array:

@@ -142,7 +142,7 @@ class Fit(Portable):
 
     @property
     def parameters(self) -> Any:
-        """The model's estimates, then the response model's: a Series, or a row for each group."""
+        """The model's estimates, then the response model's, as a Series or a row per group."""
         return self._estimated("values", float)
 
     @property
@@ -152,7 +152,7 @@ class Fit(Portable):
 
     @property
     def scores(self) -> Any:
-        """MSE, r, log-likelihood, AIC, BIC and the counts: a Series, or a row for each group."""
+        """MSE, r, log-likelihood, AIC, BIC and the counts, as a Series or a row per group."""
         return self._table(self._scores, "score")
 
     @property
@@ -213,7 +213,8 @@ class Fit(Portable):
         """Predict each condition, or each participant, from a refit to the others.
 
         With ``folds``, they are dealt into that many sets. The ``table`` has the scores of all the
-        held-out predictions together, and ``runs`` has those predictions.
+        held-out predictions together, and ``runs`` has those predictions. Their log-likelihood
+        allows for error in an estimated sd or lapse rate. Any other column can be ``by``.
         """
         return resampling.cross_validate(self, by, folds, seed, n_jobs)
 

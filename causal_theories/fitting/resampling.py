@@ -141,7 +141,8 @@ def _unbiased(estimator: Estimator, estimate: Estimate, rows: Array) -> dict[str
 def cross_validate(fit: Fit, by: str, folds: int | None, seed: int, n_jobs: int | None) -> Summary:
     """See `Fit.cross_validate`."""
     estimator, frame = fit._estimator, fit.study._rows
-    require_known([by], list(frame), "column to cross-validate by:")
+    mend = "Name the column whose values are left out in turn. A number of folds goes in folds=."
+    require_known([by], list(frame), "column to cross-validate by:", mend)
     if by == fit.by:
         raise BadInput(
             f"Each {by} has its own fit, so one that is left out has no parameters. "
@@ -152,9 +153,7 @@ def cross_validate(fit: Fit, by: str, folds: int | None, seed: int, n_jobs: int 
     def job(kept: Array, out: Array) -> tuple[Array, dict[Any, str]]:
         hidden, assessed = np.isin(np.arange(len(frame)), out), np.full((2, len(frame)), np.nan)
         parts = {n: (r[~hidden[r]], r[hidden[r]]) for n, r in members.items() if hidden[r].any()}
-        found, failed = each(
-            lambda part: estimator.assess(estimator.estimate(part[0]), part[1]), parts, n_jobs=1
-        )
+        found, failed = each(lambda part: estimator.foresee(*part), parts, n_jobs=1)
         for name, numbers in found.items():
             assessed[:, parts[name][1]] = numbers
         return np.vstack([out, assessed[:, out]]), failed

@@ -22,7 +22,7 @@ Values = Mapping[str, float]
 LEAST_SD = 0.01
 """As a share of the scale. Without it, a perfect fit would have an infinite likelihood."""
 
-_USUAL_SD = 0.1  # as a share of the scale: what one imagined response adds to a MAP fit
+_USUAL_SD = 0.1  # as a share of the scale: how far one imagined response misses
 _TINY = 1e-300
 
 
@@ -49,6 +49,10 @@ def probabilities(numbers: Array, model: Any) -> Array:
 def stretched(shares: Array, scale: tuple[float, float]) -> Array:
     """From 0 to 1, onto the scale."""
     return scale[0] + shares * (scale[1] - scale[0])
+
+
+def _imagined_square(data: Data) -> float:
+    return (_USUAL_SD * (data.scale[1] - data.scale[0])) ** 2
 
 
 class Response:
@@ -89,6 +93,23 @@ class Response:
         """Of each response."""
         raise NotImplementedError
 
+    def hedged(self, values: Values, fitted: Data) -> dict[str, float]:
+        """The estimates for scoring new responses: a free lapse rate counts one imagined guess.
+
+        A few answers often put it at 0, where one surprise would outweigh everything else.
+        """
+        lapse = self.free.get("lapse", 0)
+        if isinstance(lapse, Real):
+            return dict(values)
+        seen, most = self.observations(fitted), Range("lapse", lapse).ends[1]
+        return {**values, "lapse": min(most, (seen * values["lapse"] + 1) / (seen + 1))}
+
+    def log_predictive(
+        self, mean: Array, data: Data, values: Values, residuals: Array, size: int
+    ) -> Array:
+        """Of each new response, after a fit of ``size`` parameters that left these residuals."""
+        return self.log_likelihoods(mean, data, values)
+
     def loss(self, mean: Array, data: Data) -> float:
         """The negative log-likelihood, up to a constant, that a prior is weighed against."""
         return -float(self.log_likelihoods(mean, data, {}).sum())
@@ -124,14 +145,28 @@ class Identity(Response):
         sd = values["sd"]
         return -(((data.y - mean) / sd) ** 2) / 2 - math.log(sd * math.sqrt(2 * math.pi))
 
+    def log_predictive(
+        self, mean: Array, data: Data, values: Values, residuals: Array, size: int
+    ) -> Array:
+        if self.sd:
+            return self.log_likelihoods(mean, data, values)
+        from scipy import stats
+
+        # A fit to a few ratings can match them exactly, so its own sd is far too small for new
+        # ones. With the variance integrated out, as in `loss`, they follow Student's t.
+        count, spent = len(residuals), size - 1
+        freedom = 1 + max(count - spent, 0)
+        variance = (_imagined_square(data) + (residuals**2).sum()) / freedom
+        leverage = spent / count  # the mean share of variance that error in the estimates adds
+        return stats.t.logpdf(data.y, freedom, mean, math.sqrt(variance * (1 + leverage)))
+
     def loss(self, mean: Array, data: Data) -> float:
         squares = float(((data.y - mean) ** 2).sum())
         if self.sd:
             return squares / (2 * self.sd**2)
         # The variance is integrated out. Were it maximised, a few ratings that the model can
         # match exactly would overrule any prior.
-        imagined = (_USUAL_SD * (data.scale[1] - data.scale[0])) ** 2
-        return (len(mean) + 1) / 2 * math.log1p(squares / imagined)
+        return (len(mean) + 1) / 2 * math.log1p(squares / _imagined_square(data))
 
     def draw(self, mean: Array, data: Data, report: Array, values: Values, rng: Any) -> Array:
         return rng.normal(mean, values["sd"]).clip(*data.scale)

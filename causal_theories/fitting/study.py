@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -96,7 +97,7 @@ class Study:
             raise BadInput(f"scale is {scale!r}, but it must be (lowest, highest), as (0, 10).")
         named = {str(key): each for key, each in conditions.items()}
         vars(self).update(conditions=named, scale=ends, name=name, citation=citation, notes=notes)
-        rows = _blank(named) if responses is None else read_responses(responses)
+        rows = _blank(named) if responses is None else _read(responses)
         vars(self)["_rows"] = completed(_checked(rows, named, ends), named, ends)
 
     @property
@@ -207,6 +208,14 @@ def _counted(count: int, noun: str) -> str:
 
 def _report(rows: pd.DataFrame) -> list[str]:
     return [name for name in ("participant", "condition", "after") if name in rows]
+
+
+def _read(responses: Any) -> pd.DataFrame:
+    """Rows that `read_responses` labelled before keep their places in the file, for messages."""
+    rows = read_responses(responses)
+    return rows.rename(
+        index=lambda label: re.sub(r"^DataFrame, row (?=.+, (row|line) )", "", label)
+    )
 
 
 def _blank(conditions: Mapping[str, Condition]) -> pd.DataFrame:
