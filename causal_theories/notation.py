@@ -85,6 +85,8 @@ def _parse_trial(token: str, outcomes: bool) -> tuple[Placement, int]:
     match = _TRIAL.fullmatch(token)
     if not outcomes and match and match[2]:
         raise BadInput("A test has no outcome yet. Write only its objects, as in AB or AB*3.")
+    if not match and re.search(r"\.(csv|tsv|xlsx|jsonl?|txt)$", token, re.IGNORECASE):
+        raise BadInput("A string is trial notation. Open a file with read_trials.")
     if not match or (outcomes and match[2] not in _OUTCOMES):
         raise BadInput(
             "A trial is its objects, then + or -, with no space between: AB+, {red, blue}- or "

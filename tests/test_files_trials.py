@@ -199,3 +199,18 @@ def test_ambiguity_is_refused(content, options, message):
 
 def test_a_separator_settles_a_doubtful_name():
     assert same(read("objects,outcome\nAB,1\nA,1\nB,0", separator=","), "{AB}+ A+ B-")
+
+
+def test_one_column_can_name_the_forced_variables():
+    text = 'intervened,x,y\nx,0,1\n"x, y",1,0\nnone,1,1\n,0,0\n'
+    with pytest.raises(BadInput, match="pass do='intervened'"):
+        read_trials(StringIO(text), variables=["x", "y"])
+    trials = read_trials(StringIO(text), variables=["x", "y"], do="intervened")
+    assert list(map(str, trials)) == ["do(x=0), y=1", "do(x=1), do(y=0)", "x=1, y=1", "x=0, y=0"]
+    with pytest.raises(UnknownName, match=r"row 6.*'z'"):
+        read_trials(StringIO(text + "z,0,0\n"), variables=["x", "y"], do="intervened")
+
+
+def test_a_file_name_given_as_notation_points_to_the_reader():
+    with pytest.raises(BadInput, match="read_trials"):
+        Trials.of("agent.jsonl")

@@ -145,7 +145,11 @@ trial_options = _group(
     _names("--counts", "The column of repeats, or 2 or 4 of contingency counts."),
     option("--no-counts", is_flag=True, help="No column counts repeats."),
     _names("--variables", "Graph trials: the columns of values."),
-    _names("--do", "Graph trials: x=COLUMN, or x if always forced.", values.listed_or_paired),
+    _names(
+        "--do",
+        "Graph trials: COLUMN of names, x=COLUMN, or x if always forced.",
+        values.listed_or_paired,
+    ),
     _names("--hidden", "Graph trials: the variables never observed."),
     option("--where", type=values.pair, multiple=True, metavar="COLUMN=VALUE", help="Keep rows."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),

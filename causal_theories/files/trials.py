@@ -62,7 +62,8 @@ def read_trials(
         For graph trials, the columns that hold the variables' values.
     do
         For graph trials, each variable's intervention column where its name is not a usual one
-        such as ``do_x``, or a list of the variables that were always forced.
+        such as ``do_x``, or a list of the variables that were always forced, or the one column
+        that names the variables forced in each row.
     hidden
         For graph trials, the variables that were never observed.
     **reading

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from ..errors import BadInput, listing, require_known
 from ..evidence import Trials
 from . import cells
-from .placed import named_columns
+from .placed import named_columns, split_names
 from .sources import as_list
 from .table import COUNT, PARTICIPANT, Table
 
@@ -65,19 +65,28 @@ def graph_trials(
     columns = named_columns(table, variables)
     given = {cells.text(k): v for k, v in do.items()} if isinstance(do, Mapping) else {}
     always = [] if given else list(map(cells.text, as_list(do)))
-    require_known([*given, *always], columns, "variable", "do= names variables.")
+    naming = None
+    if len(always) == 1 and always[0] not in columns and table.matching(always):
+        naming = table.column(always.pop())
+    mend = "do= names variables, or the one column that lists those forced in each row."
+    require_known([*given, *always], columns, "variable", mend)
     marks = {}
     for name in columns:
         usual = intervention_names(name)
         if mark := table.find("do", given.get(name), usual, columns.values()):
             marks[name] = mark
-    taken = [*columns.values(), *marks.values()]
+    taken = [*columns.values(), *marks.values(), *as_list(naming)]
     _refuse_unread(table, taken, do)
     table = table.skip(table.blank(taken), "have no value for any variable")
 
     values = {name: table.yes_no(column) for name, column in columns.items()}
     forced = {name: _forced(table, mark, values[name]) for name, mark in marks.items()}
     forced |= {name: np.ones(len(table), bool) for name in always}
+    if naming:
+        listed, codes = table.parse(naming, lambda cell: _targets(cell, columns))
+        for name in columns:
+            named = np.array([name in own for own in listed], bool)[codes]
+            forced[name] = named | forced.get(name, False)
     for name, flags in forced.items():
         mend = "The variable was forced in this row. Give the value that it was forced to."
         table.refuse(columns[name], flags & np.isnan(values[name]), mend)
@@ -87,14 +96,23 @@ def graph_trials(
     return Trials.coded(trials.distinct, trials.codes, repeats, trials.names, trials.hidden, extra)
 
 
+def _targets(cell: str, variables: Collection[str]) -> tuple[str, ...]:
+    """The variables that a cell says were forced."""
+    if cell in variables:
+        return (cell,)
+    names = () if _WORDS.get(cells.key(cell)) in (_FREE, _BLANK) else split_names(cell)
+    require_known(names, variables, "variable", "Leave the cell blank where nothing was forced.")
+    return names
+
+
 def _refuse_unread(table: Table, taken: list[str], do: Any) -> None:
     """Interventions that are passed over would turn experiments into mere observations."""
     unread = [c for c in table.columns if c not in taken and _MARKED.search(c)]
     if unread and do is None:
         raise BadInput(
-            f"{table.name}: column {unread[0]!r} seems to hold interventions. Each variable needs "
-            "its own such column: call it do_x for x, or name it with do={'x': 'column'}. To "
-            "ignore it, pass do=[]."
+            f"{table.name}: column {unread[0]!r} seems to hold interventions. If it names the "
+            f"variables forced in each row, pass do={unread[0]!r}. If it is about one variable x, "
+            "call it do_x, or name it with do={'x': 'column'}. To ignore it, pass do=[]."
         )
 
 
