@@ -259,3 +259,16 @@ def test_a_learner_of_graphs_with_a_hidden_variable():
     assert not np.any(
         blind.steps["test"].str.contains("y") | blind.steps["outcome"].str.contains("y")
     )
+
+
+def test_answers_that_are_records_of_their_own(tmp_path):
+    (tmp_path / "log.jsonl").write_text(
+        '{"episode": 3, "event": "test", "objects": [0, 1], "outcome": true}\n'
+        '{"episode": 3, "event": "answer", "answer": [0]}\n'
+    )
+    log = ct.read_trials(tmp_path / "log.jsonl", where={"event": "test"})
+    theory = ct.BlicketTheory(ct.ActivationLaw())
+    steps = ct.replay(theory, log, by="episode", reported={3: [0]})
+    assert steps["reported"].tolist() == pytest.approx([1 / 3])
+    with pytest.raises(ct.BadInput, match="blank on every trial"):
+        ct.replay(theory, log, by="episode", reported="answer")

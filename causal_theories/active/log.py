@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
-from ..evidence import Trials, truth
+from ..evidence import Trials
 from ..files import FileWarning, cells
 from ..files.placed import split_names
 from ..hypothesis import digraph
 from ..inference import Posterior, infer
 from ..numerics import Array, require_within
+from ..observations import truth
 
 _MOST_TRIALS = 2_000_000
 _NUMBERING = ("trial", "trial_number", "trial_index", "step", "step_number", "test_index")
@@ -103,15 +104,22 @@ class Log:
         if isinstance(reported, str) and reported in self.extra:
             column = self.extra[reported].map(lambda c: frozenset(c) if _listed(c) else c)
             codes, found = pd.factorize(column.replace("", None))
+            if not len(found):
+                raise BadInput(
+                    f"Column {reported!r} is blank on every trial. If answers are records of "
+                    "their own, copy each to its group's last trial."
+                )
             return list(found), codes[self.rows]
         if isinstance(reported, Mapping | pd.Series):
-            if not any(key in reported for key in self.keys):
+            by_text = {_as_text(key): own for key, own in reported.items()}
+            if not any(_as_text(key) in by_text for key in self.keys):
                 raise BadInput(
                     f"A mapping in reported= gives each group's structure, but it has none for "
                     f"{self.keys[0]!r} or any other. Check its keys against by=."
                 )
-            reported = reported.get
-        each = [reported(key) if callable(reported) else reported for key in self.keys]
+            each = [by_text.get(_as_text(key)) for key in self.keys]
+        else:
+            each = [reported(key) if callable(reported) else reported for key in self.keys]
         blank = np.array([own is None or own is pd.NA or own != own for own in each], bool)
         return each, np.where(blank[self.groups], -1, self.groups)
 
@@ -134,6 +142,11 @@ def flags(values: Any, what: str) -> Array:
         cells.yes_no(v) if isinstance(v, str) and v and cells.is_yes_no(v) else v for v in found
     ]
     return np.array([truth(value, what) for value in read], bool)[codes]
+
+
+def _as_text(key: Any) -> Any:
+    """A group's key as a file gives it, so that episode 3 is episode "3"."""
+    return tuple(map(cells.text, key)) if isinstance(key, tuple) else cells.text(key)
 
 
 def _listed(cell: Any) -> bool:
