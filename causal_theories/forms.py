@@ -41,6 +41,7 @@ class Form(Parameterised):
     """Fields that may be a mapping by cause. Any other mapping is by effect."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         # A subclass that redefines the probability must not inherit its parent's logs.
         if "probability" in vars(cls) and "log_probabilities" not in vars(cls):
             cls.log_probabilities = Form.log_probabilities  # type: ignore[method-assign]

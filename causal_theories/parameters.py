@@ -36,6 +36,11 @@ class Parameterised:
 
     limits: ClassVar[Mapping[str, tuple[float, float]]] = {}
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # @dataclass keeps a class's own repr. The one it would write shows a prior's address.
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
     def __post_init__(self) -> None:
         for owner in type(self).__mro__:
             for name, limits in vars(owner).get("limits", {}).items():

@@ -9,4 +9,4 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 html_show_copyright = False
-html_theme_options = {"page_width": "1100px"}
+html_theme_options = {"page_width": "1240px", "body_max_width": "auto", "code_font_size": "0.8em"}

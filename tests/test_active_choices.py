@@ -92,3 +92,8 @@ GOOD = pd.DataFrame({"trial": [1, 1, 2, 2], "chosen": [1, 0, 0, 1], "a": [1, 0, 
 def test_bad_tables(table, given, message):
     with pytest.raises(ct.BadInput, match=message):
         ct.fit_choices(table, ["a"], **given)
+
+
+def test_the_repr_says_when_an_estimate_is_at_a_bound():
+    options = pd.DataFrame({"trial": [1, 1, 2, 2], "gain": [0, 1] * 2, "chosen": [0, 1] * 2})
+    assert "lapse at a bound" in repr(ct.fit_choices(options, ["gain"]))

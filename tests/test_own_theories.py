@@ -164,3 +164,14 @@ def test_uncertain_coupling():
     assert posterior.causes()["block"] == approx(linked / (linked + evidence(0)), abs=1e-5)
     best = posterior.best()
     assert best.network.check_model() and set(best.graph.edges) == set(best.network.edges)
+
+
+def test_a_form_of_your_own_shows_its_priors_as_the_built_in_ones_do():
+    @dataclass(frozen=True)
+    class Flat(ct.Form):
+        rate: ct.Parameter
+
+        def probability(self, present, absent):
+            return self.rate + 0 * present
+
+    assert repr(Flat(stats.beta(8, 2))) == "Flat(rate=beta(8, 2))"

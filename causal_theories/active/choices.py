@@ -250,7 +250,9 @@ class ChoiceFit:
         by = f" by {self._by}" if self._by else ""
         failed = f", {len(self._failures)} failed" * bool(self._failures)
         count = len(self._strategy.choices.sizes)
-        return f"{count:,} choices{by}, log-likelihood {self.log_likelihood:.1f}{failed}"
+        flagged = self.at_bound.any() if self._by else self.at_bound
+        bounds = "".join(f", {name} at a bound" for name in flagged.index[flagged])
+        return f"{count:,} choices{by}, log-likelihood {self.log_likelihood:.1f}{failed}{bounds}"
 
     def __repr__(self) -> str:
         table = self.parameters.to_string(max_rows=12, float_format="{:.4g}".format)

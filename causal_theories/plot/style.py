@@ -37,8 +37,11 @@ def literal(text: object) -> str:
 
 def line_styles() -> Iterable[dict[str, Any]]:
     """Keywords for one line after another, which differ in shape as well as in colour."""
-    looks = product(["-", "--", ":"], zip(PALETTE, "osD^vPX"))
-    return cycle({"color": c, "marker": m, "linestyle": dashes} for dashes, (c, m) in looks)
+    # Crowded markers hide the dashes, so a colour that comes round again takes another marker.
+    return cycle(
+        {"color": colour, "marker": "osD^vPX"[(i + 3 * lap) % 7], "linestyle": dashes}
+        for (lap, dashes), (i, colour) in product(enumerate(["-", "--", ":"]), enumerate(PALETTE))
+    )
 
 
 def axes(ax: Axes | None = None, size: tuple[float, float] = (5.5, 3.6)) -> Axes:

@@ -59,4 +59,4 @@ class Trained(Theory):
         return Trained(self.untrained, tuple(either.branches()), self.trials)
 
     def __repr__(self) -> str:
-        return f"{self.untrained!r} after {self.trials:,} trials"
+        return f"{self.untrained!r} after {self.trials:,} trial{'s' * (self.trials != 1)}"
