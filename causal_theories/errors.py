@@ -38,6 +38,11 @@ class NotConverged(CausalError):
     """A numerical method could not reach its stated accuracy."""
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 trial" or "2,000 trials"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Quote the first few names for a message."""
     quoted = [repr(name) for name in names]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .errors import BadInput, require_known
+from .errors import BadInput, counted, require_known
 from .notation import Placement, distinct_names, natural_order, parse
 from .observations import Observation, forced_in, observations_in, repeats_in, truth
 
@@ -65,7 +65,13 @@ class Trials:
         counts: str | None = None,
         hidden: Iterable[str] = (),
     ) -> None:
-        frame = pd.DataFrame(frame)
+        try:
+            frame = pd.DataFrame(frame)
+        except ValueError as error:
+            raise BadInput(
+                f"Cannot make a table of trials ({error}). Give each variable a list with a value "
+                "for each trial, as in {'x': [1, 0], 'y': [1, None]}."
+            ) from None
         frame = frame.set_axis(distinct_names(frame.columns), axis=1)
         repeats = np.ones(len(frame), np.int64)
         if counts is not None:
@@ -105,7 +111,7 @@ class Trials:
             return evidence
         if isinstance(evidence, str):
             rows, repeats = parse(evidence)
-        elif isinstance(evidence, pd.DataFrame):
+        elif isinstance(evidence, pd.DataFrame | Mapping):
             return cls(evidence)
         elif hasattr(evidence, "names") or isinstance(evidence, Iterable):
             rows = _trials([evidence] if hasattr(evidence, "names") else evidence)
@@ -205,8 +211,18 @@ class Trials:
 
     def __repr__(self) -> str:
         first = self.take(slice(6)).rows()
-        shown = [f"{trial}*{count}" if count != 1 else str(trial) for trial, count in first]
+        shown = [_repeated(trial, count) for trial, count in first]
         return f"Trials({len(self):,}: {'; '.join(shown + ['...'] * (len(self.codes) > 6))})"
+
+    def _repr_html_(self) -> str:
+        table = self.take(slice(10)).to_frame().to_html(na_rep="")
+        return f"<p>{counted(len(self), 'trial')}</p>{table}{'<p>…</p>' * (len(self.codes) > 10)}"
+
+
+def _repeated(trial: Any, count: int) -> str:
+    if count == 1:
+        return str(trial)
+    return f"({trial})*{count}" if isinstance(trial, Observation) else f"{trial}*{count}"
 
 
 def _trials(items: Iterable[Any]) -> list[Any]:

@@ -184,24 +184,30 @@ def log_likelihoods(tables: Tables, trials: Sequence[Observation]) -> Array:
     for seen, rows in patterns.items():
         states = {name: [indices[row][name] for row in rows] for name in seen}
         forced = [dict(trials[row].do) for row in rows]
-        factors = []
+        factors, total = [], np.zeros((len(rows), batch))
         for name in ancestral({v: table.parents for v, table in tables.items()}, seen):
-            scope = (name, *tables[name].parents)
+            scope, values = (name, *tables[name].parents), tables[name].values
             given = [v for v in scope if v in seen]
-            values = np.moveaxis(
-                tables[name].values, list(map(scope.index, given)), range(len(given))
-            )
+            cut = [name in do for do in forced]
+            if len(given) == len(scope):
+                cells = tuple(states[v] for v in scope)
+                few = values[..., 0].size < len(rows)
+                logs = log(values)[cells] if few else log(values[cells])
+                logs[cut] = 0
+                total += logs
+                continue
+            values = np.moveaxis(values, list(map(scope.index, given)), range(len(given)))
             values = values[tuple(states[v] for v in given)] if given else values[None]
             if name in seen:
-                values[[name in do for do in forced]] = 1
-            if len(given) == len(scope):
-                result[rows] += log(values)
-                continue
+                values[cut] = 1
             values = np.broadcast_to(values, (len(rows), *values.shape[1:-1], batch))
             values = np.moveaxis(values, 0, -2).reshape(*values.shape[1:-1], -1)
             factors.append((tuple(v for v in scope if v not in seen), values))
         if factors:
-            result[rows] += _sum_out(factors, {}).reshape(len(rows), batch)
+            total += _sum_out(factors, {}).reshape(len(rows), batch)
+        if len(rows) == len(trials):
+            return total
+        result[rows] = total
     return result
 
 

@@ -72,6 +72,17 @@ def parse_objects(text: str) -> tuple[str, ...]:
     return distinct_names(names)
 
 
+def parse_intervention(text: str) -> dict[str, int | str] | None:
+    """Read ``do(x=1, y=0)`` or ``x=1, y=0``. Returns None for text that is neither."""
+    if text.startswith("{") or not ("=" in text or text == "do()"):
+        return None
+    inside = text[3:-1] if text.startswith("do(") and text.endswith(")") else text
+    pairs = [[side.strip() for side in p.split("=")] for p in inside.split(",") if p.strip()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise BadInput(f"Write one intervention, as in do(x=1, y=0), not {text!r}.")
+    return {name: int(value) if value.isdecimal() else value for name, value in pairs}
+
+
 def check_repeats(count: float) -> None:
     """Refuse a repeat count past the limit."""
     if count > MAX_REPEATS:

@@ -279,3 +279,11 @@ def test_mistakes_are_errors():
         ct.infer(ct.GraphTheory(form=FORM, required=[("rain", "wet"), ("wet", "rain")]), frame)
     with pytest.raises(ct.TooLarge, match="16 variables"):
         ct.infer(theory, [], objects=range(16))
+
+
+def test_the_label_of_a_test_can_be_given_back():
+    posterior = ct.infer(ct.GraphTheory(form=FORM), {"x": [1], "y": [1]})
+    gains = ct.information_gain(posterior)
+    best = gains.idxmax()
+    assert ct.information_gain(posterior, best).to_dict() == approx({best: gains.max()})
+    assert str(next(iter(ct.simulate(posterior.draw(), [best])))).startswith(best)

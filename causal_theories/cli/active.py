@@ -19,7 +19,7 @@ from ..evidence import Trials
 from ..files import atomic_write, write_table
 from ..inference import infer
 from ..inference.scores import GAINS
-from ..notation import parse
+from ..notation import parse, parse_intervention
 from ..theories.base import Theory
 from .messages import warn
 from .options import Output, object_options, output_options, readable, theory_options, trial_options
@@ -34,14 +34,8 @@ def _tests(context: Any, parameter: Any, texts: tuple[str, ...]) -> list[Any] | 
     """Placements in notation, or interventions as ``x=1,y=0`` or ``do(x=1, y=0)``."""
     tests: list[Any] = []
     for text in texts:
-        if "=" not in text and text != "do()":
-            tests += parse(text, outcomes=False)[0]
-            continue
-        inside = text[3:-1] if text.startswith("do(") and text.endswith(")") else text
-        pairs = [[side.strip() for side in p.split("=")] for p in inside.split(",") if p.strip()]
-        if any(len(pair) != 2 for pair in pairs):
-            raise click.BadParameter(f"Write one intervention, as in x=1,y=0, not {text!r}.")
-        tests.append({name: int(value) if value.isdecimal() else value for name, value in pairs})
+        forced = parse_intervention(text)
+        tests += parse(text, outcomes=False)[0] if forced is None else [forced]
     return tests or None
 
 

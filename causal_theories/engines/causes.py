@@ -121,7 +121,7 @@ class CausesProblem(Problem):
         )
         self.chosen, self.method = True, "elimination" if self.factored else "enumeration"
 
-    def _factored(self, theory: Any, model: Model, ranking: bool = False) -> Factored | None:
+    def factors_for(self, theory: Any, model: Model, ranking: bool = False) -> Factored | None:
         """The factors for this batch, or None where enumeration is the engine."""
         if not self.chosen:
             self._choose(theory, model, model.batch)
@@ -148,7 +148,7 @@ class CausesProblem(Problem):
 
     def solve(self, theory: Any, marginals: bool = True) -> Solution:
         model = Model(self.design, theory)
-        factored = self._factored(theory, model)
+        factored = self.factors_for(theory, model)
         total, free = factored.solve(marginals) if factored else enumeration.solve(model, marginals)
         return Solution(
             total - np.inf if self.refuted else total,
@@ -185,21 +185,22 @@ class CausesProblem(Problem):
         blank.design = dataclasses.replace(self.design, rows=[])
         return blank.log_joint(theory, structures)
 
-    def _named(self, bits: Array) -> list[Structure]:
+    def from_bits(self, bits: Array) -> list[Structure]:
+        """The structure of each row, which has a bit for each undecided object."""
         design = self.design
         return [frozenset([*compress(design.free, row), *design.causes]) for row in bits.tolist()]
 
     def search(self, theory: Any, log_weights: Array, top: int) -> list[Structure]:
         model = Model(self.design, theory)
-        if factored := self._factored(theory, model, ranking=True):
-            return self._named(factored.search(log_weights, top))
-        return self._named(enumeration.search(model, log_weights, top))
+        if factored := self.factors_for(theory, model, ranking=True):
+            return self.from_bits(factored.search(log_weights, top))
+        return self.from_bits(enumeration.search(model, log_weights, top))
 
     def draw(self, theory: Any, picks: Array, rng: np.random.Generator) -> list[Structure]:
         model = Model(self.design, theory)
-        if factored := self._factored(theory, model):
-            return self._named(factored.sample(picks, rng))
-        return self._named(enumeration.sample(model, picks, rng))
+        if factored := self.factors_for(theory, model):
+            return self.from_bits(factored.sample(picks, rng))
+        return self.from_bits(enumeration.sample(model, picks, rng))
 
     def tables(self, theory: Any, structure: Structure) -> Tables:
         form = theory.form.at(self.effect, structure)

@@ -62,11 +62,11 @@ class FamiliesProblem(Problem):
             trial = self.observation(trial)
             kind = self.partial if self.unseen_ancestors(trial) else whole
             kind[trial] = kind.get(trial, 0) + repeats
-        values, seen = self._arrays(list(whole))
+        values, seen = self.arrays(list(whole))
         counts = np.array(list(whole.values()), float)
         for v, family in enumerate(families):
             rows = values[seen[:, v]]
-            family.observe(rows[:, self._columns(family)], rows[:, v], counts[seen[:, v]])
+            family.observe(rows[:, self.columns_of(family)], rows[:, v], counts[seen[:, v]])
         self.method = "listed graphs" if self.partial else "family scores"
         self.footprint = sum(family.footprint for family in families)
         self.footprint += sum(part.footprint for part in self.components)
@@ -99,10 +99,11 @@ class FamiliesProblem(Problem):
                 raise BadInput(f"{name!r} is {value!r}, but it must be 1 or 0 (True or False).")
         return trial
 
-    def _columns(self, family: Family) -> list[int]:
+    def columns_of(self, family: Family) -> list[int]:
+        """Where a family's possible parents are among the variables."""
         return [self.variables.index(parent) for parent in family.parents]
 
-    def _arrays(self, trials: list[Observation]) -> tuple[Array, Array]:
+    def arrays(self, trials: list[Observation]) -> tuple[Array, Array]:
         """Each variable's value (0 if unknown), and whether it was seen, as (trials, variables)."""
         rows = [
             dict(trial.seen) | {name: 2 + (value == 1) for name, value in trial.do}
@@ -135,7 +136,7 @@ class FamiliesProblem(Problem):
     def _total(self, scores: Sequence[Array]) -> Array:
         return sum((part.solve(scores, False)[0] for part in self.components), np.zeros(1))
 
-    def _scores(self, theory: Any, trials: bool = True) -> tuple[list[Array], Array]:
+    def scores(self, theory: Any, trials: bool = True) -> tuple[list[Array], Array]:
         """Each family's scores, and the rest of the log joint."""
         priors = [
             family.log_prior([self.chance_of(theory, (p, family.name)) for p in family.parents])
@@ -163,7 +164,7 @@ class FamiliesProblem(Problem):
                 family.linked[own].T @ weights for family, own in zip(self.families, self._every.T)
             ]
         else:
-            scores, total = self._scores(theory)
+            scores, total = self.scores(theory)
             for part in self.components:
                 own, found = part.solve(scores, marginals)
                 total = total + own
@@ -196,14 +197,14 @@ class FamiliesProblem(Problem):
         return extend(0, ())
 
     def log_prior(self, theory: Any, structures: Any) -> Array:
-        return self._summed(*self._scores(theory, trials=False), structures)
+        return self._summed(*self.scores(theory, trials=False), structures)
 
     def _summed(self, scores: list[Array], rest: Array, structures: Any) -> Array:
         chosen = np.reshape(structures, (-1, len(scores))).T
         return restored(sum((own[options] for own, options in zip(scores, chosen)), rest))
 
     def log_joint(self, theory: Any, structures: Any) -> Array:
-        joint = self._summed(*self._scores(theory), structures)
+        joint = self._summed(*self.scores(theory), structures)
         return (
             joint + self._partial(theory, np.asarray(structures), self.partial)
             if self.partial
@@ -240,7 +241,7 @@ class FamiliesProblem(Problem):
 
         def averaged(theory: Any) -> Array:
             # With no cycle to rule out, families are independent, so each table can be averaged.
-            scores, rest = self._scores(theory)
+            scores, rest = self.scores(theory)
             tables = {}
             for family, own in zip(self.families, scores):
                 values = family.full_tables(self.form_of(theory, family.name), np.arange(len(own)))
@@ -257,12 +258,12 @@ class FamiliesProblem(Problem):
 
     def _completed(self, theory: Any, trial: Observation, unseen: list[str]) -> Array:
         """Sum the evidence over every way to fill in a trial, with those ways in the batch."""
-        scores, rest = self._scores(theory)
+        scores, rest = self.scores(theory)
         batch = max(self.chances(theory).shape[1], *(own.shape[1] for own in scores))
         what = "This query sums over unseen variables in {} operations"
         work = 2.0 ** len(unseen) * self.footprint * batch
         require_within(work, MAX_WORK, what, "Give or force more variables, or use sample().")
-        (values,), (seen,) = self._arrays([trial])
+        (values,), (seen,) = self.arrays([trial])
         columns = [self.variables.index(name) for name in unseen]
         seen[columns], parts = True, []
         for codes in np.array_split(
@@ -274,7 +275,7 @@ class FamiliesProblem(Problem):
             for v, (family, own) in enumerate(zip(self.families, scores)):
                 own = own[:, None] + np.zeros((len(codes), batch))
                 if seen[v]:
-                    cells = family.cells(rows[:, self._columns(family)])
+                    cells = family.cells(rows[:, self.columns_of(family)])
                     own += cells.logs(self.form_of(theory, family.name))[rows[:, v], cells.places]
                 filled.append(own.reshape(len(own), -1))
             parts.append(self._total(filled).reshape(len(codes), batch))
@@ -283,13 +284,13 @@ class FamiliesProblem(Problem):
     def search(self, theory: Any, log_weights: Array, top: int) -> list[Structure]:
         if self.partial or self.count <= 1000:
             return self.listed()
-        scores, rest = self._scores(theory)
+        scores, rest = self.scores(theory)
         return list(islice(ranked(self.components, scores, log_weights + rest), top))
 
     def draw(self, theory: Any, picks: Array, rng: np.random.Generator) -> list[Structure]:
         if self.partial or self.count * len(picks) <= 100 * _FEW:
             return super().draw(theory, picks, rng)
-        scores = self._scores(theory)[0]
+        scores = self.scores(theory)[0]
         chosen = np.empty((len(scores), len(picks)), int)
         for part in self.components:
             chosen[part.places] = part.sample(scores, picks, rng)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import BadInput, require_known
 from ..evidence import EFFECT
-from ..notation import Placement, distinct_names, label, parse, parse_objects
+from ..notation import Placement, distinct_names, label, parse, parse_intervention, parse_objects
 from ..numerics import Array, most_floats, require_within
 from ..observations import Observation
 from .causes import CausesProblem
@@ -52,6 +52,8 @@ class Bench:
 
     def test(self, given: Any) -> Any:
         """One spelling for a test, from notation, names, an intervention or a whole trial."""
+        if isinstance(given, str) and (values := parse_intervention(given)) is not None:
+            given = values
         if isinstance(given, Mapping):
             given = Observation(tuple((str(name), value) for name, value in given.items()))
         if isinstance(given, Observation):
@@ -81,7 +83,9 @@ class Bench:
     def tests(self, given: Any) -> list[Any]:
         """Several tests. A string is notation, and a mapping is one intervention."""
         if isinstance(given, str):
-            given = parse(given, outcomes=False)[0]
+            given = (
+                parse(given, outcomes=False)[0] if parse_intervention(given) is None else [given]
+            )
         elif isinstance(given, Mapping | Placement | Observation) or not np.iterable(given):
             given = [given]
         return [self.test(test) for test in given]

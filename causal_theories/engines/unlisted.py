@@ -123,7 +123,7 @@ def _placement_noise(belief: Belief, trial: Any) -> Any:
 
     def log_mass(theory: Any) -> Array:
         model = _Noisy(alone.design, theory)
-        factored = alone._factored(theory, model)
+        factored = alone.factors_for(theory, model)
         return (factored.solve(False) if factored else enumeration.solve(model, False))[0]
 
     return log_mass
@@ -134,11 +134,11 @@ def _graph_outcomes(problem: Any, theory: Any, outcomes: list[Any], batch: int) 
 
     The log of an outcome's probability is a sum over families, so their marginals give its mean.
     """
-    scores, rest = problem._scores(theory)
-    values, seen = problem._arrays(list(map(problem.observation, outcomes)))
+    scores, rest = problem.scores(theory)
+    values, seen = problem.arrays(list(map(problem.observation, outcomes)))
     logs, filled, shape = [], [], (len(outcomes), batch)
     for v, (family, own) in enumerate(zip(problem.families, scores)):
-        cells = family.cells(values[:, problem._columns(family)])
+        cells = family.cells(values[:, problem.columns_of(family)])
         table = cells.logs(problem.form_of(theory, family.name))[values[:, v], cells.places]
         table = np.broadcast_to(table * seen[:, v, None], (len(own), *shape))
         logs.append(table.reshape(len(own), -1))

@@ -182,7 +182,7 @@ class CauseWorlds(Worlds):
         return np.array([[name in s for name in free] for s in self.problem.structures()], np.uint8)
 
     def structure(self, place: int) -> Any:
-        return self.problem._named(self.structures[place : place + 1])[0]
+        return self.problem.from_bits(self.structures[place : place + 1])[0]
 
     @cached_property
     def sizes(self) -> Array:

@@ -9,7 +9,7 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
-from ..errors import BadInput, require_known
+from ..errors import BadInput, counted, require_known
 from ..evidence import EFFECT, Trials
 from ..inference import Posterior, infer
 from ..observations import Observation
@@ -164,9 +164,7 @@ class Condition(Portable):
 
     def __repr__(self) -> str:
         before = sum(len(step.trials) for step in self.training)
-        trained = (
-            f", after training on {before:,} trial{'s' * (before != 1)}" if self.training else ""
-        )
+        trained = f", after training on {counted(before, 'trial')}" if self.training else ""
         return f"Condition({self.trials!r}{trained})"
 
 

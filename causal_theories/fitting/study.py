@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, CausalError, require_known
+from ..errors import BadInput, CausalError, counted, require_known
 from ..files import read_responses
 from ..numerics import Array
 from .conditions import Condition
@@ -188,10 +188,10 @@ class Study:
     def __repr__(self) -> str:
         rows, (low, high) = self._rows, self.scale
         given = len(rows) - self.missing
-        parts = [repr(self.name)] * bool(self.name) + [_counted(len(self.conditions), "condition")]
+        parts = [repr(self.name)] * bool(self.name) + [counted(len(self.conditions), "condition")]
         if "participant" in rows:
-            parts.append(_counted(rows["participant"].nunique(), "participant"))
-        kind = _counted(given, "response" if "participant" in rows else "mean")
+            parts.append(counted(rows["participant"].nunique(), "participant"))
+        kind = counted(given, "response" if "participant" in rows else "mean")
         parts.append(f"{kind} from {low:g} to {high:g}" if given else "no responses")
         parts += [f"{self.missing:,} missing"] * bool(given and self.missing)
         return f"Study({', '.join(parts)})"
@@ -200,10 +200,6 @@ class Study:
         from html import escape
 
         return f"<p>{escape(repr(self))}</p>{self._rows.to_html(max_rows=12)}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _report(rows: pd.DataFrame) -> list[str]:

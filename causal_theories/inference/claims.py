@@ -34,11 +34,12 @@ def probability(beliefs: Beliefs, claim: Any, about: Iterable[Any] | None = None
     if isinstance(claim, str) and names:
         require_known([claim], names, "candidate")
         return math.exp(beliefs.log_probability(lambda problem: _named(problem, claim)))
-    links = _links(beliefs, claim.graph if isinstance(claim, Hypothesis) else claim)
+    links = links_in(beliefs, claim.graph if isinstance(claim, Hypothesis) else claim)
     return math.exp(beliefs.log_probability(lambda problem: _exactly(problem, links)))
 
 
-def _links(beliefs: Beliefs, structure: Any) -> dict[Link, Any]:
+def links_in(beliefs: Beliefs, structure: Any) -> dict[Link, Any]:
+    """The links of a set of causes or of a graph."""
     if hasattr(structure, "edges"):
         require_known(map(str, structure), beliefs.variables, "variable")
         return {(str(a), str(b)): sign or True for a, b, sign in structure.edges(data="sign")}

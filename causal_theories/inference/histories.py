@@ -76,7 +76,7 @@ class Histories:
         if isinstance(structure, str) and names:
             require_known([structure], names, "candidate")
             return np.concatenate([_named(own, structure) for own in self.worlds])
-        links, parts = claims._links(self.outlook.beliefs, structure), []
+        links, parts = claims.links_in(self.outlook.beliefs, structure), []
         for own in self.worlds:
             fits = np.full(own.size, links.keys() <= set(own.problem.links))
             for link, kinds in zip(own.problem.links, own.kinds.T):

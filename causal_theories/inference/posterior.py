@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..engines.problem import NEW_NAME, SIGNS, Link, Objects, System
-from ..errors import BadInput, ImpossibleEvidence, require_known
+from ..errors import BadInput, ImpossibleEvidence, counted, require_known
 from ..evidence import EFFECT, Trials
 from ..hypothesis import Drawn, Hypothesis
 from ..numerics import most_floats, require_within
@@ -114,7 +114,7 @@ class Posterior:
 
     @property
     def error(self) -> float:
-        """The largest estimated error of a link's probability: a standard error if sampled."""
+        """The largest estimated error of a link's probability. If sampled, a standard error."""
         errors = summaries.link_errors(self._beliefs).values()
         return max(errors, default=max(belief.error for belief, _ in self._beliefs.live))
 
@@ -360,7 +360,7 @@ class Posterior:
 
     def _heading(self) -> str:
         mark = f"; approximate, standard error up to {self.error:.1g}" if self.approximate else ""
-        return f"{len(self.trials):,} trials; {self.method}{mark}"
+        return f"{counted(len(self.trials), 'trial')}; {self.method}{mark}"
 
     def _glance(self) -> Any:
         beliefs = self._beliefs

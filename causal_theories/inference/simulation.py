@@ -12,7 +12,7 @@ from ..engines.problem import NEW_NAME
 from ..errors import BadInput, require_known
 from ..evidence import Trials
 from ..hypothesis import Drawn, Generated, Hypothesis
-from ..notation import Placement, distinct_names, parse, parse_objects
+from ..notation import Placement, distinct_names, parse, parse_intervention, parse_objects
 from ..numerics import draw, require_within
 from ..observations import Observation
 from ..theories.base import Theory
@@ -96,6 +96,8 @@ def _tests(tests: Any, hidden: tuple[str, ...]) -> list[Any]:
 
 
 def _test(test: Any, hidden: tuple[str, ...]) -> Any:
+    if isinstance(test, str) and (values := parse_intervention(test)) is not None:
+        test = values
     if isinstance(test, Mapping):
         forced = {str(name): value for name, value in test.items()}
         return Observation(tuple(forced.items()), (), tuple(v for v in hidden if v not in forced))

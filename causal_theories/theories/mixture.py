@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..engines.integral import Branch
-from ..errors import BadInput
+from ..errors import BadInput, counted
 from .base import Theory, log_weights
 
 
@@ -59,4 +59,4 @@ class Trained(Theory):
         return Trained(self.untrained, tuple(either.branches()), self.trials)
 
     def __repr__(self) -> str:
-        return f"{self.untrained!r} after {self.trials:,} trial{'s' * (self.trials != 1)}"
+        return f"{self.untrained!r} after {counted(self.trials, 'trial')}"
