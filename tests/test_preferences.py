@@ -129,7 +129,7 @@ def test_thirty_features_and_ten_thousand_choices():
     expected = special.softmax(normal @ table[:3].T, 1).mean(0)
     assert posterior.predict([0, 1, 2]).tolist() == approx(expected, abs=2e-3)
     assert posterior.utilities()["sd"].tolist() == approx(normal.std(0), rel=0.04)
-    assert posterior.approximate and 0 < posterior.error < 0.01
+    assert posterior.approximate and 0 < posterior.error < 0.05
 
 
 @pytest.mark.parametrize(("pairs", "variance"), [(4, 2.6), (40, 0.5), (15, 1000)])
@@ -138,8 +138,8 @@ def test_many_features_against_a_product_of_integrals(pairs, variance):
     seen = [Choice("ann", f"a{i}", [f"a{i}", f"b{i}"]) for i in range(pairs)] * 6
     evidence = duel_evidence(6, 0, variance)
     posterior = ct.infer(PreferenceTheory(variance), seen, seed=1)
-    assert posterior.error < 0.1
-    assert posterior.log_evidence == approx(pairs * math.log(evidence), abs=4 * posterior.error)
+    assert posterior.error < 0.5
+    assert posterior.log_evidence == approx(pairs * math.log(evidence), abs=posterior.error)
     found = posterior.predict(["a0", "b0"])
     assert found["a0"] == approx(duel_evidence(7, 0, variance) / evidence, abs=2e-3)
     assert found.attrs["approximate"]
@@ -155,12 +155,60 @@ def test_the_seed_matters_only_past_four_features():
 
 
 def test_many_agents_are_independent():
-    posterior = ct.infer(TASTES, [c for i in range(60) for c in duel(3, 1, i)])
-    assert posterior.log_evidence == approx(
-        60 * math.log(duel_evidence(3, 1)), abs=4 * posterior.error
-    )
-    assert posterior.error < 0.01
+    posterior = ct.infer(PreferenceTheory(30), [c for i in range(300) for c in duel(3, 0, i)])
+    assert posterior.log_evidence == approx(300 * math.log(duel_evidence(3, 0, 30)), abs=1e-3)
+    assert posterior.error <= 1e-3 and not posterior.approximate
     assert posterior.predict(pd.Index(["A", "B"]), agent="stranger")["A"] == approx(0.5, abs=1e-3)
+
+
+def test_a_wide_prior_and_choices_that_never_vary():
+    """The features are independent but for a rotation, which the prior does not notice."""
+    table = pd.DataFrame([*stats.ortho_group.rvs(4, random_state=0), np.zeros(4)])
+    counts = [200, 1, 20, 3]
+    seen = [Choice("ann", i, [i, 4]) for i, count in enumerate(counts) for _ in range(count)]
+    posterior = ct.infer(PreferenceTheory(900, features=table), seen)
+    expected = sum(math.log(duel_evidence(count, 0, 450)) for count in counts)
+    assert abs(posterior.log_evidence - expected) < posterior.error <= 1e-3
+
+
+def test_agents_who_disagree_share_a_favourite():
+    """Each feature of the box is then the sign of that weight, in every agent."""
+    counts = np.random.default_rng(1).integers(0, 3, (4, 2, 2))  # agent, feature, taken or left
+    seen = [Reaction(agent, "favourite", "box") for agent in range(4)]
+    for (agent, feature, left), count in np.ndenumerate(counts):
+        among = [["brick", "pearl"][feature], "twig"]
+        seen += [Choice(agent, among[left], among)] * count
+    weights = ((np.arange(4000) + 0.5) / 200 * [[-1], [1]])[..., None, None, None]
+
+    def masses(counts):
+        chances = (special.expit(weights * [1, -1]) ** counts).prod(-1)
+        halves = (chances * stats.norm.pdf(weights[..., 0], 0, 5**0.5)).sum(1) / 200
+        return halves.prod(1) * [[0.7, 0.4], [0.3, 0.6]]
+
+    posterior, mass = ct.infer(replace(BOXED, variance=5), seen), masses(counts)
+    assert abs(posterior.log_evidence - np.log(mass.sum(0)).sum()) < posterior.error <= 1e-3
+    assert posterior.features("box").tolist() == approx(mass[1] / mass.sum(0), abs=1e-3)
+    counts[2, 0, 0] += 1
+    found = posterior.predict(["brick", "twig"], agent=2)["brick"]
+    assert found == approx(masses(counts)[:, 0].sum() / mass[:, 0].sum(), abs=1e-3)
+
+
+def test_a_draw_keeps_tied_agents_in_agreement():
+    theory = PreferenceTheory(1e4, features=TOYS, hidden={"box": ["red"]})
+    posterior = ct.infer(theory, [Reaction(agent, "favourite", "box") for agent in "ab"])
+    tests = [Choice(agent, "brick", ["brick", "twig"]) for agent in "ab"]
+    made = [[c.chose for c in ct.simulate(posterior.draw(seed=s), tests)] for s in range(30)]
+    assert sum(a == b for a, b in made) >= 28 and len({a for a, _ in made}) == 2
+
+
+def test_what_cannot_be_held_to_the_promise_is_refused_or_marked():
+    theory = replace(BOXED, hidden={box: ["red", "round"] for box in ("box", "bag")})
+    seen = [Reaction(agent, "favourite", box) for agent in range(4) for box in ("box", "bag")]
+    with pytest.raises(ct.NotConverged, match=r"tolerance=0\.01"):
+        ct.infer(theory, seen)
+    posterior = ct.infer(replace(theory, tolerance=0.01), seen)
+    assert posterior.approximate
+    assert posterior.log_evidence == approx(math.log(4 / 4**6), abs=posterior.error)
 
 
 def test_a_liking_truncates_the_utility():

@@ -9,17 +9,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..numerics import Array, logsumexp
 from .annealing import anneal
+from .sobol import REPLICATES, normals
+from .trapezoid import trapezoid
 
-REPLICATES = 8
 _FIRST, _MOST = 2**10, 2**16  # points in a replicate
-_GROUP = 4  # columns that are scrambled and cached together
+MARGIN = 5  # standard errors, which Student's t for so few replicates passes once in 600 times
 
 
 class Likelihood(Protocol):
@@ -27,6 +27,7 @@ class Likelihood(Protocol):
 
     dimensions: int
     cost: int  # array entries for one point
+    walled: bool  # whether it has steps, besides its log-concave factor
 
     def log_likelihood(self, weights: Array) -> Array:
         """At each point."""
@@ -48,6 +49,8 @@ class Effort(NamedTuple):
     work: float
     seed: tuple[int, ...]
     parts: int = 1  # of the job, which share the work
+    needed: float = math.inf  # a standard error of the whole job that is worth more work than that
+    batches: int = 1  # how many times that work
 
     def affordable(self, cost: float) -> int:
         """The most points in a replicate, at this cost for each."""
@@ -56,16 +59,26 @@ class Effort(NamedTuple):
 
     def part(self, index: int, parts: int) -> Effort:
         """For one of several independent parts of a job."""
-        return Effort(self.tolerance / math.sqrt(parts), self.work, (*self.seed, index), parts)
+        tolerance = self.tolerance / math.sqrt(parts)
+        return self._replace(tolerance=tolerance, seed=(*self.seed, index), parts=parts)
 
-    def refined(self, estimate: Callable[[int], tuple[Array, float]], most: int) -> Estimate:
-        """Give an estimate more points until its error is within the tolerance."""
+    def refined(self, estimate: Callable[[int, int], Estimate], most: int) -> Estimate:
+        """Give an estimate more points until its error is within the tolerance.
+
+        Past the most that fit, it averages batches of fresh points to reach the needed error.
+        """
         size = min(_FIRST, most)
-        while True:
-            value, error = estimate(size)
-            if error <= self.tolerance or size >= most:
-                return Estimate(value, error)
+        value, error = estimate(size, 0)
+        while error > self.tolerance and size < most:
             size = min(most, size * (2 if error < 2 * self.tolerance else 4))
+            value, error = estimate(size, 0)
+        for done in range(1, self.batches):
+            if error <= 0.95 * self.needed / math.sqrt(self.parts):
+                break
+            new = estimate(size, done)
+            value = (done * value + new.value) / (done + 1)
+            error = math.hypot(done * error, new.error) / (done + 1)
+        return Estimate(value, error)
 
 
 class Estimate(NamedTuple):
@@ -73,43 +86,6 @@ class Estimate(NamedTuple):
 
     value: Array
     error: float
-
-
-def _scrambled(group: int, size: int) -> Array:
-    """Sobol columns as 30-bit integers. They spread evenly however each one is scrambled."""
-    from scipy.stats.qmc import Sobol
-
-    first, rng = group % 16 * _GROUP, np.random.default_rng(group)
-    engines = (Sobol(first + _GROUP, seed=rng) for _ in range(REPLICATES))
-    points = np.stack([(e.random(size).T[first:] * 2**30).astype(np.int32) for e in engines], 1)
-    if group >= 16:
-        # Far columns cost more than they give, so near ones return in another order.
-        for power in range(5, size.bit_length() - 1):
-            part = points[..., 2**power * (power > 5) : 2 ** (power + 1)]
-            np.random.default_rng([group, power]).permuted(part, axis=-1, out=part)
-    return points
-
-
-_few_scrambled, _many_scrambled = lru_cache(128)(_scrambled), lru_cache(8)(_scrambled)
-
-
-def _shifted(group: int, size: int, seed: tuple[int, ...]) -> Array:
-    """Flipping the same bits of every point keeps the spread, and gives an independent error."""
-    from scipy.special import ndtri
-
-    scrambled = _few_scrambled if size <= 4 * _FIRST else _many_scrambled
-    flips = np.random.default_rng([group, *seed]).integers(2**30, size=(_GROUP, REPLICATES, 1))
-    return ndtri(((scrambled(group, max(size, _FIRST))[..., :size] ^ flips) + 0.5) / 2**30)
-
-
-_few_shifted, _many_shifted = lru_cache(64)(_shifted), lru_cache(4)(_shifted)
-
-
-def normals(first: int, count: int, size: int, seed: tuple[int, ...]) -> Array:
-    """Standard normal points from some columns of one sequence, as (count, replicate, size)."""
-    shifted = _few_shifted if size <= 4 * _FIRST else _many_shifted
-    columns = [shifted(i // _GROUP, size, seed)[i % _GROUP] for i in range(first, first + count)]
-    return np.array(columns).reshape(count, REPLICATES, size)
 
 
 def normalised(log_weights: Array) -> Array:
@@ -143,20 +119,21 @@ class Cloud:
     """
 
     def __init__(
-        self, likelihood: Likelihood, mean: Array, sd: float, column: int, effort: Effort
+        self, mean: Array, sd: float, column: int, likelihood: Likelihood, effort: Effort
     ) -> None:
         self.likelihood, self.mean, self.sd = likelihood, mean[:, None], sd
         self.column, self.effort, self.dimensions = column, effort, likelihood.dimensions
-        cost = likelihood.cost + 8 * self.dimensions + 1
+        self.cost = cost = likelihood.cost + 8 * self.dimensions + 1
         self.most = effort._replace(parts=1).affordable(cost)  # a question needs few of the parts
         self.stretch = 0.6 / max(self.dimensions, 1) ** 0.35
         self.annealed: Array | None = None
         self.moves = 0  # each takes fresh points, or the proposal would be fitted to its own
         self.centre, self.shape = self._start()
         self._adapt()
-        self.evidence = effort.refined(self._evidence, effort.affordable(cost))
+        self.evidence = self._on_grid() or effort.refined(self._evidence, effort.affordable(cost))
         # With weights this uneven, the replicates' spread understates the error.
-        if self.dimensions > 4 and 0 < _effective(self.log_weights) < self.log_weights.size / 40:
+        uneven = 0 < _effective(self.log_weights) < self.log_weights.size / 40
+        if uneven and self.dimensions > 4 and effort.needed == math.inf:
             self._anneal(int(np.clip(effort.affordable(cost) // 16, 128, _FIRST)))
             self.evidence = self._evidence(self.most)
 
@@ -199,20 +176,42 @@ class Cloud:
             z, (height, slope) = z + step, new
         return z, shape
 
-    def _proposed(self, size: int) -> tuple[Array, Array]:
+    def _on_grid(self) -> Estimate | None:
+        """The evidence by a grid, over only the directions that the likelihood depends on."""
+        effort = self.effort
+        if self.likelihood.walled or effort.needed == math.inf or not self.dimensions:
+            return None
+        values, axes = np.linalg.eigh(self.likelihood.curvature(np.zeros_like(self.mean)))
+        axes = axes[:, values > 1e-13 * values.max()]
+        if not (count := axes.shape[1]):
+            return None
+        turn, spreads, _ = np.linalg.svd(axes.T @ self.shape, full_matrices=False)
+        scale = np.log(spreads).sum() - count * math.log(2 * math.pi) / 2
+
+        def log_density(y: Array) -> Array:
+            z = axes @ (axes.T @ self.centre + turn * spreads @ y)
+            return self.likelihood.log_likelihood(self._weights(z)) - (z**2).sum(0) / 2 + scale
+
+        # A grid's error is a bound, but unlike those of samples, the parts' errors may not cancel.
+        unit = MARGIN / math.sqrt(effort.parts)
+        most = min(effort.work / self.cost, 5e6, 500.0**count)
+        total, error = trapezoid(log_density, count, effort.tolerance * unit, most)
+        met = error / unit <= effort.needed / math.sqrt(effort.parts)
+        return Estimate(np.array(total), error / unit) if met else None
+
+    def _proposed(self, size: int, batch: int = 0) -> tuple[Array, Array]:
         """Points in the proposal's own units, and the normal points behind them."""
-        u = normals(self.column, self.dimensions, size, (*self.effort.seed, self.moves))
+        u = normals(self.column, self.dimensions, size, (*self.effort.seed, self.moves, batch))
         u = u.reshape(self.dimensions, REPLICATES * size)
         return np.sinh(self.stretch * u) / self.stretch, u
 
-    def _weigh(self, size: int) -> Array:
-        y, u = self._proposed(size)
+    def _weighed(self, size: int, batch: int = 0) -> tuple[Array, Array]:
+        y, u = self._proposed(size, batch)
         z = self.centre + self.shape @ y
         log_ratio = ((u**2 - z**2 + np.log1p((self.stretch * y) ** 2)) / 2).sum(0)
         log_ratio += np.linalg.slogdet(self.shape)[1]
         log_weights = log_ratio + self.likelihood.log_likelihood(self._weights(z))
-        self.log_weights = log_weights.reshape(REPLICATES, size)
-        return y
+        return y, log_weights.reshape(REPLICATES, size)
 
     def _anneal(self, size: int) -> None:
         """Replace the points by ones that have been moved to the posterior."""
@@ -231,7 +230,7 @@ class Cloud:
     def _adapt(self) -> None:
         """Move the proposal to a skewed posterior's moments."""
         size, count, before = min(_FIRST, self.most), self.dimensions, 0.0
-        y = self._weigh(size)
+        y, self.log_weights = self._weighed(size)
         for _ in range(8):
             effective = _effective(self.log_weights)
             if effective > REPLICATES * size / 2 or 20 < effective < 1.05 * before:
@@ -249,20 +248,31 @@ class Cloud:
             else:
                 self.shape = self.shape * 2
             self.moves += 1
-            y, before = self._weigh(size), effective
+            (y, self.log_weights), before = self._weighed(size), effective
 
-    def at(self, size: int) -> tuple[Array, Array]:
+    def retarget(self, likelihood: Likelihood) -> None:
+        """Weigh the same points by another likelihood, which is 0 wherever this one is."""
+        points = self.at(self.log_weights.shape[1])[0].reshape(self.dimensions, -1)
+        old = self.likelihood.log_likelihood(points).clip(-1e300)
+        self.log_weights += (likelihood.log_likelihood(points) - old).reshape(REPLICATES, -1)
+        self.likelihood = likelihood
+
+    def at(self, size: int, batch: int = 0) -> tuple[Array, Array]:
         """The points and their log-weights. Past those that are affordable, they repeat."""
-        own = min(size, self.most)
+        own, log_weights = min(size, self.most), self.log_weights
         if self.annealed is None:
-            y = self._weigh(own) if own > self.log_weights.shape[1] else self._proposed(own)[0]
+            if batch or own > log_weights.shape[1]:
+                y, log_weights = self._weighed(own, batch)
+                self.log_weights = self.log_weights if batch else log_weights
+            else:
+                y = self._proposed(own)[0]
         z = self.centre + self.shape @ y if self.annealed is None else self.annealed
         points = self._weights(z).reshape(self.dimensions, REPLICATES, z.shape[1] // REPLICATES)
         points = points[..., :own]
-        return np.tile(points, size // own), np.tile(self.log_weights[:, :own], size // own)
+        return np.tile(points, size // own), np.tile(log_weights[:, :own], size // own)
 
-    def _evidence(self, size: int) -> Estimate:
-        points, log_weights = self.at(size)
+    def _evidence(self, size: int, batch: int = 0) -> Estimate:
+        points, log_weights = self.at(size, batch)
         total = logsumexp(log_weights.ravel()) - math.log(log_weights.size)
         if total == -np.inf:
             return Estimate(total, math.inf)

@@ -123,6 +123,7 @@ class Tastes:
     def __init__(self, choices: Sequence[tuple[slice, Choices]], objects: Sequence[Reacted]):
         self.choices, self.objects = choices, objects
         self.dimensions = max(rows.stop for rows, _ in choices)
+        self.walled = bool(objects)
         self.cost = sum(own.cost for _, own in choices)
         self.cost += sum(len(o.prior) * len(o.reactions) // 2 for o in objects)
 
@@ -146,6 +147,12 @@ class Tastes:
         for rows, own in self.choices:
             curvature[rows, rows] += own.curvature(weights[rows])
         return curvature
+
+    def with_prior(self, place: int, prior: Array) -> Tastes:
+        """With other probabilities for the candidates of one object."""
+        objects = list(self.objects)
+        objects[place] = objects[place]._replace(prior=prior)
+        return Tastes(self.choices, objects)
 
     def softened(self, sharpness: float) -> Tastes | None:
         """With each reaction to a known object as a choice between it and nothing, if any."""

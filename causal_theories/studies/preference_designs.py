@@ -73,7 +73,7 @@ def hidden_objects(variance: float = 2.6) -> PreferenceTheory:
     """The theory of `fawcett_markson`."""
     features = {name: [name] for name in _OWN + _OTHER + _SPANNING}
     hidden = {box: own + _SPANNING for kind, own in _CATEGORIES.items() for box in boxes(kind)}
-    return PreferenceTheory(variance, features=features, hidden=hidden, tolerance=0.003)
+    return PreferenceTheory(variance, features=features, hidden=hidden, tolerance=0.015)
 
 
 def two_actors(matched: int, reaction: str, category: str) -> list[Choice | Reaction]:

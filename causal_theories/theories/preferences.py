@@ -47,7 +47,8 @@ class PreferenceTheory(Theory):
     shared
         Whether all agents have the same weights.
     tolerance
-        The standard error to aim for: by default 1e-4 up to 4 features, and 1e-3 past that.
+        The error to aim for: by default 5e-4 up to 4 features, and 5e-3 past that. One above 1e-3
+        accepts an approximate answer.
 
     Examples
     --------

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engines.importance import Effort, Estimate, average
+from ..engines.importance import MARGIN, Effort, Estimate, average
 from ..engines.logit import softmax
 from ..engines.problem import LogMass, Problem, Solution, Structure, System
 from ..errors import BadInput, NotConverged, TooLarge, require_known
@@ -18,8 +18,10 @@ from ..numerics import Array, draw, log, most_floats
 from .preferences_evidence import Choice, Features, Reaction, as_name, as_options
 from .preferences_tastes import Draws, Weights, World, grouped, taste_of
 
-_FEW = 4  # features, up to which answers are held to 1e-3
-_FINE, _COARSE = 1e-4, 1e-3  # the standard errors that are aimed at, up to that and past it
+_FEW = 4  # features, up to which answers are held to the promised error
+_PROMISED = 1e-3
+_FINE, _COARSE = 5e-4, 5e-3  # the errors that are aimed at, up to that many features and past it
+_BATCHES = 64  # times the usual work, to keep the promise
 _UNUSABLE = 0.2  # a standard error past which the estimate of it cannot be trusted either
 _WORK = 6e7  # array entries for one integral: under a second
 
@@ -69,10 +71,13 @@ class PreferenceProblem(Problem):
                 "Leave engine= out to sample."
             )
         tolerance = theory.tolerance or (_COARSE if self.sampled else _FINE)
-        self.sampled |= tolerance > 3 * _FINE
+        self.sampled |= tolerance > _PROMISED
         work = _WORK * (1 if self.sampled else 4) / (8 if theory.slots else 1)
-        self.effort = Effort(tolerance, work, (_seed(system.seed) if self.sampled else 0,))
-        self.noise = (0.03 if self.sampled else 2 * _FINE) * np.sqrt(len(self.groups))
+        self.effort = Effort(tolerance / MARGIN, work, (_seed(system.seed) if self.sampled else 0,))
+        if not self.sampled:
+            batches = _BATCHES // (8 if theory.slots else 1)
+            self.effort = self.effort._replace(needed=_PROMISED / MARGIN, batches=batches)
+        self.noise = (0.03 if self.sampled else _PROMISED / MARGIN) * np.sqrt(len(self.groups))
         self.kept: dict[Any, Weights] = {}
         self.evidences: dict[Any, Estimate] = {}
         self.room = most_floats() / 2
@@ -91,7 +96,10 @@ class PreferenceProblem(Problem):
         if values in self.kept:
             return self.kept[values]
         theory = self.theory.bound({s.path: v for s, v in zip(self.theory.slots, values)})
-        weights = Weights(theory, self.groups, self.effort)
+        weights = Weights(theory, self.groups, self.effort._replace(batches=1))
+        # More batches are spent only where they can keep the promise, so a refusal comes quickly.
+        if 1 < weights.evidence.error / self.effort.needed < np.sqrt(self.effort.batches):
+            weights = Weights(theory, self.groups, self.effort)
         self.evidences[values] = weights.evidence
         self.room -= sum(cloud.floats for cloud in weights.clouds.values())
         if self.room > 0 or not self.kept:
@@ -117,14 +125,20 @@ class PreferenceProblem(Problem):
                 "other trials, or the choices are too few for so many features. Check the "
                 "reactions, use fewer features, or lower the variance."
             )
-        return max(error, self.effort.tolerance), self.sampled or error > 3 * _FINE
+        if error > self.effort.needed:
+            raise NotConverged(
+                f"The weights could be integrated only to within {MARGIN * error:.2g}, and not "
+                f"{_PROMISED}. Give the theory tolerance=0.01 to accept an approximate answer, "
+                "which reports its error."
+            )
+        return MARGIN * max(error, self.effort.tolerance), self.sampled
 
     def expected(self, values: Any, question: Callable[[Draws], Array], cost: int) -> Array:
         """The posterior mean of some probabilities, with as many points as they need."""
         weights = self.weights(values)
 
-        def estimate(size: int) -> Estimate:
-            draws = Draws(weights, size)
+        def estimate(size: int, batch: int) -> Estimate:
+            draws = Draws(weights, size, batch)
             return average(question(draws), draws.importance)
 
         most = self.effort.affordable(8 * (cost + weights.columns))

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engines.importance import REPLICATES, Cloud, Effort, Estimate, normalised, normals
-from ..engines.logit import Choices, Reacted, Tastes
+from ..engines.importance import Cloud, Effort, Estimate, normalised
+from ..engines.logit import Choices, Reacted, Tastes, chunks
+from ..engines.sobol import REPLICATES, normals
+from ..engines.ties import Member, tie
 from ..errors import BadInput, require_known
-from ..numerics import Array, draw, most_floats, require_within
+from ..numerics import Array, draw, log, most_floats, require_within
 from .preferences_evidence import Choice, Features, Reaction
 
 UNSEEN = "(unseen)"
@@ -23,7 +26,7 @@ _FEWER = "Describe the options by fewer features, with features=."
 
 
 class Group(NamedTuple):
-    """Tastes that must be integrated together: one, unless hidden objects tie several."""
+    """Tastes that must be integrated together: one, unless several hidden objects tie more."""
 
     name: str  # of its first taste
     likelihood: Tastes
@@ -31,6 +34,7 @@ class Group(NamedTuple):
     objects: dict[str, Reacted]
     features: int  # the most that one taste has
     contradictory: bool
+    link: str | None = None  # the one hidden object through which it depends on other groups
 
 
 def taste_of(theory: Any, agent: str) -> str:
@@ -101,7 +105,13 @@ def grouped(theory: Any, tally: Mapping[Any, int]) -> dict[str, Group]:
                 )
     groups = {}
     for taste, tied in ties.items():
-        if taste not in groups:
+        if taste in groups:
+            continue
+        hidden = {r.about for t in tied for r in reactions[t] if r.about in (theory.hidden or ())}
+        if len(tied) > 1 and len(hidden) == 1:
+            for each in tied:
+                groups[each] = _group(theory, [each], choices, reactions)._replace(link=min(hidden))
+        else:
             groups.update(dict.fromkeys(tied, _group(theory, tied, choices, reactions)))
     return groups
 
@@ -148,21 +158,36 @@ class Weights:
         self.sd = math.sqrt(min(theory.variance, WIDEST))
         distinct = {group.name: group for group in groups.values()}
         self.clouds: dict[str, Cloud] = {}
+        self.log_shares: dict[str, Array] = {}  # of the candidates of each object that links groups
         self.evidence = Estimate(np.array(-np.inf), 0.0)
         if any(group.contradictory for group in distinct.values()):
             return
         # One question may span the groups that have reactions, so those get columns of their own.
         plain = [len(group.rows) for group in distinct.values() if not group.objects]
         self.columns = max(plain, default=0)
+        members: dict[str, dict[str, Member]] = defaultdict(dict)
         for i, (key, group) in enumerate(distinct.items()):
             mean = np.array([self.mean(name) for _, name in group.rows])
             column = self.columns if group.objects else 0
             self.columns += len(group.rows) if group.objects else 0
-            own = effort.part(i, len(distinct))
-            self.clouds[key] = Cloud(group.likelihood, mean, self.sd, column, own)
+            make, own = partial(Cloud, mean, self.sd, column), effort.part(i, len(distinct))
+            if group.link is None:
+                self.clouds[key] = make(group.likelihood, own)
+            else:
+                place = list(group.objects).index(group.link)
+                members[group.link][key] = Member(group.likelihood, place, make, own)
         totals = [cloud.evidence for cloud in self.clouds.values()]
+        for link, linked in members.items():
+            clouds, evidence, self.log_shares[link] = tie(list(linked.values()))
+            self.clouds.update(zip(linked, clouds))
+            totals.append(evidence)
         error = math.hypot(*(e.error for e in totals))
         self.evidence = Estimate(np.array(sum(e.value for e in totals), float), error)
+
+    def reacted(self, group: Group, name: str) -> Reacted:
+        """An object as one group's cloud has it, with the linked groups' evidence in its prior."""
+        likelihood: Any = self.clouds[group.name].likelihood
+        return likelihood.objects[list(group.objects).index(name)]
 
     def mean(self, feature: str) -> float:
         """A weight's prior mean."""
@@ -173,8 +198,8 @@ class Weights:
 class Draws:
     """Weighted points for one question, which takes in only the groups that it touches."""
 
-    def __init__(self, weights: Weights, size: int) -> None:
-        self.source, self.size, self.column = weights, size, weights.columns
+    def __init__(self, weights: Weights, size: int, batch: int = 0) -> None:
+        self.source, self.size, self.batch, self.column = weights, size, batch, weights.columns
         self.log_weights = np.zeros((REPLICATES, size))
         self.points: dict[str, Array] = {}
         self.fresh: dict[tuple[str, str], Array] = {}
@@ -186,11 +211,12 @@ class Draws:
 
     def _normal(self, key: tuple[str, str]) -> Array:
         self.column += 1
-        return normals(self.column - 1, 1, self.size, self.source.effort.seed)[0]
+        return normals(self.column - 1, 1, self.size, (*self.source.effort.seed, self.batch))[0]
 
     def _points(self, group: Group) -> Array:
         if group.name not in self.points:
-            self.points[group.name], log_weights = self.source.clouds[group.name].at(self.size)
+            cloud = self.source.clouds[group.name]
+            self.points[group.name], log_weights = cloud.at(self.size, self.batch)
             self.log_weights += log_weights
         return self.points[group.name]
 
@@ -214,12 +240,11 @@ class Draws:
 
         reacted = Reacted(*candidates(self.source.theory, name)[1:], [])
         points = np.zeros((0, self.log_weights.size))
-        for group in self.source.groups.values():
-            if name in group.objects:
-                reacted, points = (
-                    group.objects[name],
-                    self._points(group).reshape(len(group.rows), -1),
-                )
+        if groups := [group for group in self.source.groups.values() if name in group.objects]:
+            # Any linked group will do, unless the question is about the tastes of one.
+            group = max(groups, key=lambda group: group.name in self.points)
+            reacted = self.source.reacted(group, name)
+            points = self._points(group).reshape(len(group.rows), -1)
         return reacted.drawn(points, ndtr(self._normal(("", name))).ravel()).reshape(
             -1, *self.log_weights.shape
         )
@@ -253,6 +278,22 @@ class World(Draws):
     def _points(self, group: Group) -> Array:
         if group.name not in self.points:
             points, log_weights = self.source.clouds[group.name].at(1024)
-            pick = draw(log_weights.ravel(), self._rng(group.name))
-            self.points[group.name] = points.reshape(len(points), -1)[:, pick, None, None]
+            points, log_weights = points.reshape(len(points), -1), log_weights.ravel()
+            if group.link is not None:
+                reacted = self.source.reacted(group, group.link)
+                for part in chunks(len(log_weights), len(reacted.prior)):
+                    joint = reacted.joint(points[:, part])
+                    share = joint[self._candidate(group.link)] / joint.sum(0).clip(1e-300)
+                    log_weights[part] += log(share.clip(1e-300))
+            pick = draw(log_weights, self._rng(group.name))
+            self.points[group.name] = points[:, pick, None, None]
         return self.points[group.name]
+
+    def _candidate(self, name: str) -> int:
+        return int(draw(self.source.log_shares[name], self._rng("", "", name)))
+
+    def hidden(self, name: str) -> Array:
+        """An object that links groups is drawn first, and their tastes are drawn given it."""
+        if name not in self.source.log_shares:
+            return super().hidden(name)
+        return candidates(self.source.theory, name)[1][self._candidate(name), :, None, None]
