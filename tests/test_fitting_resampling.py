@@ -24,7 +24,8 @@ def detector(rate):
 
 def rated(y=Y):
     """Participants by conditions. Each prediction is the base rate, so an estimate is a mean."""
-    table = pd.DataFrame(y).rename_axis(index="participant", columns="condition").stack()
+    table = pd.DataFrame(y).rename_axis(index="participant", columns="condition")
+    table = table.stack(future_stack=True)  # which keeps missing values under pandas 2 as well
     conditions = dict.fromkeys(range(y.shape[1]), ct.Condition("AB+ A+"))
     return ct.Study(conditions, table.reset_index(name="response").assign(object="B"), (0, 100))
 
