@@ -1,6 +1,7 @@
 """Fit the means of both priors of Lucas & Griffiths (2010) to eight of its conditions."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -101,14 +102,16 @@ def workloads(seed: int) -> Iterator[Workload]:
     whole = ct.studies.load("lucas_griffiths_2010")
     eight = whole.select(lambda name: name[0] in "123" and "words" not in name)
 
-    def ours() -> np.ndarray:
+    def ours(starts: int) -> np.ndarray:
         # A copy of the study, so that no call reuses what an earlier one laid out.
-        return ct.fit(learner, eight.select(), BOUNDS).parameters.to_numpy()
+        return ct.fit(learner, eight.select(), BOUNDS, starts=starts).parameters.to_numpy()
 
-    yield Workload(
-        "Fit both hyperparameters of Lucas & Griffiths",
-        ours,
-        {"pyAgrum": lambda: rebuilt(eight), "pyAgrum reweighted": lambda: reweighted(eight)},
-        {"pyAgrum": 10, "pyAgrum reweighted": 10},
-        {"pyAgrum": 0.3, "pyAgrum reweighted": 2e-3},  # mid-quantiles put the gain 0.27 too high
-    )
+    for starts, name in ((3, "three starts (the default)"), (1, "one start, like the peers")):
+        yield Workload(
+            f"Fit two hyperparameters, {name}",
+            partial(ours, starts),
+            {"pyAgrum": lambda: rebuilt(eight), "pyAgrum reweighted": lambda: reweighted(eight)},
+            {"pyAgrum": 10},
+            {"pyAgrum": 0.3, "pyAgrum reweighted": 2e-3},  # mid-quantiles overrate the gain by 0.27
+            once=True,
+        )

@@ -5,6 +5,7 @@ Usage: python benchmarks/run.py [--seeds 1 2 3] [--only TEXT]
 
 import argparse
 import importlib
+import os
 import platform
 from collections import defaultdict
 
@@ -53,7 +54,8 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104, 105])
     parser.add_argument("--only", default="", help="run the workloads whose name has this text")
     arguments = parser.parse_args()
-    print(f"{platform.platform(terse=True)}, Python {platform.python_version()}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    print(f"{platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     print("Workload, Time, Peak MB, Peer, Its time, Ratio, Target")
     for module in map(importlib.import_module, MODULES):
         results = defaultdict(list)

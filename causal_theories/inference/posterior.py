@@ -114,7 +114,10 @@ class Posterior:
 
     @property
     def error(self) -> float:
-        """The largest estimated error of a link's probability. If sampled, a standard error."""
+        """The largest estimated error of a link's probability.
+
+        If sampled, it is a standard error. For preferences it is a bound of five standard errors.
+        """
         errors = summaries.link_errors(self._beliefs).values()
         return max(errors, default=max(belief.error for belief, _ in self._beliefs.live))
 
@@ -359,7 +362,7 @@ class Posterior:
         return f"<p>Posterior: {self._heading()}</p>{table}"
 
     def _heading(self) -> str:
-        mark = f"; approximate, standard error up to {self.error:.1g}" if self.approximate else ""
+        mark = f"; approximate, estimated error up to {self.error:.1g}" if self.approximate else ""
         return f"{counted(len(self.trials), 'trial')}; {self.method}{mark}"
 
     def _glance(self) -> Any:
