@@ -196,7 +196,7 @@ def episodes(seed):
         lambda: ct.replay(DAGS, log, by="episode", available=FORCINGS)[columns],
         {
             "NumPy with ready tables": lambda: numpy_episodes(forcings, outcomes),
-            "The same, all episodes at once": lambda: numpy_episodes_together(forcings, outcomes),
+            "NumPy on all episodes at once": lambda: numpy_episodes_together(forcings, outcomes),
         },
         {"NumPy with ready tables": 2},
     )

@@ -10,7 +10,9 @@ from .errors import BadInput, CausalError, TooLarge
 
 MAX_REPEATS = 10**9
 
-_OUTCOMES = {"+": True, "?": None} | dict.fromkeys("-‐‑‒–—―−﹣－", False)
+DASHES = frozenset("-‐‑‒–—―−﹣－")  # whatever a PDF or a word processor makes of a minus
+
+_OUTCOMES = {"+": True, "?": None} | dict.fromkeys(DASHES, False)
 _SHORT_NAME = re.compile(r"[A-Z][0-9]*")
 _TOKEN = re.compile(r"(?:\{[^{}]*\}|[^\s,;])+")
 _TRIAL = re.compile(r"(\{[^{}]*\}|\w*)([^\w*]?)(?:\*([0-9]+))?")

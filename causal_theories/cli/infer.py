@@ -76,7 +76,7 @@ def command(
     with ExitStack() as drafts:
         with redirect_stdout(sys.stderr):  # whatever a theory prints must stay out of the answer
             if by:
-                shown = _each(theory, trials, by, top if output.as_json else 0, options)
+                shown = _each(theory, trials, by, top, output.as_json, options)
             else:
                 posterior = infer(theory, trials, **options)
                 answer = _Answer(posterior, top)
@@ -167,19 +167,22 @@ def _records(table: pd.DataFrame) -> list[Any]:
     return table.reset_index().to_dict("records")
 
 
-def _each(theory: Theory, trials: Trials, by: str, top: int, options: Any) -> tuple[Any, str, Any]:
+def _each(
+    theory: Theory, trials: Trials, by: str, top: int, as_json: bool, options: Any
+) -> tuple[Any, str, Any]:
     """The tidy table, text and JSON for all participants. One who fails does not stop the rest."""
     tables, rows, documents = {}, {}, []
     for person, own in trials.groupby(by):
         try:
-            answer = _Answer(infer(theory, own, **options), top)
+            answer = _Answer(infer(theory, own, **options), top if as_json else 0)
         except (ImpossibleEvidence, NotConverged, TooLarge) as error:
             warn(f"{by} {person!r}: {error}")
             tables[person] = pd.DataFrame({"error": [as_flags(error)]})
             documents.append({"participant": person, "error": as_flags(error)})
         else:
             tables[person], rows[person] = answer.tidy, answer.row()
-            documents.append({"participant": person} | answer.document())
+            if as_json:
+                documents.append({"participant": person} | answer.document())
     if not rows:
         raise BadInput(f"No {by} has an answer. The warnings above say why.")
     tidy = pd.concat(tables, names=["participant"]).droplevel(1)

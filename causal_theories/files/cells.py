@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput
-from ..notation import check_repeats
+from ..notation import DASHES, check_repeats
 
 ABSENT = object()
 """Stands for a cell that its row does not have at all, which is not the same as a blank one."""
 
-DASHES = frozenset("-‐‑‒–—―−﹣－")
 MISSING = frozenset({"", "na", "n/a", "nan", "<na>", "null", "?"})
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 

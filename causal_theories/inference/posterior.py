@@ -218,8 +218,10 @@ class Posterior:
         return self._table(rows, "parameter", ["mean", "sd", "low", "high"])
 
     def _table(self, rows: dict[Any, Any], kind: str, columns: list[str]) -> pd.DataFrame:
-        index = pd.MultiIndex.from_tuples(rows, names=["theory", kind])
-        index = index if self._beliefs.mixed else index.droplevel(0)
+        if self._beliefs.mixed:
+            index = pd.MultiIndex.from_tuples(rows, names=["theory", kind])
+        else:
+            index = pd.Index([name for _, name in rows], dtype=str, name=kind)
         return self._marked(pd.DataFrame(list(rows.values()), index, columns, float))
 
     def ranked(self, top: int | None = 10) -> list[Hypothesis]:
