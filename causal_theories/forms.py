@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .errors import BadInput, require_known
+from .errors import BadInput, CausalError, require_known
 from .numerics import Array, finite, log_complement, log_pair, restored
 from .parameters import ANY, POSITIVE, PROBABILITY, Parameterised, checked
 from .priors import Parameter
@@ -63,7 +63,15 @@ class Form(Parameterised):
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         """The logs of 1 − P(effect) and P(effect). Define this instead where they get tiny."""
-        p = np.asarray(self.probability(present, absent), float)
+        try:
+            p = np.asarray(self.probability(present, absent), float)
+        except (TypeError, ValueError) as error:
+            if isinstance(error, CausalError):
+                raise
+            raise BadInput(
+                f"{type(self).__name__}.probability failed: {error} Its counts and parameters are "
+                "arrays, so use np.where in place of if, and np.exp in place of math.exp."
+            ) from error
         if p.size and not (p.min() >= 0 and p.max() <= 1):
             bad = p[~((p >= -1e-12) & (p <= 1 + 1e-12))]
             if bad.size:

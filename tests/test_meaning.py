@@ -167,6 +167,15 @@ def test_a_form_of_your_own():
         ct.infer(ct.BlicketTheory(OneOnly(stats.expon())), "A+")
 
 
+def test_a_form_written_for_single_numbers_is_told_about_arrays():
+    class Branching(ct.Form):
+        def probability(self, present, absent):
+            return 0.9 if present == 1 else 0.1
+
+    with pytest.raises(ct.BadInput, match=r"np\.where"):
+        ct.infer(ct.BlicketTheory(Branching()), "A+")
+
+
 def test_a_subclass_of_a_built_in_form_is_heard():
     class Deaf(ct.NoisyOr):
         def probability(self, present, absent):

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import BadInput
-from ..notation import distinct_names, natural_order, parse_objects
-from .cells import DASHES, is_yes_no, text
+from ..notation import DASHES, distinct_names, natural_order, parse_objects
+from .cells import is_yes_no, text
 from .table import FileWarning, Table, combine
 
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}|c?\(([^()]*)\)|(?:set|character)\(0?\)", re.DOTALL)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, listing
+from ..notation import DASHES
 from . import cells
 from .placed import check_case, check_participants
 from .sources import Reading, Source, as_list, read_table
@@ -173,7 +174,7 @@ def _responses(table: Table, column: str) -> np.ndarray:
         texts = table.coded(column)[0]
         rated = any(cells.is_number(cell) and not cells.is_yes_no(cell) for cell in texts)
         # A dash alone does not make a column yes-or-no: among ratings it marks a gap.
-        if not rated and any(c.casefold() in cells.YES_NO for c in set(texts) - cells.DASHES):
+        if not rated and any(c.casefold() in cells.YES_NO for c in set(texts) - DASHES):
             return table.yes_no(column)
     return table.numbers(column)
 

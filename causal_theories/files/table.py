@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, CausalError, listing, require_known
+from ..notation import DASHES
 from . import cells
 
 T = TypeVar("T")
@@ -186,10 +187,10 @@ class Table:
         """A column as 1 for yes, 0 for no and NaN for a blank."""
         values = self.map(column, cells.yes_no, float)
         written = {cell for cell in self.coded(column)[0] if cell.casefold() not in cells.MISSING}
-        if "+" not in written and written & cells.DASHES and written - cells.DASHES:
+        if "+" not in written and written & DASHES and written - DASHES:
             self.refuse(
                 column,
-                self.map(column, cells.DASHES.__contains__),
+                self.map(column, DASHES.__contains__),
                 "With no + in the column, a dash could mean no or missing. Write no as the other "
                 "rows would, or leave the cell blank.",
             )
