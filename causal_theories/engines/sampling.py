@@ -108,7 +108,9 @@ class _Run:
 
         heat, log_totals = 0.0, np.zeros(REPLICATES)
         layout = "{l_bar}{bar}| {elapsed}"
-        with tqdm(total=1, desc="Sampling", disable=None, leave=False, bar_format=layout) as bar:
+        with tqdm(
+            total=1, desc="Sampling", disable=None, leave=False, miniters=0, bar_format=layout
+        ) as bar:
             while heat < 1:
                 scores = (self.rest + self.scores(self.values)[1]).reshape(REPLICATES, -1)
                 if scores.max() == -np.inf:
