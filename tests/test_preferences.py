@@ -139,7 +139,8 @@ def test_many_features_against_a_product_of_integrals(pairs, variance):
     evidence = duel_evidence(6, 0, variance)
     posterior = ct.infer(PreferenceTheory(variance), seen, seed=1)
     assert posterior.error < 0.5
-    assert posterior.log_evidence == approx(pairs * math.log(evidence), abs=posterior.error)
+    four_standard_errors = 0.8 * posterior.error
+    assert posterior.log_evidence == approx(pairs * math.log(evidence), abs=four_standard_errors)
     found = posterior.predict(["a0", "b0"])
     assert found["a0"] == approx(duel_evidence(7, 0, variance) / evidence, abs=2e-3)
     assert found.attrs["approximate"]
