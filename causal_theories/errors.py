@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
 
 
 class CausalError(ValueError):
@@ -36,6 +38,19 @@ class TooLarge(CausalError):
 
 class NotConverged(CausalError):
     """A numerical method could not reach its stated accuracy."""
+
+
+def whole(value: Any, what: str, least: int = 1) -> int:
+    """Refuse anything but a whole number, ``least`` or more."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise BadInput(f"{what} is {value!r}, but it must be a whole number, {least} or more.")
+    return int(value)
+
+
+def require_level(level: float) -> None:
+    """Refuse a level that no interval can have."""
+    if not 0 < level < 1:
+        raise BadInput(f"level is {level}, but it must be between 0 and 1.")
 
 
 def counted(count: int, noun: str) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .errors import BadInput, counted, require_known
 from .notation import Placement, distinct_names, natural_order, parse
-from .observations import Observation, forced_in, observations_in, repeats_in, truth
+from .observations import Observation, forced_in, hidden_names, observations_in, repeats_in, truth
 
 EFFECT = "effect"
 """The variable that holds the outcome of a blicket trial."""
@@ -77,7 +77,7 @@ class Trials:
         if counts is not None:
             require_known([counts], list(frame), "column")
             repeats, frame = repeats_in(frame[counts]), frame.drop(columns=counts)
-        unseen = distinct_names([hidden] if isinstance(hidden, str) else hidden)
+        unseen = hidden_names(hidden)
         for name in unseen:
             if name in frame and frame[name].notna().any():
                 raise BadInput(f"{name!r} is declared hidden but has values. Drop its column.")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .errors import BadInput, require_known
-from .notation import check_repeats
+from .notation import check_repeats, distinct_names
 
 
 class Observation(NamedTuple):
@@ -33,6 +33,11 @@ def truth(value: Any, what: str) -> bool:
     if isinstance(value, int | float | np.number | np.bool_) and value in (0, 1):
         return bool(value)
     raise BadInput(f"{what} must be True or False (or 1 or 0), not {value!r}.")
+
+
+def hidden_names(hidden: Iterable[str]) -> tuple[str, ...]:
+    """The variables in ``hidden=``, which may be one name."""
+    return distinct_names([hidden] if isinstance(hidden, str) else hidden)
 
 
 def repeats_in(column: pd.Series) -> np.ndarray:

@@ -201,6 +201,11 @@ def test_simulated_graph_trials_keep_what_was_forced_and_hidden():
     assert frame["z"].mean() == approx(0.1 + 0.72 * 0.82, abs=0.03)
 
 
+def test_one_hidden_name_is_not_split_into_letters():
+    theory = ct.Candidates({"only": nx.DiGraph([("gene", "trait")])}, ct.NoisyOr(0.8, 0.1))
+    assert list(ct.simulate(theory, 3, hidden="gene").to_frame()) == ["trait"]
+
+
 def test_simulated_drops_wait_as_the_theory_says():
     door = ct.TrapDoorTheory(0, 0, noise_sd=1, link_prior=0)
     drops = list(ct.simulate(door, [ct.Drop(1, 0.2)] * 4000))

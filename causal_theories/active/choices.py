@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..errors import BadInput
 from ..fitting import each, groups, held_out, minimise
+from ..fitting.parallel import by_group
 from ..notation import distinct_names
 from ..numerics import Array
 from ..parameters import PROBABILITY, checked
@@ -164,13 +165,7 @@ def compare_strategies(
     found = each(compare, next(iter(models.values())).groups, n_jobs=n_jobs, unit=by or "fit")
     for group, reason in found.failures.items():
         warnings.warn(f"{by} {group!r} is left out. {reason}", stacklevel=2)
-    return _table(found.results, by, "held-out log-likelihood")
-
-
-def _table(rows: Mapping[Any, Mapping[str, Any]], by: str | None, name: str) -> Any:
-    if by is None:
-        return pd.Series(*rows.values(), name=name)
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=by))
+    return by_group(found.results, by, "held-out log-likelihood")
 
 
 def _total(name: str) -> Any:
@@ -203,14 +198,14 @@ class ChoiceFit:
             weights = slopes / total if total else np.ones(len(slopes)) / max(len(slopes), 1)
             rest = {"temperature": 1 / total if total else math.inf, "lapse": lapse}
             rows[group] = dict(zip(self._strategy.names, weights)) | rest
-        return _table(rows, self._by, "estimate")
+        return by_group(rows, self._by, "estimate")
 
     @property
     def at_bound(self) -> Any:
         """Whether each score's weight over the temperature, or the lapse rate, is at a bound."""
         names = [*self._strategy.names, "lapse"]
         rows = {group: dict(zip(names, e.at_bound)) for group, e in self._estimates.items()}
-        return _table(rows, self._by, "at bound")
+        return by_group(rows, self._by, "at bound")
 
     @property
     def scores(self) -> Any:
@@ -226,7 +221,7 @@ class ChoiceFit:
                 "aic": 2 * (estimate.free - fitted),
                 "bic": estimate.free * math.log(len(which)) - 2 * fitted,
             }
-        return _table(rows, self._by, "score")
+        return by_group(rows, self._by, "score")
 
     log_likelihood = _total("log_likelihood")
     aic = _total("aic")

@@ -19,7 +19,7 @@ from ..inference.histories import Histories
 from ..inference.scores import Outlook
 from ..inference.simulation import world_of
 from ..numerics import Array, draw, require_within
-from ..observations import Observation
+from ..observations import Observation, hidden_names
 from ..theories.base import Theory
 from .gain import gain_name
 from .replay import replay, summarise_replay
@@ -117,7 +117,7 @@ def simulate_learner(
     if not (isinstance(temperature, Real) and 0 < temperature < math.inf):
         raise BadInput(f"temperature is {temperature!r}. Give a number above 0, in bits.")
     require_within(budget * episodes, 10**6, "That is up to {} tests", "Play fewer episodes.")
-    rng, hidden = np.random.default_rng(seed), Trials({}, hidden=hidden).hidden
+    rng, hidden = np.random.default_rng(seed), hidden_names(hidden)
     prior = infer(theory, Trials.coded((), (), (), (), hidden), objects=objects)
     learner = _Learner(prior, gain_name(about), available)
     if truths is truth and all(isinstance(own, str) and own in prior.objects for own in truths):

@@ -59,7 +59,7 @@ class Integral:
     def __init__(self, branch: Branch, problem: Problem) -> None:
         self.branch, self.problem, self.problems = branch, problem, (*branch.history, problem)
         self.space = space = Space([each.theory.slots for each in self.problems])
-        self.batch = int(min(8192, max(1, 2**22 // max(p.footprint for p in self.problems))))
+        self.batch = min(each.batch for each in self.problems)
         dimensions = len(space.continuous)
         nodes = space.combinations * _POINTS.get(dimensions, math.inf)
         many = nodes > _MOST_COMBINATIONS * (40 if dimensions else 1)

@@ -84,6 +84,11 @@ class Problem:
         self.source = self.theory = theory
         self.system = system
 
+    @property
+    def batch(self) -> int:
+        """How many values of the parameters to solve for at once."""
+        return int(min(8192, max(1, 2**22 // self.footprint)))
+
     def check(self, probe: Callable[[], Any], nodes: float) -> None:
         """Raise `TooLarge` if solving for this many values of the parameters is out of reach."""
 
@@ -122,7 +127,7 @@ class Problem:
     def graph(self, structure: Structure) -> Any:
         """The graph of one structure.
 
-        Nodes may have a ``type``, a ``time`` or be ``hidden``, and edges may have a ``sign``.
+        Nodes may have a ``type`` or be ``hidden``, and edges may have a ``sign``.
         """
         return self.marked(digraph(self.variables, self.links_of(structure)))
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, CausalError, listing, require_known
+from ..errors import BadInput, CausalError, listing, require_known, whole
 from ..numerics import Array
 from ..theories.base import Theory
-from .optimiser import Free, Optimum, minimise, whole
+from .optimiser import Free, Optimum, minimise
 from .predictions import Predictor, Reweighter, is_model, require_model
 from .questions import Structure
 from .responses import Bernoulli, Data, Identity, Reported, Response, Values, as_response

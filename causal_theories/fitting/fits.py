@@ -13,7 +13,7 @@ from ..errors import require_known
 from . import resampling
 from .conditions import Portable
 from .estimation import Estimator
-from .parallel import each, groups
+from .parallel import by_group, each, groups
 from .resampling import Summary
 from .responses import Response
 from .study import QUESTION, Study
@@ -127,18 +127,13 @@ class Fit(Portable):
         """The response model."""
         return self._estimator.response
 
-    def _table(self, rows: Mapping[Any, Mapping[str, Any]], name: str, kind: Any = None) -> Any:
-        if self.by is None:
-            return pd.Series(*rows.values(), dtype=kind, name=name)
-        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=self.by), dtype=kind)
-
     def _estimated(self, field: str, kind: type) -> Any:
         own = self._estimator.own
         rows = {
             group: {n: v for n, v in getattr(e, field).items() if n != "sd" or n in own}
             for group, e in self._estimates.items()
         }
-        return self._table(rows, "estimate" if field == "values" else "at bound", kind)
+        return by_group(rows, self.by, "estimate" if field == "values" else "at bound", kind)
 
     @property
     def parameters(self) -> Any:
@@ -153,7 +148,7 @@ class Fit(Portable):
     @property
     def scores(self) -> Any:
         """MSE, r, log-likelihood, AIC, BIC and the counts, as a Series or a row per group."""
-        return self._table(self._scores, "score")
+        return by_group(self._scores, self.by, "score")
 
     @property
     def failures(self) -> pd.Series:

@@ -7,12 +7,12 @@ import warnings
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import BadInput, CausalError, NotConverged, TooLarge
+from ..errors import BadInput, CausalError, NotConverged, TooLarge, whole
 from ..numerics import Array
 from ..priors import Continuous, as_prior, describe, is_prior
 
@@ -115,13 +115,6 @@ class Optimum(NamedTuple):
     values: dict[str, float]
     loss: float
     at_bound: dict[str, bool]
-
-
-def whole(value: Any, what: str, least: int = 1) -> int:
-    """Refuse anything but a whole number, ``least`` or more."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise BadInput(f"{what} is {value!r}, but it must be a whole number, {least} or more.")
-    return int(value)
 
 
 def minimise(

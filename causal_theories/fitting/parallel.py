@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, CausalError
+from ..errors import BadInput, CausalError, whole
 from ..numerics import Array
-from .optimiser import whole
 
 
 class Outcomes(NamedTuple):
@@ -85,6 +84,15 @@ def groups(labels: Any) -> dict[Any, Array]:
     codes, names = pd.factorize(pd.Series(labels), use_na_sentinel=False)
     parts = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return dict(zip(names.tolist(), parts))
+
+
+def by_group(
+    rows: Mapping[Any, Mapping[str, Any]], by: str | None, name: str, kind: Any = None
+) -> Any:
+    """A row for each group, or a Series where there is no ``by`` and so only one."""
+    if by is None:
+        return pd.Series(*rows.values(), dtype=kind, name=name)
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=by), dtype=kind)
 
 
 def held_out(

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, listing, require_known
+from ..errors import BadInput, listing, require_known, whole
 from ..inference import infer
 from ..inference.reweighting import drawn_theories
 from ..numerics import Array, most_floats, require_within
 from ..theories.base import Theory
 from .estimation import Estimator
-from .optimiser import whole
 from .parallel import each, groups
 from .questions import answers
 from .resampling import Summary, replicates

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, ImpossibleEvidence, require_known
+from ..errors import BadInput, ImpossibleEvidence, require_known, require_level, whole
 from ..numerics import Array, require_within
 from ..theories.base import Theory
 from .estimation import TOLERANCE, Estimate, Estimator
-from .optimiser import whole
 from .parallel import each, groups, held_out
 from .predictions import Predictor, Reweighter
 
@@ -75,8 +74,7 @@ def bootstrap(
     names, seed = list(fit.parameters.T.index), whole(seed, "seed", 0)
     if not names:
         raise BadInput("The fit has no parameters to bootstrap. Name some in free=.")
-    if not 0 < level < 1:
-        raise BadInput(f"level is {level}, but it must be between 0 and 1.")
+    require_level(level)
     fitted = [(e, fit._groups[name]) for name, e in fit._estimates.items()]
     fitted = [(e, rows[~np.isnan(estimator.y[rows])]) for e, rows in fitted]
     if over is None:

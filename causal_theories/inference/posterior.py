@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..engines.problem import NEW_NAME, SIGNS, Link, Objects, System
-from ..errors import BadInput, ImpossibleEvidence, counted, require_known
+from ..errors import BadInput, ImpossibleEvidence, counted, require_known, require_level, whole
 from ..evidence import EFFECT, Trials
 from ..hypothesis import Drawn, Hypothesis
 from ..numerics import most_floats, require_within
@@ -208,8 +208,7 @@ class Posterior:
 
     def parameters(self, level: float = 0.95) -> pd.DataFrame:
         """The mean, sd and central interval of each uncertain parameter, given each theory."""
-        if not 0 < level < 1:
-            raise BadInput(f"level is {level}, but it must be between 0 and 1.")
+        require_level(level)
         rows = {
             (belief.branch.name, name): row
             for belief, _ in self._beliefs.live
@@ -226,7 +225,7 @@ class Posterior:
 
     def ranked(self, top: int | None = 10) -> list[Hypothesis]:
         """The most probable hypotheses, best first. ``top=None`` lists them all."""
-        return [*summaries.ranked(self._beliefs, None if top is None else _count(top, "top"))]
+        return [*summaries.ranked(self._beliefs, None if top is None else whole(top, "top"))]
 
     def best(self) -> Hypothesis:
         """The most probable hypothesis."""
@@ -316,7 +315,7 @@ class Posterior:
 
         A structure is a frozenset of causes or of links, or a candidate's name.
         """
-        size = _count(count, "count") * (len(self._beliefs.variables) + 20)
+        size = whole(count, "count") * (len(self._beliefs.variables) + 20)
         require_within(size, most_floats(), "These samples would hold {} values", "Draw fewer.")
         rng, parts = np.random.default_rng(seed), []
         for belief, values, structures in self._draws(count, rng):
@@ -382,12 +381,6 @@ class Posterior:
 def _index(names: tuple[str, ...]) -> pd.Index:
     """Making an index of text takes longer than a small inference."""
     return pd.Index(names, dtype=str)
-
-
-def _count(value: Any, what: str) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise BadInput(f"{what} is {value!r}, but it must be a whole number, 1 or more.")
-    return int(value)
 
 
 def _require_objects(theory: Theory, system: System) -> None:

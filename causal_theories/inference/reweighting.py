@@ -99,10 +99,9 @@ class _Sums:
                 problem.check(lambda: space.bind(0, problem.theory, space.typical()), count)
             except TooLarge:
                 raise Unsuited from None
-            size = int(min(8192, max(1, 2**22 // problem.footprint)))
             log_f, links = np.empty(count), np.empty((len(problem.links), count))
-            for start in range(0, count, size):
-                some = slice(start, start + size)
+            for start in range(0, count, problem.batch):
+                some = slice(start, start + problem.batch)
                 part = problem.solve(space.bind(0, problem.theory, self.values[:, some]))
                 log_f[some], links[:, some] = part.log_evidence, part.marginals
             found = self.solved[step.key] = (log_f, links, problem)

@@ -14,7 +14,7 @@ from ..evidence import Trials
 from ..hypothesis import Drawn, Generated, Hypothesis
 from ..notation import Placement, distinct_names, parse, parse_intervention, parse_objects
 from ..numerics import draw, require_within
-from ..observations import Observation
+from ..observations import Observation, hidden_names
 from ..theories.base import Theory
 from ..theories.candidates import Candidates
 from .posterior import infer
@@ -52,7 +52,7 @@ def simulate(
     >>> simulate(infer(BlicketTheory(ActivationLaw()), "A+ B-").best(), "AB B*2")
     Trials(3: AB+; B-; B-)
     """
-    rng, hidden = np.random.default_rng(seed), distinct_names(hidden)
+    rng, hidden = np.random.default_rng(seed), hidden_names(hidden)
     asked = _tests(tests, hidden)
     placed = Trials.of([test for test in asked if not isinstance(test, Observation)]).names
     source = world_of(source, placed if objects is None else objects, rng)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, require_known
+from ..errors import BadInput, require_known, require_level
 from ..numerics import Array, require_within
 from ..theories.preferences_evidence import as_options
 from ..theories.preferences_problem import PreferenceProblem
@@ -50,8 +50,7 @@ def utilities(
     beliefs: Beliefs, options: Any, agent: Any, features: Any, level: float, most: int | None = None
 ) -> pd.DataFrame:
     """The mean, sd and central interval of each utility. ``most`` keeps only the first rows."""
-    if not 0 < level < 1:
-        raise BadInput(f"level is {level}, but it must be between 0 and 1.")
+    require_level(level)
     parts = list(_parts(beliefs))
     first = parts[0][0]
     table = first.theory.features
