@@ -14,7 +14,7 @@ from .active import (
     summarise_replay,
 )
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName
-from .evidence import Trials
+from .evidence.trials import Trials
 from .files import FileWarning, read_responses, read_trials, write_network, write_table
 from .fitting import Condition, Study, fit
 from .forms import (
@@ -28,17 +28,17 @@ from .forms import (
     Sigmoid,
     Threshold,
 )
-from .hypothesis import Hypothesis
 from .inference import Posterior, infer, simulate
-from .networks import unroll
+from .networks.hypothesis import Hypothesis
+from .networks.tables import unroll
 from .priors import Discrete, Parameter, joint
 from .theories.base import Theory
-from .theories.blickets import BlicketTheory
+from .theories.blickets.theory import BlicketTheory
 from .theories.candidates import Candidates
-from .theories.graphs import Attribute, GraphTheory, Relation
+from .theories.graphs.theory import Attribute, GraphTheory, Relation
 from .theories.mixture import Mixture
-from .theories.preferences import PreferenceTheory
-from .theories.preferences_evidence import Choice, Reaction, read_choices
+from .theories.preferences.evidence import Choice, Reaction, read_choices
+from .theories.preferences.theory import PreferenceTheory
 from .theories.trapdoor import Drop, TrapDoorTheory
 
 __version__ = "0.1.0"

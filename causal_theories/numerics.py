@@ -15,6 +15,9 @@ Array = np.ndarray
 IMPOSSIBLE = -1e200
 """Stands for log 0 inside matrix products, where 0 × -inf would be NaN. Its exp is exactly 0."""
 
+NO_ROWS = np.zeros((0, 1))
+"""An array of shape (rows, batch) with no rows, for a batch of any size."""
+
 MAX_WORK = 1e10
 """The most array operations that an exact method may plan: some tens of seconds."""
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput
+from ..evidence.notation import distinct_names
 from ..fitting import each, groups, held_out, minimise
 from ..fitting.parallel import by_group
-from ..notation import distinct_names
 from ..numerics import Array
 from ..parameters import PROBABILITY, checked
 from .softmax import read_options

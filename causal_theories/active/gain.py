@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import BadInput, require_known
 from ..inference import Posterior
-from ..inference.scores import GAINS, Outlook
+from .scores import GAINS, Outlook
 
 
 def information_gain(posterior: Posterior, tests: Any = None, about: str = "all") -> pd.Series:

@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engines.menu import Menu
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..evidence import Trials
-from ..hypothesis import Drawn, Hypothesis
+from ..evidence.observations import Observation, hidden_names
+from ..evidence.trials import Trials
 from ..inference import Posterior, infer, simulate
-from ..inference.histories import Histories
-from ..inference.scores import Outlook
 from ..inference.simulation import world_of
+from ..networks.hypothesis import Drawn, Hypothesis
 from ..numerics import Array, draw, require_within
-from ..observations import Observation, hidden_names
 from ..theories.base import Theory
 from .gain import gain_name
+from .histories import Histories
 from .replay import replay, summarise_replay
 from .run import TIE
+from .scores import Outlook
+from .testspace import Menu
 
 POLICIES = ("ideal", "softmax", "random")
 

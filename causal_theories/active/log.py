@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
-from ..evidence import Trials
+from ..evidence.observations import truth
+from ..evidence.trials import Trials
 from ..files import FileWarning, cells
 from ..files.placed import split_names
-from ..hypothesis import digraph
 from ..inference import Posterior, infer
+from ..networks.hypothesis import digraph
 from ..numerics import Array, require_within
-from ..observations import truth
 
 _MOST_TRIALS = 2_000_000
 _NUMBERING = ("trial", "trial_number", "trial_index", "step", "step_number", "test_index")

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..inference.histories import Histories
-from ..inference.scores import SCORES
 from .gain import gain_name
+from .histories import Histories
 from .log import Log
 from .run import Run
+from .scores import SCORES
 
 
 class ImpossibleHistory(UserWarning):

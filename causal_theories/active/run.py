@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engines.menu import Menu
-from ..engines.worlds import possible
-from ..inference.histories import Histories, States
-from ..notation import Placement, natural_order
+from ..evidence.notation import Placement, natural_order
 from ..numerics import Array, most_floats, require_within
+from .histories import Histories, States
+from .joint_table import possible
 from .log import Log, read_structure
+from .testspace import Menu
 
 TIE = 1e-12
 

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence import Trials
+from ..evidence.notation import Placement, check_repeats
+from ..evidence.observations import truth
+from ..evidence.trials import Trials
 from ..forms import NoisyAndNot, NoisyOr
 from ..inference import infer
-from ..notation import Placement, check_repeats
-from ..observations import truth
 from ..priors import joint
-from ..theories.blickets import BlicketTheory
+from ..theories.blickets.theory import BlicketTheory
 from ..theories.mixture import Mixture
 
 PRIORS = ("uniform", "sparse and strong")

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, Trials
-from ..notation import Placement
+from ..evidence.notation import Placement
+from ..evidence.observations import Observation, truth
+from ..evidence.trials import EFFECT, Trials
 from ..numerics import Array
-from ..observations import Observation, truth
 from ..theories.base import as_objects
 
 

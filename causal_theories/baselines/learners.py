@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import discovery
 from ..errors import BadInput, ImpossibleEvidence
-from ..evidence import EFFECT
+from ..evidence.observations import truth
+from ..evidence.trials import EFFECT
 from ..forms import ActivationLaw
 from ..inference import infer
 from ..numerics import logsumexp, require_within
-from ..observations import truth
-from ..theories.blickets import BlicketTheory
+from ..theories.blickets.theory import BlicketTheory
+from . import discovery
 from .cues import Cues
 
 _MOST_OBJECTS = 10  # both of pgmpy's learners go through subsets of the objects

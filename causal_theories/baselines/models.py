@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import ImpossibleEvidence, require_known
-from ..evidence import EFFECT
+from ..evidence.observations import Observation
+from ..evidence.trials import EFFECT
 from ..fitting import Condition, Study
 from ..forms import NoisyOr
 from ..inference import Posterior
-from ..observations import Observation
 from ..priors import joint
-from ..theories.blickets import BlicketTheory
+from ..theories.blickets.theory import BlicketTheory
 from . import contingency, learners
 from .cues import contingencies
 

@@ -14,12 +14,12 @@ import pandas as pd
 
 from .. import active
 from ..active import information_gain
+from ..active.scores import GAINS
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..evidence import Trials
+from ..evidence.notation import parse, parse_intervention
+from ..evidence.trials import Trials
 from ..files import atomic_write, write_table
 from ..inference import infer
-from ..inference.scores import GAINS
-from ..notation import parse, parse_intervention
 from ..theories.base import Theory
 from .messages import warn
 from .options import Output, object_options, output_options, readable, theory_options, trial_options

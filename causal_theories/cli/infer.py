@@ -11,7 +11,7 @@ import click
 import pandas as pd
 
 from ..errors import BadInput, ImpossibleEvidence, NotConverged, TooLarge
-from ..evidence import Trials
+from ..evidence.trials import Trials
 from ..files import atomic_write, write_network
 from ..inference import Posterior, infer, views
 from ..inference.posterior import ENGINES

@@ -29,13 +29,13 @@ from click import option
 
 from .. import forms
 from ..errors import BadInput, listing, require_known
-from ..evidence import Trials
+from ..evidence.trials import Trials
 from ..files import atomic_write, format_table, participant_column, read_trials, write_table
 from ..files.cells import key
 from ..files.writing import format_json
 from ..inference import infer
 from ..theories.base import Theory
-from ..theories.blickets import BlicketTheory
+from ..theories.blickets.theory import BlicketTheory
 from . import values
 from .messages import THEORY_MODULE, Refusal, plainly, warn
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput
-from ..notation import DASHES, check_repeats
+from ..evidence.notation import DASHES, check_repeats
 
 ABSENT = object()
 """Stands for a cell that its row does not have at all, which is not the same as a blank one."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, CausalError, listing
-from ..notation import parse
+from ..evidence.notation import parse
 from .cells import ABSENT, text
 from .grids import MAX_CELLS, check_header, check_size
 from .table import Table

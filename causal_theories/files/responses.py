@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, listing
-from ..notation import DASHES
+from ..evidence.notation import DASHES
 from . import cells
 from .placed import check_case, check_participants
 from .sources import Reading, Source, as_list, read_table

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, CausalError, listing, require_known
-from ..notation import DASHES
+from ..evidence.notation import DASHES
 from . import cells
 
 T = TypeVar("T")

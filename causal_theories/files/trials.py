@@ -8,8 +8,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..errors import BadInput, listing
-from ..evidence import Trials
-from ..notation import Placement
+from ..evidence.notation import Placement
+from ..evidence.trials import Trials
 from . import cells, placed
 from .sources import Reading, Source, as_list, read_table
 from .table import PARTICIPANT, Table, combine

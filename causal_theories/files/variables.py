@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, listing, require_known
-from ..evidence import Trials
+from ..evidence.trials import Trials
 from . import cells
 from .placed import named_columns, split_names
 from .sources import as_list

@@ -10,9 +10,9 @@ from numbers import Integral, Real
 from typing import Any
 
 from ..errors import BadInput, counted, require_known
-from ..evidence import EFFECT, Trials
+from ..evidence.observations import Observation
+from ..evidence.trials import EFFECT, Trials
 from ..inference import Posterior, infer
-from ..observations import Observation
 from ..theories.base import Theory, as_objects
 from .questions import Structure, as_question, as_structures
 

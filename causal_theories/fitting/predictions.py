@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from ..engines.problem import System
 from ..errors import BadInput, CausalError
-from ..inference.reweighting import HeldNodes, Step, Unsuited
 from ..numerics import Array
 from ..theories.base import Theory
+from ..theories.problem import System
 from .conditions import Condition
 from .questions import answers
+from .reweighting import HeldNodes, Step, Unsuited
 
 
 class Baseline(Protocol):

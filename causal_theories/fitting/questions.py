@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence import EFFECT, Trials
-from ..hypothesis import digraph
+from ..evidence.notation import label
+from ..evidence.observations import Observation
+from ..evidence.trials import EFFECT, Trials
 from ..inference import Posterior
-from ..notation import label
+from ..networks.hypothesis import digraph
 from ..numerics import Array, require_within
-from ..observations import Observation
 
 
 @dataclass(frozen=True, init=False)

@@ -12,7 +12,6 @@ import pandas as pd
 
 from ..errors import BadInput, listing, require_known, whole
 from ..inference import infer
-from ..inference.reweighting import drawn_theories
 from ..numerics import Array, most_floats, require_within
 from ..theories.base import Theory
 from .estimation import Estimator
@@ -20,6 +19,7 @@ from .parallel import each, groups
 from .questions import answers
 from .resampling import Summary, replicates
 from .responses import Identity, Response
+from .reweighting import drawn_theories
 from .study import QUESTION, Study, completed
 
 

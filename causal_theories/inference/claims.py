@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engines.problem import SIGNS, Link, Problem
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..hypothesis import Hypothesis
-from ..notation import parse_objects
+from ..evidence.notation import parse_objects
+from ..evidence.observations import Observation
+from ..networks.hypothesis import Hypothesis
 from ..numerics import require_within
-from ..observations import Observation
-from .beliefs import Beliefs
+from ..theories.problem import SIGNS, Link, Problem
+from .average import ModelAverage
 
 
-def probability(beliefs: Beliefs, claim: Any, about: Iterable[Any] | None = None) -> float:
+def probability(beliefs: ModelAverage, claim: Any, about: Iterable[Any] | None = None) -> float:
     """See `Posterior.probability`."""
     if callable(claim):
         keys = list(inspect.signature(claim).parameters if about is None else about)
@@ -38,7 +38,7 @@ def probability(beliefs: Beliefs, claim: Any, about: Iterable[Any] | None = None
     return math.exp(beliefs.log_probability(lambda problem: _exactly(problem, links)))
 
 
-def links_in(beliefs: Beliefs, structure: Any) -> dict[Link, Any]:
+def links_in(beliefs: ModelAverage, structure: Any) -> dict[Link, Any]:
     """The links of a set of causes or of a graph."""
     if hasattr(structure, "edges"):
         require_known(map(str, structure), beliefs.variables, "variable")
@@ -59,7 +59,7 @@ def _exactly(problem: Problem, links: dict[Link, Any]) -> Callable[[Any], Any] |
     return None
 
 
-def log_odds(beliefs: Beliefs, link: Link, p: float, sign: str | None) -> float:
+def log_odds(beliefs: ModelAverage, link: Link, p: float, sign: str | None) -> float:
     """Of a link whose probability is ``p``."""
     if 0.02 < p < 0.98:
         return math.log(p / (1 - p))
@@ -70,7 +70,7 @@ def log_odds(beliefs: Beliefs, link: Link, p: float, sign: str | None) -> float:
     return (log_p - math.log1p(-math.exp(log_p))) * (1 if p < 0.5 else -1)
 
 
-def query(beliefs: Beliefs, variable: Any, given: Any, do: Any) -> Any:
+def query(beliefs: ModelAverage, variable: Any, given: Any, do: Any) -> Any:
     """See `Posterior.query`."""
     seen, forced = ({str(k): v for k, v in (part or {}).items()} for part in (given, do))
     asked = {str(k): v for k, v in variable.items()} if isinstance(variable, Mapping) else None

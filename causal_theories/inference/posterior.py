@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engines.problem import NEW_NAME, SIGNS, Link, Objects, System
 from ..errors import BadInput, ImpossibleEvidence, counted, require_known, require_level, whole
-from ..evidence import EFFECT, Trials
-from ..hypothesis import Drawn, Hypothesis
+from ..evidence.trials import EFFECT, Trials
+from ..networks.hypothesis import Drawn, Hypothesis
 from ..numerics import most_floats, require_within
 from ..theories.base import Theory, as_objects
 from ..theories.mixture import Trained
+from ..theories.problem import NEW_NAME, SIGNS, Link, Objects, System
 from . import claims, summaries, utilities
-from .beliefs import Beliefs
+from .average import ModelAverage
 
 ENGINES = ("auto", "exact", "pgmpy")
 
@@ -75,7 +75,7 @@ class Posterior:
     def __init__(self, theory: Theory, system: System) -> None:
         if system.objects != system.trials.names:
             _require_objects(theory, system)
-        self._beliefs = Beliefs(theory, system)
+        self._beliefs = ModelAverage(theory, system)
         if not self._beliefs.live:
             raise self._beliefs.refutation()
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.problem import NEW_NAME
 from ..errors import BadInput, require_known
-from ..evidence import Trials
-from ..hypothesis import Drawn, Generated, Hypothesis
-from ..notation import Placement, distinct_names, parse, parse_intervention, parse_objects
+from ..evidence.notation import Placement, distinct_names, parse, parse_intervention, parse_objects
+from ..evidence.observations import Observation, hidden_names
+from ..evidence.trials import Trials
+from ..networks.hypothesis import Drawn, Generated, Hypothesis
 from ..numerics import draw, require_within
-from ..observations import Observation, hidden_names
 from ..theories.base import Theory
 from ..theories.candidates import Candidates
+from ..theories.problem import NEW_NAME
 from .posterior import infer
 
 _MOST_TRIALS = 5_000_000

@@ -7,16 +7,16 @@ import math
 import numpy as np
 import pandas as pd
 
-from ..engines.belief import Belief
-from ..engines.components import reachable
-from ..engines.problem import Link
-from ..engines.quadrature import margin
-from ..hypothesis import Generated
+from ..integration.lattice import margin
+from ..networks.hypothesis import Generated
 from ..numerics import Array
-from .beliefs import Beliefs
+from ..theories.belief import Belief
+from ..theories.graphs.components import reachable
+from ..theories.problem import Link
+from .average import ModelAverage
 
 
-def link_probabilities(beliefs: Beliefs) -> dict[Link, float]:
+def link_probabilities(beliefs: ModelAverage) -> dict[Link, float]:
     """P(link), pooled over the theories."""
     pooled: dict[Link, float] = {}
     for belief, weight in beliefs.live:
@@ -26,7 +26,7 @@ def link_probabilities(beliefs: Beliefs) -> dict[Link, float]:
     return pooled
 
 
-def link_errors(beliefs: Beliefs) -> dict[Link, float]:
+def link_errors(beliefs: ModelAverage) -> dict[Link, float]:
     """The error of each P(link): each theory's own, and that of the theories' weights."""
     pooled = link_probabilities(beliefs)
     variances = dict.fromkeys(pooled, 0.0)
@@ -41,7 +41,7 @@ def link_errors(beliefs: Beliefs) -> dict[Link, float]:
     return {link: math.sqrt(variance) for link, variance in variances.items()}
 
 
-def square(beliefs: Beliefs, values: dict[Link, float], missing: float = 0.0) -> pd.DataFrame:
+def square(beliefs: ModelAverage, values: dict[Link, float], missing: float = 0.0) -> pd.DataFrame:
     """Values by link, as a table of causes by effects."""
     places = {name: i for i, name in enumerate(beliefs.variables)}
     table = np.full((len(places), len(places)), missing)
@@ -51,7 +51,7 @@ def square(beliefs: Beliefs, values: dict[Link, float], missing: float = 0.0) ->
     return pd.DataFrame(table, names.rename("cause"), names.rename("effect"))
 
 
-def path_probabilities(beliefs: Beliefs) -> dict[Link, float]:
+def path_probabilities(beliefs: ModelAverage) -> dict[Link, float]:
     """P(there is a directed path), from the list of all structures."""
     places = {name: i for i, name in enumerate(beliefs.variables)}
     total = np.zeros((len(places), len(places)))
@@ -67,7 +67,7 @@ def path_probabilities(beliefs: Beliefs) -> dict[Link, float]:
     return {(a, b): min(1.0, total[i, j]) for a, i in places.items() for b, j in places.items()}
 
 
-def ranked(beliefs: Beliefs, top: int | None) -> list[Generated]:
+def ranked(beliefs: ModelAverage, top: int | None) -> list[Generated]:
     """The best hypotheses. Refuted ones come last, where the structures are few enough to list."""
     found = []
     for place, (belief, before) in enumerate(zip(beliefs.all, beliefs.prior.all)):

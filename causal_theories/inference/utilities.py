@@ -11,16 +11,16 @@ import pandas as pd
 
 from ..errors import BadInput, require_known, require_level
 from ..numerics import Array, require_within
-from ..theories.preferences_evidence import as_options
-from ..theories.preferences_problem import PreferenceProblem
-from ..theories.preferences_tastes import Draws, taste_of
-from .beliefs import Beliefs
+from ..theories.preferences.evidence import as_options
+from ..theories.preferences.problem import PreferenceProblem
+from ..theories.preferences.tastes import Draws, taste_of
+from .average import ModelAverage
 
 _MOST_ROWS = 20_000
 _AT_A_TIME = 64
 
 
-def _parts(beliefs: Beliefs) -> Iterator[tuple[PreferenceProblem, tuple[float, ...], float]]:
+def _parts(beliefs: ModelAverage) -> Iterator[tuple[PreferenceProblem, tuple[float, ...], float]]:
     """Each theory at each value of its parameters, with its posterior probability."""
     for belief, log_weight in beliefs.live:
         problem = belief.problem
@@ -34,7 +34,7 @@ def _parts(beliefs: Beliefs) -> Iterator[tuple[PreferenceProblem, tuple[float, .
                     yield problem, values, share
 
 
-def hidden_features(beliefs: Beliefs, name: str) -> pd.Series:
+def hidden_features(beliefs: ModelAverage, name: str) -> pd.Series:
     """The probability that a hidden object has each feature."""
     pooled: dict[str, float] = {}
     for problem, values, share in _parts(beliefs):
@@ -47,7 +47,12 @@ def hidden_features(beliefs: Beliefs, name: str) -> pd.Series:
 
 
 def utilities(
-    beliefs: Beliefs, options: Any, agent: Any, features: Any, level: float, most: int | None = None
+    beliefs: ModelAverage,
+    options: Any,
+    agent: Any,
+    features: Any,
+    level: float,
+    most: int | None = None,
 ) -> pd.DataFrame:
     """The mean, sd and central interval of each utility. ``most`` keeps only the first rows."""
     require_level(level)
@@ -106,7 +111,7 @@ def _pooled(summaries: Array, shares: Array, levels: Array, tails: Array) -> lis
     return [mean, spread, *np.interp(tails, below, grid)]
 
 
-def glance(beliefs: Beliefs) -> pd.DataFrame | None:
+def glance(beliefs: ModelAverage) -> pd.DataFrame | None:
     """What a posterior under one theory of preferences shows of itself."""
     problem = beliefs.problem
     if beliefs.mixed or not (isinstance(problem, PreferenceProblem) and problem.agents):

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engines.belief import Belief
-from ..engines.families import PREVENTIVE
-from ..engines.problem import Link
 from ..errors import BadInput, require_known
 from ..forms import Form
-from ..hypothesis import Hypothesis, digraph
+from ..networks.hypothesis import Hypothesis, digraph
 from ..numerics import most_floats, require_within
 from ..theories.base import form_path
+from ..theories.belief import Belief
+from ..theories.graphs.families import PREVENTIVE
+from ..theories.problem import Link
 from .posterior import Posterior
 from .summaries import link_errors, link_probabilities
 

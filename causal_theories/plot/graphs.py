@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from ..errors import BadInput
-from ..hypothesis import Hypothesis
 from ..inference import Posterior, views
+from ..networks.hypothesis import Hypothesis
 from ..numerics import require_within
 from .drawing import Canvas, line_width
 from .layout import abbreviated, arrange, extent, label

@@ -13,7 +13,7 @@ from ..plot.fits import PAPER
 from ..plot.style import BLUE, GREY, INK, axes
 from ..studies import preference_designs
 from ..studies.catalogue import table
-from ..theories.preferences import PreferenceTheory
+from ..theories.preferences.theory import PreferenceTheory
 from .sections import Section, drawn_fits, finding, likeness, likeness_of, merits, scores
 
 _VARIANCE = 2.6

@@ -12,7 +12,7 @@ from ..fitting import Study
 from ..forms import ActivationLaw
 from ..inference import infer
 from ..plot.style import axes, line_styles
-from ..theories.blickets import BlicketTheory
+from ..theories.blickets.theory import BlicketTheory
 from ..theories.trapdoor import Drop, TrapDoorTheory
 from .sections import Section, drawn, finding, predictions, tidy
 

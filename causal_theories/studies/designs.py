@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..baselines import Prevents, table_trials
 from ..fitting import Condition, Prediction
-from ..theories.preferences_evidence import Choice
+from ..theories.preferences.evidence import Choice
 from ..theories.trapdoor import Drop
 from .preference_designs import boxes, two_actors
 

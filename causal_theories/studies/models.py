@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..forms import Sigmoid
-from ..theories.blickets import BlicketTheory
+from ..theories.blickets.theory import BlicketTheory
 
 
 def form_learner(mean_bias: float = 1 / 4.329, mean_gain: float = 1 / 0.299) -> BlicketTheory:

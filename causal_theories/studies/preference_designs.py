@@ -18,8 +18,8 @@ from ..errors import BadInput
 from ..inference import infer
 from ..numerics import draw
 from ..theories.mixture import Mixture
-from ..theories.preferences import PreferenceTheory
-from ..theories.preferences_evidence import Choice, Reaction
+from ..theories.preferences.evidence import Choice, Reaction
+from ..theories.preferences.theory import PreferenceTheory
 
 UTILITIES = pd.DataFrame(
     [[2.0, 1, -1, -2], [1, 0, 0, -1], [1.5, 1.5, -2, -1]],

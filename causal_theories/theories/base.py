@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.belief import Belief
-from ..engines.integral import Branch
-from ..engines.listed import GeneratedProblem
-from ..engines.problem import Objects, Problem, System
-from ..engines.space import Space
 from ..errors import BadInput, require_known
-from ..evidence import NO_TRIALS
+from ..evidence.notation import distinct_names, natural_order, parse_objects
+from ..evidence.trials import NO_TRIALS
 from ..forms import Form
-from ..hypothesis import Generated, Hypothesis, html_table
-from ..notation import distinct_names, natural_order, parse_objects
+from ..integration.space import Space
+from ..networks.hypothesis import Generated, Hypothesis, html_table
 from ..parameters import Parameterised
 from ..priors import describe
+from .belief import Belief
+from .integral import Branch
+from .listed import YieldedProblem
+from .problem import Objects, Problem, System
 
 
 class Theory(Parameterised):
@@ -53,7 +53,7 @@ class Theory(Parameterised):
     def problem(self, system: System) -> Problem:
         """Bind this theory to objects and evidence."""
         space = Space([self.slots])
-        return GeneratedProblem(self, system, space.bind(0, self, space.typical()[:, 0].tolist()))
+        return YieldedProblem(self, system, space.bind(0, self, space.typical()[:, 0].tolist()))
 
     def branches(self) -> list[Branch]:
         """The simple theories that this one is made of, with weights that sum to 1."""

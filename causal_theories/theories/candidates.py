@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.families import signed_tables
-from ..engines.listed import ListedProblem
-from ..engines.problem import SIGNS, Link, Problem, Structure, System, require_columns
 from ..errors import BadInput, require_known
+from ..evidence.notation import Placement
 from ..forms import Form
-from ..networks import Tables, from_network
-from ..notation import Placement
+from ..networks.tables import Tables, from_network
 from ..numerics import Array
 from .base import Theory, form_path, log_weights, require_form, with_forms_for
+from .graphs.families import signed_tables
+from .listed import ListedProblem
+from .problem import SIGNS, Link, Problem, Structure, System, require_columns
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..engines.integral import Branch
 from ..errors import BadInput, counted
 from .base import Theory, log_weights
+from .integral import Branch
 
 
 @dataclass(frozen=True, repr=False)

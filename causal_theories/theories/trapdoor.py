@@ -13,16 +13,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..engines.listed import ListedProblem
-from ..engines.problem import Problem, Structure, System
 from ..errors import BadInput, require_known
-from ..hypothesis import graph_of
-from ..networks import Table, Tables, binary_table, pgmpy_log_likelihood, to_network, unrolled
+from ..evidence.observations import Observation, truth
+from ..networks.hypothesis import graph_of
+from ..networks.tables import (
+    Table,
+    Tables,
+    binary_table,
+    pgmpy_log_likelihood,
+    to_network,
+    unrolled,
+)
 from ..numerics import Array, finite, log, log_pair, restored, stacked
-from ..observations import Observation, truth
 from ..parameters import POSITIVE, PROBABILITY
 from ..priors import Parameter
 from .base import Theory
+from .listed import ListedProblem
+from .problem import Problem, Structure, System
 
 
 def _positive(value: Any, what: str) -> None:

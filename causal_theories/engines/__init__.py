@@ -1,1 +1,0 @@
-"""Sums over structures, and integrals over parameters. No module here knows a theory's class."""

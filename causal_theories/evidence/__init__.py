@@ -1,0 +1,1 @@
+"""Trials: the record, each kind of trial, notation, and the parser of tests."""

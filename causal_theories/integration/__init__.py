@@ -1,0 +1,1 @@
+"""Integrals over parameters: their space, a lattice, adaptive panels and a sampler."""

@@ -1,0 +1,1 @@
+"""Networks as plain tables, hypotheses, and the contact with pgmpy."""

@@ -1,0 +1,60 @@
+"""The theory of a detector and the objects that may activate it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import ClassVar
+
+from ...errors import BadInput
+from ...forms import Form
+from ...parameters import PROBABILITY
+from ...priors import Parameter
+from ..base import Theory, require_form
+from ..problem import Problem, System
+from .problem import CausesProblem
+
+
+@dataclass(frozen=True, repr=False)
+class BlicketTheory(Theory):
+    """Each object is a cause of one effect with probability ``base_rate``, independently.
+
+    Parameters
+    ----------
+    form
+        How the causes that are placed set the effect's probability.
+    base_rate
+        The prior probability that an object is a cause.
+    min_causes, max_causes
+        Limits on the number of causes. The prior is renormalised within them.
+
+    References
+    ----------
+    Tenenbaum & Griffiths (2003), Theory-based causal inference, NIPS 15, section 2.
+
+    Examples
+    --------
+    >>> from causal_theories import ActivationLaw
+    >>> [h.name for h in BlicketTheory(ActivationLaw(), min_causes=1).hypotheses(["A", "B"])]
+    ['A', 'B', 'AB']
+    """
+
+    form: Form
+    base_rate: Parameter = 0.5
+    min_causes: int = 0
+    max_causes: int | None = None
+    limits: ClassVar = {"base_rate": PROBABILITY}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_form(self.form)
+        low = self.min_causes
+        high = low if self.max_causes is None else self.max_causes
+        if not (isinstance(low, Integral) and isinstance(high, Integral) and 0 <= low <= high):
+            raise BadInput(
+                f"min_causes is {low!r} and max_causes is {self.max_causes!r}. They must be whole "
+                "numbers, with 0 <= min_causes <= max_causes."
+            )
+
+    def problem(self, system: System) -> Problem:
+        return CausesProblem(self, system)

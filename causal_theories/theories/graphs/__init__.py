@@ -1,0 +1,1 @@
+"""Ontologies of types and relations: the theory, and the engines that sum over its DAGs."""

@@ -1,0 +1,1 @@
+"""Preferences: the theory, and the engines that integrate over agents' weights."""

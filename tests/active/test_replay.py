@@ -1,0 +1,274 @@
+"""Replays, against a fresh inference at each step, and the simulated learner."""
+
+import math
+import pickle
+import warnings
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import causal_theories as ct
+from causal_theories.active import ImpossibleHistory
+
+NOISY = ct.NoisyOr(0.8, 0.1)
+ANY = ct.BlicketTheory(ct.ActivationLaw(), min_causes=1)
+EITHER = ct.Mixture({"any": ANY, "all": ct.BlicketTheory(ct.AllCauses(), min_causes=1)})
+GRID = ct.BlicketTheory(ct.Sigmoid(ct.Discrete([0.5, 1.5]), ct.Discrete([2, 8])))
+METER = ct.BlicketTheory(ct.Sigmoid(stats.expon(scale=1 / 4.329), stats.expon(scale=1 / 0.299)))
+GRAPHS = {"chain": nx.DiGraph(["xy", "yz"]), "fork": nx.DiGraph(["xy", "xz"])}
+FRAME = pd.DataFrame({"x": [1, 0, 1, 1], "y": [1, 1, None, 1], "z": [1, 0, 1, 0]})
+FORCED = pd.DataFrame({"x": [True, False, True, False], "y": [False, True, False, False]})
+INTERVENTIONS = ct.Trials(FRAME, do=FORCED)
+
+
+def log_of(histories, **columns):
+    rows = [
+        (person, ", ".join(trial.names), trial.outcome)
+        for person, text in histories.items()
+        for trial in ct.Trials.of(text)
+    ]
+    frame = pd.DataFrame(rows, columns=["person", "objects", "outcome"])
+    return ct.read_trials(frame.assign(**columns))
+
+
+def masses(posterior):
+    return {(h.theory, h.name): h.posterior for h in posterior.ranked(None) if h.posterior}
+
+
+def assert_row(row, trial, before, after, tolerance, about="all"):
+    old, new = masses(before), masses(after)
+    gains = ct.information_gain(before, about=about)
+    expected = {
+        "probability": math.exp(after.log_evidence - before.log_evidence),
+        "entropy_before": stats.entropy(list(old.values()), base=2),
+        "entropy_after": stats.entropy(list(new.values()), base=2),
+        "divergence": sum(p * math.log2(p / old[h]) for h, p in new.items()),
+        "possible": len(new),
+        "top_posterior": max(new.values()),
+        "expected_gain": ct.information_gain(before, [trial], about).item(),
+        "best_gain": gains.max(),
+    }
+    for (cause, effect), p in after.edges().stack().items():
+        if p:
+            expected[f"P({cause})" if effect == "effect" else f"P({cause} -> {effect})"] = p
+    if len(after.theories()) > 1:
+        expected |= {f"P(theory: {name})": p for name, p in after.theories().items()}
+    assert row[list(expected)].to_dict() == pytest.approx(expected, abs=tolerance)
+    assert gains[row["best_test"]] == pytest.approx(gains.max(), abs=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("theory", "trials", "given"),
+    [
+        (EITHER, "AB+ A- B? B-", {"objects": "ABC"}),
+        (GRID, "A-*2 AB+ C- BC+", {"known": {"B": True}}),
+        (ct.infer(GRID, "D- E- DE+").transfer(0.7), "A- AB+", {}),
+        (ct.BlicketTheory(ct.NoisyOr({"A": ct.Discrete([0.2, 0.9]), "B": 0.5})), "AB+ A-", {}),
+        (EITHER, "AB+ A-", {"engine": "pgmpy"}),
+        (ct.GraphTheory(form=NOISY), INTERVENTIONS, {}),
+        (ct.Candidates(GRAPHS, ct.NoisyOr(ct.Discrete([0.5, 0.9]), 0.1)), INTERVENTIONS, {}),
+        (ct.GraphTheory([ct.Relation("x", v) for v in "yz"], NOISY), INTERVENTIONS, {}),
+        (ct.GraphTheory(form=NOISY), ct.Trials(FRAME[["x", "z"]][:2], do=["x"], hidden="y"), {}),
+    ],
+)
+def test_each_row_is_what_infer_gives(theory, trials, given):
+    trials = ct.Trials.of(trials)
+    steps = [ct.infer(theory, trials.unobserved(), **given)]
+    for trial in trials:
+        steps.append(steps[-1].update([trial]))
+    for about in ("all", "form"):
+        table = ct.replay(theory, trials, about=about, **given)
+        assert list(table["trial"]) == list(range(1, len(trials) + 1))
+        for i, trial in enumerate(trials):
+            assert_row(table.iloc[i], trial, steps[i], steps[i + 1], 1e-9, about)
+    options = ct.replay(theory, trials, options=True, **given)
+    assert list(options.loc[options["chosen"], "option"]) == list(table["test"])
+    last = options[options["trial"] == len(trials)].set_index("option")
+    rivals = [ct.probability_gain(steps[-2]), ct.positive_testing(steps[-2])]
+    for score in [ct.information_gain(steps[-2], about=a) for a in ("all", "structure")] + rivals:
+        assert last[score.name].to_dict() == pytest.approx(score.to_dict(), abs=1e-9)
+
+
+def test_a_history_that_ends_in_the_priors_far_tail():
+    trials = ct.Trials.of("A- B- C- AB- AC- BC- ABC+ " * 12)
+    table = ct.replay(METER, trials)
+    for count in (7, 84):
+        before, after = (ct.infer(METER, trials.head(n)) for n in (count - 1, count))
+        assert_row(table.iloc[count - 1], "ABC", before, after, 1e-4)
+    chances = [ct.infer(METER, trials.head(n)).predict("ABC") for n in range(6, 84, 7)]
+    assert list(table["probability"][6::7]) == pytest.approx(chances, abs=1e-4)
+    assert after.parameters().loc["bias", "low"] > 2
+
+
+def test_a_hypothesis_comes_back_from_below_the_smallest_float():
+    table = ct.replay(ct.BlicketTheory(ct.NoisyOr(0.99, 0.01)), "A-*300 A+*300")
+    assert set(table["possible"]) == {2}
+    expected = ct.infer(ct.BlicketTheory(ct.NoisyOr(0.99, 0.01)), "A-*300 A+*300").causes()["A"]
+    assert table["P(A)"].iloc[-1] == pytest.approx(expected) and 0.01 < expected < 0.99
+
+
+def test_groups_in_any_order_and_in_small_blocks(monkeypatch):
+    histories = {"ann": "AB+ A- B-", "bo": "C+ A+"}
+    log = log_of(histories).take([0, 3, 1, 4, 2])
+    table = ct.replay(GRID, log, by="person")
+    assert list(table["person"]) == ["ann"] * 3 + ["bo"] * 2
+    alone = pd.concat([ct.replay(GRID, text, objects="ABC") for text in histories.values()])
+    pd.testing.assert_frame_equal(table.drop(columns="person"), alone.reset_index(drop=True))
+    monkeypatch.setattr("causal_theories.active.histories.BLOCK", 1)
+    pd.testing.assert_frame_equal(ct.replay(GRID, log, by="person"), table)
+
+
+def test_rows_that_are_not_one_history_give_a_warning():
+    log = log_of({"ann": "AB+ A- B+"}, trial=[1, 2, 1], machine=[1, 1, 2])
+    with pytest.warns(ct.FileWarning, match=r"goes back at trial 3 \(B\+\) of 'ann'"):
+        ct.replay(ANY, log, by="person")
+    with warnings.catch_warnings(action="error"):
+        summary = ct.summarise_replay(ct.replay(ANY, log, by=["person", "machine"]))
+    assert summary["tests"].to_dict() == {("ann", 1): 2, ("ann", 2): 1}
+
+
+def test_theory_and_objects_as_functions_of_the_group():
+    log = log_of({"ann": "AB+ A-", "bo": "CD+", "cy": "A+"})
+    table = ct.replay(
+        lambda person: EITHER if person == "bo" else ANY,
+        log,
+        by="person",
+        objects={"ann": "AB", "bo": "CDE", "cy": "AB"}.get,
+    )
+    assert list(table["person"]) == ["ann", "ann", "bo", "cy"]
+    assert list(table["possible"]) == [3, 1, 9, 2]
+
+
+def test_available_tests_may_follow_the_last_trial():
+    def one_move(last):
+        on = set(last.names if last else ())
+        return [on ^ {name} for name in "ABC"]
+
+    options = ct.replay(EITHER, "A- AB+", objects="ABC", available=one_move, options=["gain"])
+    assert options.groupby("trial")["option"].agg(set).tolist() == [{*"ABC"}, {"{}", "AB", "AC"}]
+    table = ct.replay(ANY, "AB+", objects="ABC", available=["ABC"])
+    assert table["best_test"].item() == "AB" and table["best_gain"].item() > 0
+
+
+def test_trials_that_were_seen_but_not_chosen():
+    log = log_of({"ann": "AB+ A- A- C+"}, own=["no", "yes", "yes", "yes"])
+    table = ct.replay(ANY, log, chosen="own")
+    summary = ct.summarise_replay(table).iloc[0]
+    assert summary[["tests", "resolved_after", "redundant", "possible"]].tolist() == [3, 3, 1, 1]
+    assert summary["efficiency"] == pytest.approx((stats.entropy([1, 2], base=2) + 0 + 1) / 3)
+    assert set(ct.replay(ANY, log, chosen="own", options=True)["trial"]) == {2, 3, 4}
+    repeated = ct.replay(ANY, "A+*2 B-", chosen=[True, False, True])
+    assert list(repeated["chosen"]) == [True, False, True]
+
+
+def test_reported_structures():
+    log = log_of({"ann": "AB+ A-", "bo": "B+"}, said=["", "AB", "[B]"])
+    expected = [ct.infer(EITHER, "AB+ A-").probability("AB"), 2 / 3]
+    by_column = ct.replay(EITHER, log, by="person", reported="said")
+    assert math.isnan(by_column["reported"][0])
+    by_group = ct.replay(EITHER, log, by="person", reported={"ann": {"A", "B"}, "bo": {"B"}})
+    for table in (by_column, by_group):
+        assert list(ct.summarise_replay(table)["reported"]) == pytest.approx(expected)
+    for theory, claims in [
+        (ct.Candidates(GRAPHS, NOISY), ["chain"]),
+        (ct.GraphTheory(form=NOISY), ["x -> y, y -> z", {("x", "y"), ("y", "z")}]),
+    ]:
+        expected = ct.infer(theory, INTERVENTIONS).probability(GRAPHS["chain"])
+        for claim in [*claims, GRAPHS["chain"]]:
+            table = ct.replay(theory, INTERVENTIONS, reported=claim)
+            assert table["reported"].iloc[-1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rate", [0.5, stats.uniform()])
+def test_an_impossible_history_is_reported_and_the_others_go_on(rate):
+    theory = ct.BlicketTheory(ct.ActivationLaw(), rate)
+    log = log_of({"ann": "A+ A- B+", "bo": "A+ B-"})
+    with pytest.warns(ImpossibleHistory, match=r"trial 2 \(A-\) of 'ann'"):
+        table = ct.replay(theory, log, by="person")
+        options = ct.replay(theory, log, by="person", options=True)
+    assert list(table["impossible"]) == [False, True, True, False, False]
+    assert table["probability"][1] == 0 and len(options) == 4 * 4
+    summary = ct.summarise_replay(table)
+    assert summary.loc["ann", "impossible_at"] == summary.loc["bo", "resolved_after"] == 2
+    with pytest.raises(ct.ImpossibleEvidence) as caught:
+        ct.replay(theory, "A+*2 A-")
+    assert caught.value.trial == 3
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"by": "who"}, "Unknown column"),
+        ({"objects": "A"}, "Unknown object 'B'"),
+        ({"chosen": [True]}, "each of the 2"),
+        ({"chosen": [True, 3]}, "True or False"),
+        ({"options": ["gian"]}, "Did you mean 'gain'"),
+        ({"reported": {"Z"}}, "Unknown object 'Z'"),
+        ({"reported": {"A": True}}, "each group's structure"),
+    ],
+)
+def test_bad_replays(given, message):
+    with pytest.raises(ct.BadInput, match=message):
+        ct.replay(ANY, "AB+ A-", **given)
+
+
+def test_too_many_hypotheses_are_refused():
+    with pytest.raises(ct.TooLarge, match="structures"):
+        ct.replay(ANY, "X1+", objects=[f"X{i}" for i in range(40)], available=[])
+    with pytest.raises(ct.TooLarge, match="follow 1,048,576 hypotheses"):
+        ct.replay(ct.BlicketTheory(NOISY), "X1+", objects=[f"X{i}" for i in range(20)])
+
+
+def test_the_ideal_learner_halves_the_hypotheses_and_beats_the_random_one():
+    theory = ct.BlicketTheory(ct.ActivationLaw())
+    ideal, soft, random = (
+        ct.simulate_learner(theory, "ABCD", policy=policy, temperature=0.3, episodes=15, budget=60)
+        for policy in ("ideal", "softmax", "random")
+    )
+    assert set(ideal.summary["resolved_after"]) == {4}
+    assert ideal.means()[["redundant", "efficiency", "accuracy"]].tolist() == [0, 1, 1]
+    assert 4 < soft.means()["tests"] < random.means()["tests"]
+    assert list(ideal.summary["truth"]) == list(random.summary["truth"])
+    assert pickle.loads(pickle.dumps(ideal)).steps.equals(ideal.steps)
+    assert "ideal" in repr(ideal) and "accuracy" in ideal._repr_html_()
+
+
+def test_ties_share_the_credit_and_a_truth_may_refute_the_learner():
+    short = ct.simulate_learner(
+        ct.BlicketTheory(ct.ActivationLaw()), "ABC", truth={"A"}, budget=1, episodes=2
+    )
+    assert list(short.summary["accuracy"]) == [0.25, 0.25]
+    broken = ct.infer(ct.BlicketTheory(ct.ActivationLaw()), "A- B-").best()
+    with pytest.warns(ImpossibleHistory):
+        lost = ct.simulate_learner(ANY, "AB", truth=[broken] * 8, policy="random")
+    assert set(lost.summary["accuracy"]) == {0}
+    with pytest.raises(ct.BadInput, match="rules out"):
+        ct.simulate_learner(ANY, "AB", truth=set())
+    with pytest.raises(ct.BadInput, match="as a set"):
+        ct.simulate_learner(ANY, "AB", truth=["A", "B"])
+
+
+def test_a_learner_of_graphs_with_a_hidden_variable():
+    theory = ct.Candidates(GRAPHS, NOISY)
+    played = ct.simulate_learner(theory, list("xyz"), truth=["chain", "fork"], budget=12)
+    assert list(played.summary["accuracy"]) == [1, 1] and list(played.summary["truth"]) == [*GRAPHS]
+    blind = ct.simulate_learner(theory, list("xyz"), hidden=["y"], budget=2, episodes=2)
+    assert not np.any(
+        blind.steps["test"].str.contains("y") | blind.steps["outcome"].str.contains("y")
+    )
+
+
+def test_answers_that_are_records_of_their_own(tmp_path):
+    (tmp_path / "log.jsonl").write_text(
+        '{"episode": 3, "event": "test", "objects": [0, 1], "outcome": true}\n'
+        '{"episode": 3, "event": "answer", "answer": [0]}\n'
+    )
+    log = ct.read_trials(tmp_path / "log.jsonl", where={"event": "test"})
+    theory = ct.BlicketTheory(ct.ActivationLaw())
+    steps = ct.replay(theory, log, by="episode", reported={3: [0]})
+    assert steps["reported"].tolist() == pytest.approx([1 / 3])
+    with pytest.raises(ct.BadInput, match="blank on every trial"):
+        ct.replay(theory, log, by="episode", reported="answer")
