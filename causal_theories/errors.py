@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 
 class CausalError(ValueError):
@@ -47,15 +50,47 @@ def whole(value: Any, what: str, least: int = 1) -> int:
     return int(value)
 
 
-def require_level(level: float) -> None:
+def number(value: Any, what: str, low: float = -math.inf, high: float = math.inf) -> float:
+    """Refuse anything but a finite number from ``low`` to ``high``."""
+    if isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high:
+        return float(value)
+    raise BadInput(f"{what} is {_shown(value)}, but it must be {allowed_range(low, high)}.")
+
+
+def positive(value: Any, what: str) -> float:
+    """Refuse anything but a finite number above 0."""
+    if isinstance(value, Real) and 0 < float(value) < math.inf:
+        return float(value)
+    raise BadInput(f"{what} is {_shown(value)}, but it must be a number above 0.")
+
+
+def truth(value: Any, what: str) -> bool:
+    """Take True, False, 1 or 0, and nothing that merely looks true."""
+    if isinstance(value, Real | np.bool_) and value in (0, 1):
+        return bool(value)
+    raise BadInput(f"{what} must be True or False (or 1 or 0), not {value!r}.")
+
+
+def require_level(level: Any) -> None:
     """Refuse a level that no interval can have."""
-    if not 0 < level < 1:
-        raise BadInput(f"level is {level}, but it must be between 0 and 1.")
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise BadInput(f"level is {_shown(level)}, but it must be between 0 and 1.")
+
+
+def allowed_range(low: float, high: float) -> str:
+    """Such as "between 0 and 1", for a message."""
+    if high < math.inf:
+        return f"between {low:g} and {high:g}"
+    return f"a finite number, at least {low:g}" if low > -math.inf else "a finite number"
+
+
+def _shown(value: object) -> str:
+    return str(value) if isinstance(value, Real) else repr(value)
 
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 trial" or "2,000 trials"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

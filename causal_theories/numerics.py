@@ -18,6 +18,9 @@ IMPOSSIBLE = -1e200
 NO_ROWS = np.zeros((0, 1))
 """An array of shape (rows, batch) with no rows, for a batch of any size."""
 
+BLOCK = 2**22
+"""The floats in one temporary array, 32 MB. Larger ones are no faster, and strain the budget."""
+
 MAX_WORK = 1e10
 """The most array operations that an exact method may plan: some tens of seconds."""
 
@@ -65,6 +68,12 @@ def logsumexp(x: Any, axis: int = -1) -> Array:
         return x.squeeze(axis)
     peak = np.maximum(x.max(axis, keepdims=True, initial=-np.inf), -1e300)
     return log(np.exp(x - peak).sum(axis)) + peak.squeeze(axis)
+
+
+def normalised(log_weights: Array, axis: int = -1) -> tuple[Array, Array]:
+    """The log of the total weight along an axis, and each weight's share. A total of 0 has none."""
+    total = logsumexp(log_weights, axis)
+    return total, np.exp(log_weights - np.expand_dims(np.maximum(total, -1e300), axis))
 
 
 def finite(x: Any) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput
-from ..evidence.notation import distinct_names
+from ..evidence.names import distinct_names
 from ..fitting import each, groups, held_out, minimise
 from ..fitting.parallel import by_group
 from ..numerics import Array

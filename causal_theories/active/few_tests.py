@@ -29,7 +29,7 @@ def answerable(live: Sequence[tuple[Belief, float]], menu: Menu, score: str) -> 
         return False
     beliefs = [belief for belief, _ in live]
     if score == "form_gain":
-        return all(belief.problem.method != "sampling" for belief in beliefs)
+        return all(not belief.structures_sampled for belief in beliefs)
     if score == "structure_gain":
         # With one theory and no uncertain parameter, the structure is all there is to learn.
         problem = beliefs[0].problem
@@ -65,8 +65,8 @@ def sums(live: Sequence[tuple[Belief, float]], menu: Menu, score: str) -> dict[s
 
 def _by_node(belief: Belief, outcomes: list[Any], noise: bool) -> tuple[Array, Array | None]:
     """P(outcome | node), and if asked and not the same, the entropy given the structure too."""
-    problem = belief.problem
-    if not noise or problem.method == "sampling":  # each particle has only one structure
+    problem = belief.solver
+    if not noise or belief.structures_sampled:  # each particle has only one structure
         return _conditional(belief, [problem.after(trial) for trial in outcomes]), None
     if isinstance(problem, CausesProblem):
         events = [*map(problem.after, outcomes), _placement_noise(belief, outcomes[0])]

@@ -73,6 +73,6 @@ def _scored(posterior: Posterior, tests: Any, name: str) -> pd.Series:
             f"Tests are scored against a posterior, not {posterior!r}. Before any trial, use "
             "infer(theory, objects=[...])."
         )
-    outlook = Outlook(posterior._beliefs)
+    outlook = Outlook(posterior.average)
     menu = outlook.bench.menu(tests)
     return posterior._marked(pd.Series(outlook.score(menu, name), menu.labels.view(), name=name))

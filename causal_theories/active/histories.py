@@ -14,9 +14,10 @@ from ..evidence.trials import Trials
 from ..inference import claims
 from ..inference.average import ModelAverage
 from ..inference.posterior import Posterior
-from ..networks.hypothesis import Generated, Hypothesis
+from ..networks.hypothesis import Hypothesis
 from ..numerics import IMPOSSIBLE, Array, draw, finite, most_floats, require_within, restored
 from ..theories.graphs.families import KINDS
+from ..theories.hypotheses import Generated
 from .joint_table import FLOOR, JointTable, possible
 from .scores import Outlook, Scorer
 from .testspace import Menu
@@ -38,7 +39,7 @@ class Histories:
     """The hypotheses of one prior, and what becomes of them."""
 
     def __init__(self, prior: Posterior) -> None:
-        self.outlook = Outlook(prior._beliefs)
+        self.outlook = Outlook(prior.average)
         self.bench, self.worlds = self.outlook.bench, self.outlook.worlds
         ends = np.cumsum([own.size for own in self.worlds]).tolist()
         self.spans = {

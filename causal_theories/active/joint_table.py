@@ -233,7 +233,7 @@ def _problem(belief: Belief) -> Any:
 def structure_count(belief: Belief) -> float:
     """How many structures `worlds_of` would list."""
     problem = _problem(belief)
-    if belief.problem.method == "sampling":
+    if belief.structures_sampled:
         return math.inf
     if not isinstance(problem, CausesProblem) or problem.count <= 2**20:
         return problem.count
@@ -248,7 +248,7 @@ def worlds_of(belief: Belief, log_share: float) -> JointTable:
         "Give known= for some links. The information_gain of a few given tests, about='all', "
         "needs no list."
     )
-    if belief.problem.method == "sampling":
+    if belief.structures_sampled:
         raise TooLarge(f"This needs a list of structures, but they were sampled. {mend}")
     what = "This needs a list of {} structures"
     require_within(structure_count(belief), most_floats() / 32, what, mend)

@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..evidence.observations import Observation, hidden_names
+from ..evidence.kinds import Observation
+from ..evidence.names import hidden_names
 from ..evidence.trials import Trials
 from ..inference import Posterior, infer, simulate
 from ..inference.simulation import world_of
-from ..networks.hypothesis import Drawn, Hypothesis
+from ..networks.hypothesis import Hypothesis
 from ..numerics import Array, draw, require_within
 from ..theories.base import Theory
+from ..theories.hypotheses import Drawn
 from .gain import gain_name
 from .histories import Histories
 from .replay import replay, summarise_replay
@@ -175,7 +177,7 @@ class _Learner:
         posterior, hidden = self.prior, self.histories.bench.hidden
         trials: list[Any] = []
         while len(trials) < budget:
-            outlook, menu = Outlook(posterior._beliefs), self.menu
+            outlook, menu = Outlook(posterior.average), self.menu
             if callable(self.available):
                 menu = outlook.bench.menu(self.available(trials[-1] if trials else None))
             gains = outlook.score(menu, self.score)
@@ -199,7 +201,7 @@ class _Learner:
     def accuracy(self, end: _End, world: Drawn) -> float:
         if end.posterior is None:
             return 0.0
-        logs = self.histories.log_masses(Outlook(end.posterior._beliefs))[0]
+        logs = self.histories.log_masses(Outlook(end.posterior.average))[0]
         return float(self.histories.having(world)[logs > logs.max() - 1e-9].mean())
 
 

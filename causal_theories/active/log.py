@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, require_known
-from ..evidence.observations import truth
+from ..errors import BadInput, require_known, truth
 from ..evidence.trials import Trials
 from ..files import FileWarning, cells
 from ..files.placed import split_names

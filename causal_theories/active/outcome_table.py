@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..numerics import MAX_WORK, Array, most_floats, require_within
+from ..theories.abilities import HasAttributes
 from ..theories.graphs.components import reachable
 from .joint_table import JointTable, possible
 from .subset_transform import bits
@@ -148,7 +149,7 @@ class Forecasts:
 
 def pool_attributes(belief: Any, by_node: Array) -> Array:
     """Sum over hidden attributes. They are integrated like parameters, but are not the form."""
-    if not belief.problem.attributes:
+    if not (isinstance(belief.problem, HasAttributes) and belief.problem.attributes):
         return by_node
     own = [row for path, row in belief.space.rows[-1].items() if path[0] != "has"]
     places = np.unique(belief.nodes.values[own].T, axis=0, return_inverse=True)[1].ravel()

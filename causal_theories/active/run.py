@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..evidence.notation import Placement, natural_order
+from ..evidence.kinds import Placement
+from ..evidence.names import natural_order
 from ..numerics import Array, most_floats, require_within
 from .histories import Histories, States
 from .joint_table import possible

@@ -29,7 +29,7 @@ class Outlook:
 
     def __init__(self, beliefs: ModelAverage) -> None:
         self.beliefs = beliefs
-        self.bench = Bench([belief.problems[-1] for belief in beliefs.all])
+        self.bench = Bench([belief.problem for belief in beliefs.all])
         self.live = [(self._unfolded(belief), share) for belief, share in beliefs.live]
 
     def _unfolded(self, belief: Belief) -> Belief:

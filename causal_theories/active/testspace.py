@@ -12,19 +12,14 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import (
-    Placement,
-    distinct_names,
-    label,
-    parse,
-    parse_intervention,
-    parse_objects,
-)
-from ..evidence.observations import Observation
-from ..evidence.trials import EFFECT
+from ..evidence.kinds import Observation, Placement
+from ..evidence.names import EFFECT, distinct_names, label
+from ..evidence.notation import parse, parse_intervention, parse_objects
 from ..numerics import Array, most_floats, require_within
+from ..theories.abilities import HasOwnTrials
 from ..theories.blickets.problem import CausesProblem
-from ..theories.problem import NEW_NAME, Problem
+from ..theories.problem import Problem
+from ..theories.system import NEW_NAME
 
 LIST_SOME = "List some tests, as in ['A', 'AB'] or [{'x': 1}]."
 
@@ -33,9 +28,8 @@ class Bench:
     """What can be done to one system, and seen of it. A test is a trial with no outcome."""
 
     def __init__(self, problems: Sequence[Problem]) -> None:
-        problems = [getattr(problem, "inner", problem) for problem in problems]
         for problem in problems:
-            if type(problem).outcomes is not Problem.outcomes:
+            if isinstance(problem, HasOwnTrials):
                 raise BadInput(
                     f"{type(problem.source).__name__} has no objects to place or variables to "
                     "force, so there are no tests to score. Use a theory of blickets or graphs."

@@ -3,7 +3,6 @@
 Each comes as a function of a table or of trials, and as a model that `fit` takes.
 """
 
-from ..theories.trapdoor import Decay, DoorLimit
 from .contingency import (
     Undefined,
     causal_power,
@@ -14,6 +13,7 @@ from .contingency import (
     table_trials,
 )
 from .cues import contingencies
+from .door import Decay, DoorLimit
 from .learners import deduction, k2, pc, rescorla_wagner
 from .models import (
     K2,

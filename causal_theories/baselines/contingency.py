@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import BadInput, require_known
-from ..evidence.notation import Placement, check_repeats
-from ..evidence.observations import truth
+from ..errors import BadInput, require_known, truth
+from ..evidence.kinds import Placement
+from ..evidence.notation import check_repeats
 from ..evidence.trials import Trials
 from ..forms import NoisyAndNot, NoisyOr
 from ..inference import infer

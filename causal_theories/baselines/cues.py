@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, require_known
-from ..evidence.notation import Placement
-from ..evidence.observations import Observation, truth
-from ..evidence.trials import EFFECT, Trials
+from ..errors import BadInput, require_known, truth
+from ..evidence.kinds import Observation, Placement
+from ..evidence.names import EFFECT
+from ..evidence.trials import Trials
 from ..numerics import Array
-from ..theories.base import as_objects
+from ..theories.system import as_objects
 
 
 class Cues(NamedTuple):

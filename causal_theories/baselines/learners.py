@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, ImpossibleEvidence
-from ..evidence.observations import truth
-from ..evidence.trials import EFFECT
+from ..errors import BadInput, ImpossibleEvidence, truth
+from ..evidence.names import EFFECT
 from ..forms import ActivationLaw
 from ..inference import infer
 from ..numerics import logsumexp, require_within

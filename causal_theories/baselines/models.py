@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import ImpossibleEvidence, require_known
-from ..evidence.observations import Observation
-from ..evidence.trials import EFFECT
+from ..evidence.kinds import Observation
+from ..evidence.names import EFFECT
 from ..fitting import Condition, Study
 from ..forms import NoisyOr
 from ..inference import Posterior

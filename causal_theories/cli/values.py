@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import distinct_names, parse_objects
+from ..evidence.names import distinct_names
+from ..evidence.notation import SIGNS, parse_objects
 from ..priors import Discrete, Parameter
-from ..theories.problem import SIGNS
 
 _SPELLINGS = (
     "Write a number (0.25), a fraction (1/6), a scipy.stats distribution ('beta(2, 2)') or a "

@@ -1,28 +1,32 @@
-"""Trials: the one type of evidence that every theory takes."""
+"""`Trials`: the one type of evidence that every theory takes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..errors import BadInput, counted, require_known
-from .notation import Placement, distinct_names, natural_order, parse
-from .observations import Observation, forced_in, hidden_names, observations_in, repeats_in, truth
+from ..display import html_table
+from ..errors import BadInput, counted, require_known, truth
+from ..numerics import Array
+from .frames import forced_in, observations_in, repeats_in
+from .kinds import Observation, Placement, Trial
+from .names import distinct_names, hidden_names, natural_order
+from .notation import parse
+from .tests import placed_names
 
-EFFECT = "effect"
-"""The variable that holds the outcome of a blicket trial."""
+_ROWS_IN_TEXT, _ROWS_IN_NOTEBOOK = 6, 10  # a line's worth, and a glance's worth
 
 
 class Trials:
     """An ordered record of trials, in which each distinct trial is stored once.
 
-    A trial is any hashable record whose ``names`` are the objects that it mentions: a placement,
-    a row of values, a drop or a choice.
+    A trial is a placement, a row of values, a drop or a choice.
 
     Parameters
     ----------
@@ -51,9 +55,9 @@ class Trials:
     Trials(4: AB+; A-*3)
     """
 
-    distinct: tuple[Any, ...]
-    codes: np.ndarray  # for each row, its place in ``distinct``
-    repeats: np.ndarray  # for each row, how many times it happened
+    distinct: tuple[Trial, ...]
+    codes: Array  # for each row, its place in ``distinct``
+    repeats: Array  # for each row, how many times it happened
     names: tuple[str, ...]
     hidden: tuple[str, ...]
     extra: pd.DataFrame | None
@@ -77,20 +81,21 @@ class Trials:
         if counts is not None:
             require_known([counts], list(frame), "column")
             repeats, frame = repeats_in(frame[counts]), frame.drop(columns=counts)
-        unseen = hidden_names(hidden)
-        for name in unseen:
+        hidden = hidden_names(hidden)
+        for name in hidden:
             if name in frame and frame[name].notna().any():
                 raise BadInput(f"{name!r} is declared hidden but has values. Drop its column.")
-        distinct, codes = observations_in(frame, forced_in(frame, do), unseen)
-        names = tuple(dict.fromkeys([*frame, *unseen]))
-        vars(self).update(vars(Trials.coded(distinct, codes, repeats, names, unseen)))
+        distinct, self.codes = observations_in(frame, forced_in(frame, do), hidden)
+        self.distinct, self.repeats = tuple(distinct), repeats
+        self.names, self.hidden = tuple(dict.fromkeys([*frame, *hidden])), hidden
+        self.extra = None
 
     @classmethod
     def coded(
         cls,
-        distinct: Iterable[Any],
-        codes: Any,
-        repeats: Any,
+        distinct: Iterable[Trial],
+        codes: ArrayLike,
+        repeats: ArrayLike,
         names: Iterable[str] | None = None,
         hidden: tuple[str, ...] = (),
         extra: pd.DataFrame | None = None,
@@ -107,35 +112,49 @@ class Trials:
     @classmethod
     def of(cls, evidence: Any) -> Trials:
         """Take notation, ``(objects, outcome)`` pairs, drops, choices or a frame as trials."""
+        rows: Sequence[Trial]
         if isinstance(evidence, Trials):
             return evidence
+        if isinstance(evidence, pd.DataFrame | Mapping):
+            return cls(evidence)
         if isinstance(evidence, str):
             rows, repeats = parse(evidence)
-        elif isinstance(evidence, pd.DataFrame | Mapping):
-            return cls(evidence)
-        elif hasattr(evidence, "names") or isinstance(evidence, Iterable):
-            rows = _trials([evidence] if hasattr(evidence, "names") else evidence)
+        elif isinstance(evidence, Trial):
+            rows, repeats = [evidence], [1]
+        elif isinstance(evidence, Iterable):
+            rows = [_as_trial(item) for item in evidence]
             repeats = [1] * len(rows)
         else:
             raise BadInput(
                 f"Cannot take {evidence!r} as trials. Pass notation such as 'AB+ A-', a list of "
                 "(objects, outcome) pairs, or Trials. For a file, use read_trials."
             )
-        places: dict[Any, int] = {}
+        places: dict[Trial, int] = {}
         codes = [places.setdefault(row, len(places)) for row in rows]
         return cls.coded(places, codes, repeats)
 
     @cached_property
-    def tally(self) -> dict[Any, int]:
+    def tally(self) -> dict[Trial, int]:
         """How many times each distinct trial happened."""
         totals = np.bincount(self.codes, self.repeats, len(self.distinct)).tolist()
         return {trial: int(total) for trial, total in zip(self.distinct, totals) if total}
 
-    def rows(self) -> Iterator[tuple[Any, int]]:
-        """Each row's trial and repeat count, in order."""
-        return zip(map(self.distinct.__getitem__, self.codes.tolist()), self.repeats.tolist())
+    @property
+    def places_objects(self) -> bool:
+        """Whether any trial places objects and watches one effect."""
+        return any(trial.places_objects for trial in self.distinct)
 
-    def take(self, rows: Any) -> Trials:
+    @property
+    def observations(self) -> list[Observation]:
+        """The distinct trials that are rows of variables."""
+        return [trial for trial in self.distinct if isinstance(trial, Observation)]
+
+    def rows(self) -> Iterator[tuple[Trial, int]]:
+        """Each row's trial and repeat count, in order."""
+        trials = (self.distinct[code] for code in self.codes.tolist())
+        return zip(trials, self.repeats.tolist())
+
+    def take(self, rows: Array | Sequence[int] | slice) -> Trials:
         """The rows at these positions."""
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         extra = None if self.extra is None else self.extra.iloc[rows]
@@ -149,39 +168,24 @@ class Trials:
         first.repeats = np.minimum(first.repeats, count - before[before < count])
         return first
 
+    def numbered(self, number: int) -> Trial:
+        """One trial, counting from 1 and with repeats."""
+        row = np.searchsorted(np.cumsum(self.repeats), number)
+        return self.distinct[self.codes[row]]
+
     def unobserved(self) -> Trials:
         """A record that mentions the same variables, and tells nothing."""
-        blank = [
-            trial._replace(outcome=None)
-            if isinstance(trial, Placement)
-            else Observation(trial.do, (), (*dict(trial.seen), *trial.unseen))
-            for trial in self.distinct
-            if isinstance(trial, Placement | Observation)
-        ]
-        return self.coded(blank, range(len(blank)), [0] * len(blank), self.names, self.hidden)
+        blanks = [blank for trial in self.distinct if (blank := trial.blank()) is not None]
+        return self.coded(blanks, range(len(blanks)), [0] * len(blanks), self.names, self.hidden)
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each row of the record. A forced variable also has a column ``do(name)``."""
-        rows = []
-        for trial in self.distinct:
-            if isinstance(trial, Observation):
-                rows.append(dict(trial.do + trial.seen) | {f"do({v})": True for v, _ in trial.do})
-            elif isinstance(trial, Placement):
-                rows.append({"objects": ", ".join(trial.names), "outcome": trial.outcome})
-            else:
-                rows.append(vars(trial))
-        frame = pd.DataFrame(rows)
-        flags = [name for name in frame if name.startswith("do(") and name not in self.names]
-        frame[flags] = frame[flags].notna()
-        frame = frame.iloc[self.codes].reset_index(drop=True)
-        frame = frame.assign(count=self.repeats) if (self.repeats != 1).any() else frame
-        return (
-            frame
-            if self.extra is None
-            else self.extra.reset_index(drop=True).join(frame, lsuffix="_")
-        )
+    def pooled(self) -> Trials:
+        """These trials as the experience of one learner, without the other columns.
 
-    def groupby(self, by: str | list[str]) -> Iterator[tuple[Any, Trials]]:
+        `infer` refuses a log of several participants, unless it is pooled in this way.
+        """
+        return self.coded(self.distinct, self.codes, self.repeats, self.names, self.hidden)
+
+    def groupby(self, by: str | list[str]) -> Iterator[tuple[Hashable, Trials]]:
         """Split by other columns, in order of first appearance. Each part keeps all the names."""
         extra = pd.DataFrame() if self.extra is None else self.extra
         require_known([by] if isinstance(by, str) else by, list(extra), "column")
@@ -189,60 +193,65 @@ class Trials:
         for key, rows in sorted(groups.items(), key=lambda group: group[1][0]):
             yield key, self.take(rows)
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each row of the record. A forced variable also has a column ``do(name)``."""
+        frame = pd.DataFrame([trial.columns() for trial in self.distinct])
+        flags = [name for name in frame if name.startswith("do(") and name not in self.names]
+        frame[flags] = frame[flags].notna()
+        frame = frame.iloc[self.codes].reset_index(drop=True)
+        if (self.repeats != 1).any():
+            name = "count"
+            while name in frame:  # a variable may have that name
+                name += "_"
+            frame[name] = self.repeats
+        if self.extra is not None:
+            frame = self.extra.reset_index(drop=True).join(frame, lsuffix="_")
+        return frame
+
     def __add__(self, other: Any) -> Trials:
         other = Trials.of(other)
         places = {trial: i for i, trial in enumerate(self.distinct)}
         moved = np.array([places.setdefault(t, len(places)) for t in other.distinct], np.intp)
-        extras = [part.extra for part in (self, other) if part.extra is not None]
+        extra = None
+        if self.extra is not None or other.extra is not None:
+            extra = pd.concat([self._other_columns(), other._other_columns()], ignore_index=True)
         return self.coded(
             places,
             np.concatenate([self.codes, moved[other.codes]]),
             np.concatenate([self.repeats, other.repeats]),
             dict.fromkeys(self.names + other.names),
             tuple(dict.fromkeys(self.hidden + other.hidden)),
-            pd.concat(extras, ignore_index=True) if len(extras) == 2 else None,
+            extra,
         )
+
+    def _other_columns(self) -> pd.DataFrame:
+        return pd.DataFrame(index=range(len(self.codes))) if self.extra is None else self.extra
 
     def __len__(self) -> int:
         return sum(self.tally.values())
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Trial]:
         return chain.from_iterable(repeat(trial, count) for trial, count in self.rows())
 
     def __repr__(self) -> str:
-        first = self.take(slice(6)).rows()
-        shown = [_repeated(trial, count) for trial, count in first]
-        return f"Trials({len(self):,}: {'; '.join(shown + ['...'] * (len(self.codes) > 6))})"
+        first = self.take(slice(_ROWS_IN_TEXT)).rows()
+        shown = [str(trial) if count == 1 else trial.repeated(count) for trial, count in first]
+        if len(self.codes) > _ROWS_IN_TEXT:
+            shown.append("...")
+        return f"Trials({len(self):,}: {'; '.join(shown)})"
 
     def _repr_html_(self) -> str:
-        table = self.take(slice(10)).to_frame().to_html(na_rep="")
-        return f"<p>{counted(len(self), 'trial')}</p>{table}{'<p>…</p>' * (len(self.codes) > 10)}"
+        caption = counted(len(self), "trial")
+        if len(self.codes) > _ROWS_IN_NOTEBOOK:
+            caption += f", of which these are the first {_ROWS_IN_NOTEBOOK} rows"
+        return html_table(caption, self.take(slice(_ROWS_IN_NOTEBOOK)).to_frame())
 
 
-def _repeated(trial: Any, count: int) -> str:
-    if count == 1:
-        return str(trial)
-    return f"({trial})*{count}" if isinstance(trial, Observation) else f"{trial}*{count}"
-
-
-def _trials(items: Iterable[Any]) -> list[Any]:
-    """Each item as a trial. A plain pair that has been met before is not checked again."""
-    met: dict[Any, Any] = {}
-    rows = []
-    for item in items:
-        pair = type(item) is tuple and len(item) == 2 and type(item[0]) is list
-        if pair and type(item[1]) is bool and set(map(type, item[0])) <= {str}:
-            key = (item[1], *item[0])
-            rows.append(met.get(key) or met.setdefault(key, _trial(item)))
-        else:
-            rows.append(_trial(item))
-    return rows
-
-
-def _trial(item: Any) -> Any:
-    if hasattr(item, "names"):
+def _as_trial(item: Any) -> Trial:
+    """A trial as it is, or a placement from an ``(objects, outcome)`` pair."""
+    if isinstance(item, Trial):
         return item
-    if not isinstance(item, (tuple, list)) or len(item) != 2 or not hasattr(item[0], "__iter__"):
+    if not (isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], Iterable)):
         raise BadInput(
             f"Cannot take {item!r} as a trial. Write a pair such as (['red', 'blue'], True), or "
             "put all the trials in one string of notation."
@@ -250,10 +259,10 @@ def _trial(item: Any) -> Any:
     names, outcome = item
     if isinstance(names, str):
         raise BadInput(f"The objects of {item!r} must be a list, such as [{names!r}].")
-    if outcome is not True and outcome is not False:
+    if not isinstance(outcome, bool):
         blank = np.ndim(outcome) == 0 and pd.isna(outcome)
         outcome = None if blank else truth(outcome, f"The outcome of {item!r}")
-    return Placement(distinct_names(sorted(names) if isinstance(names, set) else names), outcome)
+    return Placement(placed_names(names), outcome)
 
 
 NO_TRIALS = Trials.of([])

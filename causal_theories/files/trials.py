@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..errors import BadInput, listing
-from ..evidence.notation import Placement
+from ..evidence.kinds import Placement
 from ..evidence.trials import Trials
 from . import cells, placed
 from .sources import Reading, Source, as_list, read_table

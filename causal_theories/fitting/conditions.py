@@ -10,10 +10,12 @@ from numbers import Integral, Real
 from typing import Any
 
 from ..errors import BadInput, counted, require_known
-from ..evidence.observations import Observation
-from ..evidence.trials import EFFECT, Trials
+from ..evidence.kinds import Observation
+from ..evidence.names import EFFECT
+from ..evidence.trials import Trials
 from ..inference import Posterior, infer
-from ..theories.base import Theory, as_objects
+from ..theories.base import Theory
+from ..theories.system import as_objects
 from .questions import Structure, as_question, as_structures
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from ..errors import BadInput, CausalError
 from ..numerics import Array
 from ..theories.base import Theory
-from ..theories.problem import System
+from ..theories.system import System
 from .conditions import Condition
 from .questions import answers
 from .reweighting import HeldNodes, Step, Unsuited

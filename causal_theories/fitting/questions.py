@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import label
-from ..evidence.observations import Observation
-from ..evidence.trials import EFFECT, Trials
+from ..evidence.kinds import Observation
+from ..evidence.names import EFFECT, label
+from ..evidence.trials import Trials
 from ..inference import Posterior
 from ..networks.hypothesis import digraph
 from ..numerics import Array, require_within

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import TooLarge
+from ..evidence.notation import Link
 from ..inference.posterior import Posterior
 from ..integration.lattice import normal
 from ..integration.space import Space
@@ -22,7 +23,7 @@ from ..numerics import Array, log, logsumexp, most_floats
 from ..priors import Continuous
 from ..theories.base import Theory
 from ..theories.integral import Branch
-from ..theories.problem import Link, System
+from ..theories.system import System
 
 _REACH = 8
 _STEPS = {0: 1, 1: 1 / 32, 2: 1 / 8, 3: 1 / 2}  # of the lattice, by the number of its axes
@@ -221,7 +222,7 @@ def drawn_theories(
     """Draw theories whose parameters are numbers: the distinct ones, and each draw's place."""
     theories: list[Theory] = []
     places = []
-    for belief, values, _ in posterior._draws(count, rng):
+    for belief, values, _ in posterior.draws(count, rng):
         distinct, codes = np.unique(values.T, axis=0, return_inverse=True)
         places.append(len(theories) + codes.ravel())
         theories += [belief.bound(row) for row in distinct.tolist()]

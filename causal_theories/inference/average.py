@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, ImpossibleEvidence
-from ..evidence.notation import Placement
+from ..evidence.notation import Link
 from ..theories.base import Theory
 from ..theories.belief import Belief
-from ..theories.listed import PgmpyProblem
-from ..theories.problem import Link, LogMass, Problem, System
+from ..theories.problem import LogMass, Problem, merged_links
+from ..theories.system import System
 
 
 class ModelAverage:
@@ -31,13 +31,13 @@ class ModelAverage:
 
     def __init__(self, theory: Theory, system: System) -> None:
         self.theory, self.system = theory, system
-        self.all = [Belief(branch, _problem(branch.theory, system)) for branch in theory.branches()]
+        self.all = [Belief(branch, branch.theory.problem(system)) for branch in theory.branches()]
         masses = [belief.log_mass for belief in self.all]
         self.log_total = masses[0] if len(masses) == 1 else float(np.logaddexp.reduce(masses))
         self.live = [(b, b.log_mass - self.log_total) for b in self.all if b.log_mass > -math.inf]
-        self.problem = self.all[0].problems[-1]
+        self.problem = self.all[0].problem
         self.mixed = bool(self.all[0].branch.name)
-        if self.mixed and any(isinstance(trial, Placement) for trial in system.trials.distinct):
+        if self.mixed and system.trials.places_objects:
             self.shared("effect")
 
     @cached_property
@@ -52,13 +52,13 @@ class ModelAverage:
 
     def log_probability(self, event: Callable[[Problem], LogMass | None]) -> float:
         """Of an event that each problem can weigh. None stands for impossible."""
-        masses = [(belief, weight, event(belief.problem)) for belief, weight in self.live]
+        masses = [(belief, weight, event(belief.solver)) for belief, weight in self.live]
         logs = [weight + belief.log_probability(mass) for belief, weight, mass in masses if mass]
         return min(0.0, float(np.logaddexp.reduce(logs, axis=None)))
 
     def log_given(self, known: dict[Link, Any]) -> float:
         """log P(these links), with the parameters integrated afresh for them."""
-        merged = self.problem.merged(known)
+        merged = merged_links(self.problem.resolve(self.system.known), self.problem.resolve(known))
         if merged is None or any(belief.sample for belief in self.all):
             return self.log_probability(lambda problem: problem.given(known))
         return (
@@ -104,8 +104,3 @@ class ModelAverage:
             "that allows for noise, such as a form with miss= and false_alarm=.",
             first,
         )
-
-
-def _problem(theory: Theory, system: System) -> Problem:
-    problem = theory.problem(system)
-    return PgmpyProblem(problem) if system.engine == "pgmpy" and problem.replaceable else problem

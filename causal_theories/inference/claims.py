@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, ImpossibleEvidence, require_known
-from ..evidence.notation import parse_objects
-from ..evidence.observations import Observation
+from ..errors import BadInput, ImpossibleEvidence, listing, require_known
+from ..evidence.kinds import Observation, Placement, Trial
+from ..evidence.notation import SIGNS, Link, parse_objects
+from ..evidence.tests import placed_names
 from ..networks.hypothesis import Hypothesis
 from ..numerics import require_within
-from ..theories.problem import SIGNS, Link, Problem
+from ..theories.abilities import HasOwnTrials
+from ..theories.problem import Problem
+from ..theories.system import NEW_NAME
 from .average import ModelAverage
 
 
@@ -77,7 +80,7 @@ def query(beliefs: ModelAverage, variable: Any, given: Any, do: Any) -> Any:
     require_known([*seen, *forced, *(asked or [str(variable)])], beliefs.variables, "variable")
     for name in seen.keys() & forced.keys():
         raise BadInput(f"{name!r} is both given and forced. Keep it in one of given= and do=.")
-    for name in {v for belief in beliefs.all for v in belief.problems[-1].inputs} - {*forced}:
+    for name in {v for belief in beliefs.all for v in belief.problem.inputs} - {*forced}:
         raise BadInput(
             f"Placing {name!r} is an intervention, so it must be in do=. To ask about a "
             "placement use predict, and about an object use causes."
@@ -104,3 +107,23 @@ def query(beliefs: ModelAverage, variable: Any, given: Any, do: Any) -> Any:
     if set(states) == {0, 1}:
         return chance({name: 1})
     return pd.Series({state: chance({name: state}) for state in states}, name=name)
+
+
+def predicted(problem: Problem, test: Any, details: Mapping[str, Any]) -> Any:
+    """What `Posterior.predict` asks about: a trial, or a mapping from labels to trials."""
+    if isinstance(problem, HasOwnTrials):
+        return problem.outcomes(test, **details)
+    if details:
+        raise BadInput(
+            f"This theory's predict takes only the objects placed, not {listing(details)}."
+        )
+    if problem.effect is None or isinstance(test, Mapping) or not isinstance(test, Iterable):
+        raise BadInput(
+            "predict takes the objects placed, as 'AB' or a list of names, where there is one "
+            f"effect. For values of variables, as in {test!r}, use query."
+        )
+    names = (
+        test.as_placement(problem.effect).names if isinstance(test, Trial) else placed_names(test)
+    )
+    require_known(names, set(problem.system.objects), mend=NEW_NAME)
+    return Placement(names, True)

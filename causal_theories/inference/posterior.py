@@ -12,12 +12,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, ImpossibleEvidence, counted, require_known, require_level, whole
-from ..evidence.trials import EFFECT, Trials
-from ..networks.hypothesis import Drawn, Hypothesis
+from ..evidence.names import EFFECT
+from ..evidence.notation import SIGNS, Link
+from ..evidence.trials import Trials
+from ..networks.hypothesis import Hypothesis
 from ..numerics import most_floats, require_within
-from ..theories.base import Theory, as_objects
+from ..theories.abilities import HasAttributes
+from ..theories.base import Theory
+from ..theories.hypotheses import Drawn
 from ..theories.mixture import Trained
-from ..theories.problem import NEW_NAME, SIGNS, Link, Objects, System
+from ..theories.system import NEW_NAME, Objects, System, as_objects
 from . import claims, summaries, utilities
 from .average import ModelAverage
 
@@ -75,29 +79,29 @@ class Posterior:
     def __init__(self, theory: Theory, system: System) -> None:
         if system.objects != system.trials.names:
             _require_objects(theory, system)
-        self._beliefs = ModelAverage(theory, system)
-        if not self._beliefs.live:
-            raise self._beliefs.refutation()
+        self.average = ModelAverage(theory, system)
+        if not self.average.live:
+            raise self.average.refutation()
 
     @property
     def theory(self) -> Theory:
         """The theory that was given to `infer`."""
-        return self._beliefs.theory
+        return self.average.theory
 
     @property
     def trials(self) -> Trials:
         """All the trials so far."""
-        return self._beliefs.system.trials
+        return self.average.system.trials
 
     @property
     def objects(self) -> tuple[str, ...]:
         """The objects or variables, which are fixed at `infer`."""
-        return self._beliefs.system.objects
+        return self.average.system.objects
 
     @property
     def log_evidence(self) -> float:
         """ln P(outcomes | what was placed or forced, ``known``, the theory and its training)."""
-        beliefs = self._beliefs
+        beliefs = self.average
         if not len(self.trials):
             return 0.0
         return beliefs.log_total - (beliefs.prior.log_total if beliefs.system.known else 0)
@@ -105,12 +109,12 @@ class Posterior:
     @property
     def method(self) -> str:
         """The methods that were used."""
-        return "; ".join(dict.fromkeys(belief.method for belief in self._beliefs.all))
+        return "; ".join(dict.fromkeys(belief.method for belief in self.average.all))
 
     @property
     def approximate(self) -> bool:
         """Whether the answers come from sampling. If so, see `errors`."""
-        return any(belief.approximate for belief, _ in self._beliefs.live)
+        return any(belief.approximate for belief, _ in self.average.live)
 
     @property
     def error(self) -> float:
@@ -118,8 +122,8 @@ class Posterior:
 
         If sampled, it is a standard error. For preferences it is a bound of five standard errors.
         """
-        errors = summaries.link_errors(self._beliefs).values()
-        return max(errors, default=max(belief.error for belief, _ in self._beliefs.live))
+        errors = summaries.link_errors(self.average).values()
+        return max(errors, default=max(belief.error for belief, _ in self.average.live))
 
     def _marked(self, table: Any) -> Any:
         if self.approximate:
@@ -131,7 +135,7 @@ class Posterior:
         return table
 
     def _by_cause(self, values: dict[Link, float], effect: str | None, name: str) -> pd.Series:
-        beliefs = self._beliefs
+        beliefs = self.average
         effect = beliefs.shared("effect") if effect is None else effect
         if effect is None:
             raise BadInput("This theory has no single effect. Use causes(effect), or edges().")
@@ -142,13 +146,13 @@ class Posterior:
 
     def causes(self, effect: str | None = None) -> pd.Series:
         """The probability that each object causes the effect. Name it if there are several."""
-        return self._by_cause(summaries.link_probabilities(self._beliefs), effect, "P(cause)")
+        return self._by_cause(summaries.link_probabilities(self.average), effect, "P(cause)")
 
     def errors(self) -> pd.Series | pd.DataFrame:
         """The estimated error of each of `causes`, or of `edges` if there are several effects."""
-        errors = summaries.link_errors(self._beliefs)
-        if self._beliefs.problem.effect is None:
-            return summaries.square(self._beliefs, errors)
+        errors = summaries.link_errors(self.average)
+        if self.average.problem.effect is None:
+            return summaries.square(self.average, errors)
         return self._by_cause(errors, None, "error")
 
     def edges(self, log_odds: bool = False, sign: str | None = None) -> pd.DataFrame:
@@ -156,27 +160,29 @@ class Posterior:
 
         ``log_odds`` stays exact where a probability would round to 0 or 1.
         """
-        values = summaries.link_probabilities(self._beliefs)
+        values = summaries.link_probabilities(self.average)
         if sign is not None:
             require_known([sign], SIGNS, "sign")
             values = {link: self.probability({link: sign}) for link in values}
         if log_odds:
             values = {
-                link: claims.log_odds(self._beliefs, link, p, sign) for link, p in values.items()
+                link: claims.log_odds(self.average, link, p, sign) for link, p in values.items()
             }
-        return self._marked(summaries.square(self._beliefs, values, -np.inf if log_odds else 0.0))
+        return self._marked(summaries.square(self.average, values, -np.inf if log_odds else 0.0))
 
     def paths(self) -> pd.DataFrame:
         """P(the row causes the column, directly or through other variables)."""
         return self._marked(
-            summaries.square(self._beliefs, summaries.path_probabilities(self._beliefs))
+            summaries.square(self.average, summaries.path_probabilities(self.average))
         )
 
     def attributes(self) -> pd.Series:
         """The probability that each object has each hidden attribute of a `GraphTheory`."""
         pooled: dict[Any, float] = {}
-        for belief, weight in self._beliefs.live:
-            for key in belief.problem.attributes:
+        for belief, weight in self.average.live:
+            for key in (
+                belief.problem.attributes if isinstance(belief.problem, HasAttributes) else ()
+            ):
                 mean = belief.mean(lambda theory, key=key: theory.has[key])  # type: ignore[misc]
                 pooled[key] = pooled.get(key, 0.0) + math.exp(weight) * mean
         index = pd.MultiIndex.from_tuples(pooled, names=["object", "attribute"])
@@ -184,14 +190,14 @@ class Posterior:
 
     def theories(self) -> pd.Series:
         """The probability of each theory of a mixture."""
-        beliefs = self._beliefs
+        beliefs = self.average
         names = [b.branch.name or type(b.branch.theory).__name__ for b in beliefs.all]
         weights = [math.exp(belief.log_mass - beliefs.log_total) for belief in beliefs.all]
         return self._marked(pd.Series(weights, pd.Index(names, name="theory"), name="P(theory)"))
 
     def log_evidences(self) -> pd.Series:
         """The `log_evidence` of each theory of a mixture on its own."""
-        pairs = zip(self._beliefs.all, self._beliefs.prior.all)
+        pairs = zip(self.average.all, self.average.prior.all)
         logs = [b.log_total - a.log_total if a.log_total > -np.inf else -np.inf for b, a in pairs]
         return self._marked(pd.Series(logs, self.theories().index, name="log evidence"))
 
@@ -211,13 +217,13 @@ class Posterior:
         require_level(level)
         rows = {
             (belief.branch.name, name): row
-            for belief, _ in self._beliefs.live
+            for belief, _ in self.average.live
             for name, row in summaries.parameter_rows(belief, level).items()
         }
         return self._table(rows, "parameter", ["mean", "sd", "low", "high"])
 
     def _table(self, rows: dict[Any, Any], kind: str, columns: list[str]) -> pd.DataFrame:
-        if self._beliefs.mixed:
+        if self.average.mixed:
             index = pd.MultiIndex.from_tuples(rows, names=["theory", kind])
         else:
             index = pd.Index([name for _, name in rows], dtype=str, name=kind)
@@ -225,7 +231,7 @@ class Posterior:
 
     def ranked(self, top: int | None = 10) -> list[Hypothesis]:
         """The most probable hypotheses, best first. ``top=None`` lists them all."""
-        return [*summaries.ranked(self._beliefs, None if top is None else whole(top, "top"))]
+        return [*summaries.ranked(self.average, None if top is None else whole(top, "top"))]
 
     def best(self) -> Hypothesis:
         """The most probable hypothesis."""
@@ -259,7 +265,7 @@ class Posterior:
         >>> round(posterior.probability(lambda A, B: A != B), 3)
         0.667
         """
-        return claims.probability(self._beliefs, claim, about)
+        return claims.probability(self.average, claim, about)
 
     def predict(self, test: Any, **details: Any) -> Any:
         """The probability of the next outcome.
@@ -267,7 +273,7 @@ class Posterior:
         For objects placed (notation, or a list of names) it is that of the effect. For a `Drop` it
         is that of the drop. For options, with ``agent=``, it is a Series of each being chosen.
         """
-        asked = self._beliefs.problem.outcomes(test, **details)
+        asked = claims.predicted(self.average.problem, test, details)
         if isinstance(asked, Mapping):
             return self._marked(
                 pd.Series({k: self._chance(t) for k, t in asked.items()}, name="P(choice)")
@@ -281,14 +287,14 @@ class Posterior:
 
         With no options, it is of each feature's weight. ``features`` describes new options.
         """
-        return self._marked(utilities.utilities(self._beliefs, options, agent, features, level))
+        return self._marked(utilities.utilities(self.average, options, agent, features, level))
 
     def features(self, hidden: str) -> pd.Series:
         """The probability that a hidden object of a `PreferenceTheory` has each feature."""
-        return self._marked(utilities.hidden_features(self._beliefs, hidden))
+        return self._marked(utilities.hidden_features(self.average, hidden))
 
     def _chance(self, trial: Any) -> float:
-        return math.exp(self._beliefs.log_probability(lambda problem: problem.after(trial)))
+        return math.exp(self.average.log_probability(lambda problem: problem.after(trial)))
 
     def query(
         self,
@@ -301,11 +307,11 @@ class Posterior:
         It is a float for a binary variable's being on, or for a mapping from variables to values,
         and otherwise a Series by state. What is ``given`` is evidence about the hypotheses too.
         """
-        answer = claims.query(self._beliefs, variable, given, do)
+        answer = claims.query(self.average, variable, given, do)
         return self._marked(answer) if isinstance(answer, pd.Series) else answer
 
-    def _draws(self, count: int, rng: np.random.Generator) -> list[Any]:
-        live = self._beliefs.live
+    def draws(self, count: int, rng: np.random.Generator) -> list[Any]:
+        live = self.average.live
         weights = np.exp([weight for _, weight in live])
         counts = rng.multinomial(count, weights / weights.sum())
         return [(belief, *belief.draw(n, rng)) for (belief, _), n in zip(live, counts) if n]
@@ -315,12 +321,12 @@ class Posterior:
 
         A structure is a frozenset of causes or of links, or a candidate's name.
         """
-        size = whole(count, "count") * (len(self._beliefs.variables) + 20)
+        size = whole(count, "count") * (len(self.average.variables) + 20)
         require_within(size, most_floats(), "These samples would hold {} values", "Draw fewer.")
         rng, parts = np.random.default_rng(seed), []
-        for belief, values, structures in self._draws(count, rng):
-            problem = belief.problems[-1]
-            columns = {"theory": belief.branch.name} if self._beliefs.mixed else {}
+        for belief, values, structures in self.draws(count, rng):
+            problem = belief.problem
+            columns = {"theory": belief.branch.name} if self.average.mixed else {}
             columns["structure"] = pd.Series(list(map(problem.public, structures)), dtype=object)
             for slot in problem.theory.slots:
                 columns[slot.name] = values[belief.space.rows[-1][slot.path]]
@@ -330,12 +336,12 @@ class Posterior:
     def draw(self, seed: Any = 0) -> Hypothesis:
         """One structure with one value of each parameter: a hidden truth for `simulate`."""
         rng = np.random.default_rng(seed)
-        ((belief, values, (structure,)),) = self._draws(1, rng)
+        ((belief, values, (structure,)),) = self.draws(1, rng)
         return Drawn(belief, structure, values, rng)
 
     def update(self, trials: Any) -> Posterior:
         """The posterior after more trials with the same objects."""
-        system = self._beliefs.system
+        system = self.average.system
         return Posterior(self.theory, system._replace(trials=system.trials + trials))
 
     def transfer(self, shared: float = 1.0) -> Theory:
@@ -346,7 +352,7 @@ class Posterior:
         """
         if not (isinstance(shared, Real) and 0 <= shared <= 1):
             raise BadInput(f"shared is {shared!r}, but it must be a number between 0 and 1.")
-        beliefs, theory = self._beliefs, self.theory
+        beliefs, theory = self.average, self.theory
         learned = [belief.learned() for belief in beliefs.all]
         branches = tuple(b._replace(log_weight=b.log_weight - beliefs.log_total) for b in learned)
         root, before = (
@@ -367,7 +373,7 @@ class Posterior:
         return f"{counted(len(self.trials), 'trial')}; {self.method}{mark}"
 
     def _glance(self) -> Any:
-        beliefs = self._beliefs
+        beliefs = self.average
         if (tastes := utilities.glance(beliefs)) is not None:
             return tastes
         if not any(belief.problem.links for belief in beliefs.all):

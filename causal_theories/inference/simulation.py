@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import Placement, distinct_names, parse, parse_intervention, parse_objects
-from ..evidence.observations import Observation, hidden_names
+from ..evidence.kinds import Observation, Placement
+from ..evidence.names import distinct_names, hidden_names
+from ..evidence.notation import parse, parse_intervention, parse_objects
 from ..evidence.trials import Trials
-from ..networks.hypothesis import Drawn, Generated, Hypothesis
+from ..networks.hypothesis import Hypothesis
 from ..numerics import draw, require_within
 from ..theories.base import Theory
 from ..theories.candidates import Candidates
-from ..theories.problem import NEW_NAME
+from ..theories.hypotheses import Drawn, Generated
+from ..theories.system import NEW_NAME
 from .posterior import infer
 
 _MOST_TRIALS = 5_000_000

@@ -7,12 +7,13 @@ import math
 import numpy as np
 import pandas as pd
 
+from ..evidence.notation import Link
 from ..integration.lattice import margin
-from ..networks.hypothesis import Generated
 from ..numerics import Array
+from ..theories.abilities import HasAttributes
 from ..theories.belief import Belief
 from ..theories.graphs.components import reachable
-from ..theories.problem import Link
+from ..theories.hypotheses import Generated
 from .average import ModelAverage
 
 
@@ -56,7 +57,7 @@ def path_probabilities(beliefs: ModelAverage) -> dict[Link, float]:
     places = {name: i for i, name in enumerate(beliefs.variables)}
     total = np.zeros((len(places), len(places)))
     for belief, weight in beliefs.live:
-        structures = belief.problem.listed()
+        structures = belief.solver.listed()
         for start in range(0, len(structures), 4096):
             some = structures[start : start + 4096]
             links = np.zeros((len(some), *total.shape), bool)
@@ -72,9 +73,7 @@ def ranked(beliefs: ModelAverage, top: int | None) -> list[Generated]:
     found = []
     for place, (belief, before) in enumerate(zip(beliefs.all, beliefs.prior.all)):
         alive = belief.log_mass > -math.inf
-        if before.log_mass == -math.inf or not (
-            alive or top is None or before.problem.count <= 256
-        ):
+        if before.log_mass == -math.inf or not (alive or top is None or before.solver.count <= 256):
             continue
         structures = (belief if alive else before).candidates(top)
         after = np.full(len(structures), -np.inf)
@@ -106,7 +105,7 @@ def parameter_rows(belief: Belief, level: float) -> dict[str, list[float]]:
     return {
         slot.name: _summary(belief, belief.space.rows[-1][slot.path], tails)
         for slot in belief.problem.theory.slots
-        if slot.path[0] != "has" or not belief.problem.attributes
+        if slot.path[0] != "has" or not isinstance(belief.problem, HasAttributes)
     }
 
 

@@ -10,22 +10,21 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
+from ..evidence.notation import Link
 from ..forms import Form
 from ..networks.hypothesis import Hypothesis, digraph
 from ..numerics import most_floats, require_within
 from ..theories.base import form_path
 from ..theories.belief import Belief
-from ..theories.graphs.families import PREVENTIVE
-from ..theories.problem import Link
 from .posterior import Posterior
 from .summaries import link_errors, link_probabilities
 
 
 def links(posterior: Posterior) -> pd.DataFrame:
     """The probability and the error of each link that may exist, by (cause, effect)."""
-    found, errors = link_probabilities(posterior._beliefs), link_errors(posterior._beliefs)
+    found, errors = link_probabilities(posterior.average), link_errors(posterior.average)
     possible = dict.fromkeys(
-        link for belief in posterior._beliefs.all for link in belief.problem.links
+        link for belief in posterior.average.all for link in belief.problem.links
     )
     rows = [(found.get(link, 0.0), errors.get(link, 0.0)) for link in possible]
     index = pd.MultiIndex.from_tuples(possible, names=["cause", "effect"])
@@ -34,9 +33,9 @@ def links(posterior: Posterior) -> pd.DataFrame:
 
 def link_graph(posterior: Posterior, least: float) -> Any:
     """The links at least this probable, each with its ``probability`` and its likelier sign."""
-    beliefs = posterior._beliefs
-    graph = beliefs.problem.marked(digraph(beliefs.variables, []))
-    preventable = {link for belief in beliefs.all for link in _preventable(belief.problem)}
+    beliefs = posterior.average
+    graph = beliefs.system.marked(digraph(beliefs.variables, []))
+    preventable = {link for belief in beliefs.all for link in belief.problem.preventable}
     for link, p in link_probabilities(beliefs).items():
         if p > 0 and p >= least:
             prevents = link in preventable and posterior.probability({link: "preventive"}) > p / 2
@@ -44,19 +43,10 @@ def link_graph(posterior: Posterior, least: float) -> Any:
     return graph
 
 
-def _preventable(problem: Any) -> Iterator[Link]:
-    """The links that may be preventive. Only these are worth a sum of their own for the sign."""
-    problem = getattr(problem, "inner", problem)
-    for family in getattr(problem, "families", ()):
-        yield from ((cause, family.name) for cause, of in family.kinds.items() if PREVENTIVE in of)
-    if isinstance(signed := getattr(problem, "signed", None), Mapping):
-        yield from (link for signs in signed.values() for link in signs if signs[link])
-
-
 def scaffold(source: Posterior | Hypothesis) -> list[Link]:
     """Possible links that put types in order and the effect last, whichever links there are."""
     own = getattr(source, "problem", None)
-    problems = [b.problem for b in source._beliefs.all] if isinstance(source, Posterior) else [own]
+    problems = [b.problem for b in source.average.all] if isinstance(source, Posterior) else [own]
     return [
         link
         for problem in filter(None, problems)
@@ -68,12 +58,12 @@ def scaffold(source: Posterior | Hypothesis) -> list[Link]:
 def named(hypothesis: Hypothesis) -> bool:
     """Whether a hypothesis has a name of its own, and not just its structure in notation."""
     problem = getattr(hypothesis, "problem", None)
-    return problem is None or bool(getattr(problem, "inner", problem).names)
+    return problem is None or bool(problem.names)
 
 
 def course(posterior: Posterior, counts: Iterable[int]) -> Iterator[Posterior]:
     """The posterior after each of these numbers of its trials, with the same objects."""
-    system, trials = posterior._beliefs.system, posterior.trials
+    system, trials = posterior.average.system, posterior.trials
     for count in counts:
         early = system._replace(trials=trials.head(count) + trials.unobserved())
         yield posterior if count == len(trials) else Posterior(posterior.theory, early)
@@ -83,7 +73,7 @@ def form_curve(
     posterior: Posterior, causes: int, level: float, effect: str | None = None
 ) -> pd.DataFrame:
     """P(effect) with 0 to all of ``causes`` present: its mean and central interval over forms."""
-    live = posterior._beliefs.live
+    live = posterior.average.live
     size = (causes + 1) * sum(len(belief.nodes.log_weights) for belief, _ in live)
     require_within(size, most_floats() / 8, "The curves hold {} values", "Ask for fewer causes.")
     present = np.arange(causes + 1)[:, None]

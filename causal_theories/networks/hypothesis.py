@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
 from functools import cached_property
-from html import escape
 from numbers import Real
 from typing import Any
 
 import pandas as pd
 
+from ..display import html_table
 from ..errors import BadInput
 from .tables import Tables, from_network, to_network
 
@@ -67,49 +66,7 @@ class Hypothesis:
             signed = graph.in_edges(effect, data="sign")
             if causes := [f"{a}{' (prevents)' * (s == 'preventive')}" for a, _, s in signed]:
                 rows.append((effect, ", ".join(causes)))
-        return html_table(repr(self), ("effect", "causes"), rows)
-
-
-class Generated(Hypothesis):
-    """A hypothesis of a belief. Its graph and its tables are built when first asked for."""
-
-    def __init__(self, belief: Any, structure: Hashable, prior: float) -> None:
-        self.belief, self.structure, self.prior = belief, structure, prior
-        self.problem = belief.problems[-1]
-        self.name, self.theory = self.problem.label(structure), belief.branch.name
-
-    @cached_property
-    def tables(self) -> Tables:
-        return self.belief.mean_tables(self.structure)
-
-    @cached_property
-    def graph(self) -> Any:
-        return self.problem.graph(self.structure)
-
-
-class Drawn(Generated):
-    """A structure with one value of each parameter: a world in which to simulate trials.
-
-    ``bound`` is the theory with those values, and ``parameters`` has them by name.
-    """
-
-    def __init__(self, belief: Any, structure: Hashable, values: Any, rng: Any) -> None:
-        super().__init__(belief, structure, 1.0)
-        self.problem, self.bound = self.problem.settled(rng), belief.bound(values)
-        slots = self.problem.theory.slots
-        self.parameters = {slot.name: float(self.bound.value_at(slot.path)[0]) for slot in slots}
-
-    @cached_property
-    def tables(self) -> Tables:
-        return self.problem.tables(self.bound, self.structure)
-
-
-def html_table(caption: str, header: tuple[str, str], rows: list[Any]) -> str:
-    """A small table for a notebook, in which the user's names stay text."""
-    with pd.option_context("display.max_colwidth", 200):
-        table = pd.DataFrame(rows, columns=header).to_html(index=False, max_rows=20)
-    body = f"<p>{escape(caption)}</p>{table if rows else ''}"
-    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # $x$ is no formula
+        return html_table(repr(self), pd.DataFrame(rows, columns=["effect", "causes"]), index=False)
 
 
 def digraph(nodes: Any, edges: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence.observations import Observation
+from ..evidence.kinds import Observation
 from ..numerics import Array, log, most_floats, require_within
 
 BINARY = (0, 1)

@@ -10,19 +10,22 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ..display import html_table
 from ..errors import BadInput, require_known
-from ..evidence.notation import distinct_names, natural_order, parse_objects
 from ..evidence.trials import NO_TRIALS
 from ..forms import Form
 from ..integration.space import Space
-from ..networks.hypothesis import Generated, Hypothesis, html_table
+from ..networks.hypothesis import Hypothesis
 from ..parameters import Parameterised
 from ..priors import describe
 from .belief import Belief
+from .hypotheses import Generated
 from .integral import Branch
 from .listed import YieldedProblem
-from .problem import Objects, Problem, System
+from .problem import Problem
+from .system import System, as_objects
 
 
 class Theory(Parameterised):
@@ -64,22 +67,9 @@ class Theory(Parameterised):
         fields = dataclasses.fields(own) if dataclasses.is_dataclass(own) else ()
         rows = [(field.name, describe(getattr(self, field.name))) for field in fields if field.repr]
         shown = [row for row in rows if row[1] not in ("None", "[]", "{}")]
-        return html_table(type(self).__name__, ("part", "value"), shown)
-
-
-def as_objects(objects: Iterable[Any] | Mapping[Any, Any]) -> Objects:
-    """Take notation, a list of names, or a mapping from names to types."""
-    if isinstance(objects, Objects):
-        return objects
-    if isinstance(objects, str):
-        return Objects(parse_objects(objects))
-    if not isinstance(objects, Iterable):
-        raise BadInput(f"objects= takes a list of names, such as ['A', 'B'], not {objects!r}.")
-    names = distinct_names(objects)
-    found = Objects(natural_order(names) if isinstance(objects, set | frozenset) else names)
-    if isinstance(objects, Mapping):
-        found.types = dict(zip(names, map(str, objects.values())))
-    return found
+        return html_table(
+            type(self).__name__, pd.DataFrame(shown, columns=["part", "value"]), index=False
+        )
 
 
 def log_weights(names: Iterable[str], priors: Mapping[str, float] | None) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..errors import TooLarge
 from ..networks.tables import Tables
 from ..numerics import Array, logsumexp, most_floats, require_within
 from ..priors import Discrete, components
+from .abilities import Searchable
 from .integral import Branch, Integral
 from .problem import LogMass, Problem, Solution, Structure
 
@@ -27,30 +29,29 @@ class Belief(Integral):
 
     def log_posteriors(self, structures: Sequence[Structure]) -> Array:
         """The log-probability of each structure."""
-        return self.log_probability(
-            lambda t: self.problem.log_joint(t, structures), len(structures)
-        )
+        return self.log_probability(lambda t: self.solver.log_joint(t, structures), len(structures))
 
     def candidates(self, top: int | None) -> list[Structure]:
         """Structures that include the ``top`` best: all of them where they are few."""
         values, log_weights, log_evidence = self.nodes
-        if top is None or self.problem.count <= 256:
-            return self.problem.listed()
+        solver = self.solver
+        if top is None or solver.count <= 256 or not isinstance(solver, Searchable):
+            return solver.listed()
         # Together the points left out cannot move a probability by 1e-9.
         order = np.argsort(log_weights)
         kept = np.sort(order[np.cumsum(np.exp(log_weights[order])) > 1e-9])
         parts = [
             (self.bound(values[:, some]), (log_weights - log_evidence)[some])
-            for some in np.array_split(kept, -(-len(kept) // self.problem.searchable))
+            for some in np.array_split(kept, max(1, math.ceil(len(kept) / solver.search_batch)))
         ]
         if len(parts) == 1:
-            return self.problem.search(*parts[0], top)
+            return solver.search(*parts[0], top)
         # A structure that is in no part's list weighs at most the sum of the lists' last ones.
         for depth in (20 * top + 100, 200 * top + 2000):
-            lists = [self.problem.search(*part, depth) for part in parts]
+            lists = [solver.search(*part, depth) for part in parts]
             found = list(dict.fromkeys(structure for own in lists for structure in own))
             lasts = [
-                logsumexp(self.problem.log_joint(theory, own[-1:])[0] + weights)
+                logsumexp(self.solver.log_joint(theory, own[-1:])[0] + weights)
                 for own, (theory, weights) in zip(lists, parts)
                 if len(own) == depth
             ]
@@ -65,14 +66,14 @@ class Belief(Integral):
         """Values of the parameters and structures, drawn together."""
         values, log_weights, _ = self.nodes
         picks = np.sort(rng.choice(len(log_weights), count, p=np.exp(log_weights)))
-        if self.problem.method == "sampling":
-            return values[:, picks], self.problem.draw(None, picks, rng)
+        if self.structures_sampled:
+            return values[:, picks], self.solver.draw(None, picks, rng)
         used, places = np.unique(picks, return_inverse=True)
         structures = []
         for start in range(0, len(used), self.batch):
             here = places[(places >= start) & (places < start + self.batch)] - start
             theory = self.bound(values[:, used[start : start + self.batch]])
-            structures += self.problem.draw(theory, here, rng)
+            structures += self.solver.draw(theory, here, rng)
         return values[:, picks], structures
 
     def given(self, structure: Structure) -> Belief:
@@ -80,14 +81,14 @@ class Belief(Integral):
 
         An unlikely structure has its own posterior, which this belief's nodes may not cover.
         """
-        given = Belief(self.branch, _OneStructure(self.problems[-1], structure))
+        given = Belief(self.branch, _OneStructure(self.problem, structure))
         if given.log_total == -np.inf:
-            return Belief(self.branch, _OneStructure(self.problems[-1], None))
+            return Belief(self.branch, _OneStructure(self.problem, None))
         return given
 
     def mean_tables(self, structure: Structure) -> Tables:
         """A structure's tables, averaged over the parameters given that structure."""
-        problem = self.problems[-1]
+        problem = self.problem
         if not problem.theory.slots:
             return problem.tables(problem.theory, structure)
         given = self.given(structure)
@@ -108,7 +109,7 @@ class Belief(Integral):
     def learned(self) -> Branch:
         """The branch that carries this posterior to a new system, with its unnormalised weight."""
         name, theory, log_weight, _ = self.branch
-        shared = [slot.path for slot in self.problem.theory.slots if not slot.local]
+        shared = [slot.path for slot in self.solver.theory.slots if not slot.local]
         # A sampled weight in a mixture has an error, which a fixed weight would hide.
         if not (shared or (name and self.sample)) or self.log_mass == -np.inf:
             return Branch(name, theory, self.log_mass)

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import Placement
+from ..evidence.notation import SIGNS, Link
 from ..forms import Form
 from ..networks.tables import Tables, from_network
 from ..numerics import Array
 from .base import Theory, form_path, log_weights, require_form, with_forms_for
 from .graphs.families import signed_tables
 from .listed import ListedProblem
-from .problem import SIGNS, Link, Problem, Structure, System, require_columns
+from .problem import Problem, Structure, require_columns
+from .system import System
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,12 +77,13 @@ class CandidatesProblem(ListedProblem):
             }
             for name, graph in graphs.items()
         }
+        self.preventable = {link for signs in self.signed.values() for link in signs if signs[link]}
         self.edges = {name: frozenset(links) for name, links in self.signed.items()}
         variables = list(dict.fromkeys(str(v) for graph in graphs.values() for v in graph))
         require_known(system.objects, variables, "variable")
         self.describe(variables)
         require_columns(system.trials, variables)
-        if any(isinstance(trial, Placement) for trial in system.trials.distinct):
+        if system.trials.places_objects:
             for name in set(variables) - {
                 *system.objects,
                 self.effect,

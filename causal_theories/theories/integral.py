@@ -15,6 +15,8 @@ from ..integration.panels import integrate
 from ..integration.sampling import Sample, sample
 from ..integration.space import Space
 from ..numerics import NO_ROWS, Array, logsumexp, stacked
+from .abilities import ChecksWithPgmpy, Inexact, Samplable
+from .listed import PgmpyProblem
 from .problem import Problem, Solution
 
 _POINTS = {0: 1, 1: 150, 2: 6_000, 3: 200_000}  # that an integral usually takes
@@ -45,6 +47,12 @@ class Integral:
 
     Attributes
     ----------
+    problem
+        The theory bound to the last system. Ask it about variables, links and abilities.
+    solver
+        What does that problem's sums: itself, pgmpy, or the particles that were sampled.
+    structures_sampled
+        Whether the solver holds one sampled structure for each node.
     log_mass
         The branch's weight times the probability of all its evidence, in logs.
     error
@@ -52,12 +60,16 @@ class Integral:
     """
 
     error = 0.0
+    structures_sampled = _sampled_within = False
     errors: Any = 0.0
     rule: Rule | None = None
     sample: Sample | None = None
 
     def __init__(self, branch: Branch, problem: Problem) -> None:
-        self.branch, self.problem, self.problems = branch, problem, (*branch.history, problem)
+        self.branch, self.problem, self.solver = branch, problem, problem
+        if problem.system.engine == "pgmpy" and isinstance(problem, ChecksWithPgmpy):
+            self.solver = PgmpyProblem(problem)
+        self.problems = (*branch.history, self.solver)
         self.space = space = Space([each.theory.slots for each in self.problems])
         self.batch = min(each.batch for each in self.problems)
         dimensions = len(space.continuous)
@@ -72,15 +84,16 @@ class Integral:
             log_total = self._add_up()
         self.log_total = float(log_total)
         self.log_mass = branch.log_weight + self.log_total
-        error, self._sampled_within = problem.accuracy(self)
-        self.error = max(self.error, error)
+        if isinstance(problem, Inexact):
+            error, self._sampled_within = problem.accuracy(self)  # type: ignore[arg-type]
+            self.error = max(self.error, error)
 
     @property
     def method(self) -> str:
         """How the structures were summed, and the parameters."""
-        if self.sample and self.problem.method != "sampling":
-            return f"{self.problem.method}, sampled parameters"
-        return self.problem.method + (", quadrature" if self.rule else "")
+        if self.sample and not self.structures_sampled:
+            return f"{self.solver.method}, sampled parameters"
+        return self.solver.method + (", quadrature" if self.rule else "")
 
     @property
     def approximate(self) -> bool:
@@ -94,7 +107,9 @@ class Integral:
             try:
                 each.check(lambda: self.space.bind(i, each.theory, self.space.typical()), nodes)  # noqa: B023
             except TooLarge:
-                if self.problem.system.engine != "auto" or (walker := each.walkers()) is None:
+                if self.solver.system.engine != "auto" or not isinstance(each, Samplable):
+                    raise
+                if (walker := each.particles()) is None:
                     raise
                 walkers[i] = walker
         return walkers
@@ -134,7 +149,7 @@ class Integral:
         return float(log_total)
 
     def _integrate(self) -> float:
-        links = len(self.problem.links)
+        links = len(self.solver.links)
         step = math.ceil(links / _MOST_WATCHED) or 1
         combinations = self.space.combinations
 
@@ -148,8 +163,8 @@ class Integral:
             totals, pooled = zip(*parts)
             return parts[0] if len(parts) == 1 else (np.hstack(totals), np.hstack(pooled))
 
-        trials = sum(each.repeats or len(each.system.trials) for each in self.problems)
-        noise = sum(each.noise for each in self.problems)
+        trials = sum(each.events for each in self.problems)
+        noise = sum(each.noise for each in self.problems if isinstance(each, Inexact))
         integrand = Integrand(at, -(-links // step), trials, noise)
         self.rule = integrate(self.space.continuous, integrand)
         self.errors = self.error = float(self.rule.error)
@@ -158,7 +173,7 @@ class Integral:
         return self.rule.log_total
 
     def _sample(self, walkers: dict[int, Any]) -> float:
-        if self.problem.system.engine == "exact":
+        if self.solver.system.engine == "exact":
             raise TooLarge(
                 f"There are {len(self.space.continuous)} continuous parameters and "
                 f"{self.space.combinations:,} combinations of discrete ones. The limits for "
@@ -175,18 +190,19 @@ class Integral:
                 if last in walkers
                 else self._evaluate(values, lambda solution: [solution.marginals], [last])[1]
             ),
-            self.problem.system.seed,
+            self.solver.system.seed,
         )
         self.error = float(self.errors.max(initial=0))
         if last in walkers:
+            self.structures_sampled = True
             self.batch = len(self.sample.log_weights)
-            self.problem = walkers[last].frozen(self.sample.log_weights > -np.inf)
+            self.solver = walkers[last].frozen(self.sample.log_weights > -np.inf)
         return float(logsumexp(self.sample.log_weights))
 
     @cached_property
     def marginals(self) -> Array:
         """The probability of each of the problem's links."""
-        return self.mean(lambda theory: self.problem.solve(theory).marginals)
+        return self.mean(lambda theory: self.solver.solve(theory).marginals)
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -205,7 +221,7 @@ class Integral:
         values, log_weights = values[:, possible], log_weights[possible]
         if self.sample or self.branch.history:
             own = [
-                np.broadcast_to(self.problem.log_evidence(t), n.shape)
+                np.broadcast_to(self.solver.log_evidence(t), n.shape)
                 for t, n in self._batches(values, log_weights)
             ]
             log_f = np.concatenate(own)
@@ -215,12 +231,10 @@ class Integral:
 
     def bound(self, values: Array) -> Any:
         """This system's theory with these values of the parameters."""
-        return self.space.bind(len(self.problems) - 1, self.problem.theory, values)
+        return self.space.bind(len(self.problems) - 1, self.solver.theory, values)
 
     def _batches(self, values: Array, weights: Array, size: int = 0) -> Iterator[tuple[Any, Array]]:
-        size = (
-            self.batch if self.problem.method == "sampling" else min(size or self.batch, self.batch)
-        )
+        size = self.batch if self.structures_sampled else min(size or self.batch, self.batch)
         for start in range(0, len(weights), size):
             yield self.bound(values[:, start : start + size]), weights[start : start + size]
 

@@ -12,7 +12,8 @@ from ..errors import BadInput, require_known
 from ..networks.hypothesis import graph_of
 from ..networks.tables import Tables, log_likelihoods, pgmpy_log_likelihood
 from ..numerics import Array, log, logsumexp, require_within, stacked
-from .problem import Problem, Solution, Structure, System, require_columns, sole_effect
+from .problem import Problem, Solution, Structure, require_columns, sole_effect
+from .system import System
 
 _MOST_QUERIES = 50_000
 _MOST_CHANCES = 32
@@ -189,7 +190,7 @@ class YieldedProblem(ListedProblem):
         return found
 
     def graph(self, structure: Structure) -> Any:
-        return self.marked(graph_of(self.examples[structure][1]))
+        return self.system.marked(graph_of(self.examples[structure][1]))
 
     def states(self, variable: str) -> Sequence[Hashable]:
         return next(t[variable].states for _, t in self.examples.values() if variable in t)
@@ -205,10 +206,9 @@ def _outline(found: dict[str, tuple[float, Tables]]) -> Any:
 class PgmpyProblem(ListedProblem):
     """Another problem's structures and prior, with every likelihood from pgmpy."""
 
-    def __init__(self, inner: Problem) -> None:
+    def __init__(self, inner: Any) -> None:
         super().__init__(inner.source, inner.system)
         self.inner, self.theory, self.effect = inner, inner.theory, inner.effect
-        self.attributes, self.inputs = inner.attributes, inner.inputs
         require_within(
             inner.count * max(1, len(inner.system.trials.distinct)),
             _MOST_QUERIES,
@@ -227,6 +227,12 @@ class PgmpyProblem(ListedProblem):
     def watched(self, theory: Any, networks: list[tuple[Array, Tables]]) -> Array:
         return self.inner.chances(theory)
 
+    def graph(self, structure: Structure) -> Any:
+        return self.inner.graph(structure)
+
+    def label(self, structure: Structure) -> str:
+        return self.inner.label(structure)
+
     def resolve(self, known: Any) -> Any:
         return self.inner.resolve(known)
 
@@ -236,15 +242,3 @@ class PgmpyProblem(ListedProblem):
         if system.known is not self.system.known:
             other.inner = self.inner.rebuilt(system)
         return other
-
-    def graph(self, structure: Structure) -> Any:
-        return self.inner.graph(structure)
-
-    def label(self, structure: Structure) -> str:
-        return self.inner.label(structure)
-
-    def public(self, structure: Structure) -> Any:
-        return self.inner.public(structure)
-
-    def settled(self, rng: np.random.Generator) -> Problem:
-        return self.inner.settled(rng)

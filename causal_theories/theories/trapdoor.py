@@ -8,13 +8,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..errors import BadInput, require_known
-from ..evidence.observations import Observation, truth
+from ..errors import BadInput, positive, require_known, truth
+from ..evidence.kinds import Observation, Trial
 from ..networks.hypothesis import graph_of
 from ..networks.tables import (
     Table,
@@ -27,18 +26,15 @@ from ..networks.tables import (
 from ..numerics import Array, finite, log, log_pair, restored, stacked
 from ..parameters import POSITIVE, PROBABILITY
 from ..priors import Parameter
+from .abilities import HasOwnTrials
 from .base import Theory
 from .listed import ListedProblem
-from .problem import Problem, Structure, System
-
-
-def _positive(value: Any, what: str) -> None:
-    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-        raise BadInput(f"{what} is {value!r}, but it must be a number above 0.")
+from .problem import Problem, Structure
+from .system import System
 
 
 @dataclass(frozen=True)
-class Drop:
+class Drop(Trial):
     """A block lands ``distance`` from the door, which opens after ``delay``.
 
     With ``opened=False``, the door was still shut when watching stopped after ``delay``.
@@ -47,11 +43,14 @@ class Drop:
     distance: float
     delay: float
     opened: bool = True
-    names: ClassVar = ("block",)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("block",)
 
     def __post_init__(self) -> None:
-        _positive(self.distance, "A drop's distance")
-        _positive(self.delay, "A drop's delay")
+        positive(self.distance, "A drop's distance")
+        positive(self.delay, "A drop's delay")
         vars(self)["opened"] = truth(self.opened, "opened")
 
     def steps(self, step: float) -> int:
@@ -69,7 +68,7 @@ def _log_step(variance: Any) -> tuple[Array, Array]:
     return log(erf(limit / math.sqrt(2))), log_ndtr(-limit) + math.log(2)
 
 
-def _log_likelihood(drop: Drop, variance: Any, step: float) -> Array:
+def drop_log_likelihood(drop: Drop, variance: Any, step: float) -> Array:
     shut, opens = finite(_log_step(variance))
     return restored((drop.steps(step) - drop.opened) * shut + drop.opened * opens)
 
@@ -94,7 +93,7 @@ class TrapDoorTheory(Theory):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _positive(self.step, "step")
+        positive(self.step, "step")
 
     def variance(self, distance: float, link: bool) -> Any:
         """Of the noise at each step."""
@@ -132,7 +131,7 @@ class TrapDoorTheory(Theory):
         return TrapDoorProblem(self, system)
 
 
-class TrapDoorProblem(ListedProblem):
+class TrapDoorProblem(ListedProblem, HasOwnTrials):
     """A hypothesis's network is that of the last drop, or three steps at distance 1."""
 
     method = "closed form"
@@ -142,44 +141,50 @@ class TrapDoorProblem(ListedProblem):
     def __init__(self, theory: TrapDoorTheory, system: System) -> None:
         super().__init__(theory, system)
         require_known(system.objects, ["block", "door"])
-        for trial in system.trials.distinct:
-            if not isinstance(trial, Drop):
-                raise self.refusal(trial)
+        self.drops = {self.outcomes(trial): n for trial, n in system.trials.tally.items()}
         self.edges = {"no link": frozenset(), "link": frozenset([("block", "door")])}
         self.describe(["block", "door"])
-        self.last = next(iter(system.trials.take(slice(-1, None))), Drop(1, 3 * theory.step))
-        self.repeats = sum(d.steps(theory.step) * n for d, n in system.trials.tally.items())
+        self.last: Any = next(iter(system.trials.take(slice(-1, None))), Drop(1, 3 * theory.step))
+
+    @property
+    def events(self) -> int:
+        return sum(drop.steps(self.theory.step) * n for drop, n in self.drops.items())
 
     def networks(self, theory: Any) -> list[tuple[Array, Tables]]:
         return [(np.atleast_1d(prior), {}) for prior in log_pair(theory.link_prior)]
 
     def log_likelihood(self, theory: Any, structure: Structure, tables: Tables) -> Array:
         total, link = np.zeros(1), structure == "link"
-        for drop, repeats in self.system.trials.tally.items():
+        for drop, repeats in self.drops.items():
             if self.system.engine == "pgmpy":
                 steps = drop.steps(theory.step)
                 door = [(f"door({t})", int(drop.opened and t == steps)) for t in range(steps + 1)]
                 tables = theory.tables(drop.distance, steps, link)
                 own = pgmpy_log_likelihood(tables, Observation(seen=tuple(door)))
             else:
-                own = _log_likelihood(drop, theory.variance(drop.distance, link), theory.step)
+                own = drop_log_likelihood(drop, theory.variance(drop.distance, link), theory.step)
             total = total + repeats * own
         return total
 
     def watched(self, theory: Any, networks: Any) -> Array:
-        distances = sorted({drop.distance for drop in (*self.system.trials.distinct, self.last)})
+        distances = sorted({drop.distance for drop in (*self.drops, self.last)})
         cases = [(1, False), (distances[0], True), (distances[-1], True)]
         return np.exp(
             stacked([_log_step(theory.variance(*case))[1].reshape(1, -1) for case in cases])
         )
 
-    def outcomes(self, test: Any) -> Any:
+    def rebuilt(self, system: System) -> Problem:
+        return TrapDoorProblem(self.source, system)
+
+    def outcomes(self, test: Any, **details: Any) -> Drop:
+        if isinstance(test, Trial) and not isinstance(test, Drop):
+            raise test.refusal("TrapDoorTheory")
         if not isinstance(test, Drop):
             raise BadInput(f"This theory predicts a Drop(distance, delay), not {test!r}.")
         return test
 
     def observation(self, trial: Any) -> Observation:
-        raise self.refusal(trial)
+        raise trial.refusal("TrapDoorTheory")
 
     def tables(self, theory: Any, structure: Structure) -> Tables:
         return theory.tables(self.last.distance, self.last.steps(theory.step), structure == "link")
@@ -202,49 +207,3 @@ class TrapDoorProblem(ListedProblem):
             opened = round(delay - test.delay, 9) <= 0
             drops.append(Drop(test.distance, delay if opened else test.delay, opened))
         return drops
-
-
-@dataclass(frozen=True)
-class DoorLimit:
-    """The paper's three-parameter limit, with no intrinsic noise, as a rating of one drop.
-
-    The posterior odds are ``odds`` × q (1 − q)^(k − 1). This is no proper likelihood.
-    """
-
-    odds: float
-    coupling: float
-    falloff: float
-    step: float = 0.1
-
-    def __post_init__(self) -> None:
-        _positive(self.odds, "odds")
-        TrapDoorTheory(self.coupling, self.falloff, 0, step=self.step)
-
-    def rate(self, drop: Drop) -> float:
-        """The probability of a link."""
-        variance = self.coupling * drop.distance**-self.falloff
-        return _rating(self.odds, float(_log_likelihood(drop, variance, self.step)), drop)
-
-
-@dataclass(frozen=True)
-class Decay:
-    """Anderson's (1990) rival: odds of ``odds`` × exp(−``time`` × delay − ``space`` × distance)."""
-
-    odds: float
-    time: float
-    space: float
-
-    def __post_init__(self) -> None:
-        _positive(self.odds, "odds")
-
-    def rate(self, drop: Drop) -> float:
-        """The probability of a link."""
-        return _rating(self.odds, -self.time * drop.delay - self.space * drop.distance, drop)
-
-
-def _rating(odds: float, log_factor: float, drop: Drop) -> float:
-    if not drop.opened:
-        raise BadInput(
-            "A rating model needs a door that opened. Use TrapDoorTheory for one that did not."
-        )
-    return math.exp(-np.logaddexp(0, -math.log(odds) - log_factor))

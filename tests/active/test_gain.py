@@ -131,7 +131,7 @@ def test_blickets_match_brute_force(names, known, monkeypatch):
     expected = np.array([scores(blicket_worlds(names, x.strip("{}"), known)) for x in labels])
     assert ours(posterior, None) == pytest.approx(expected, abs=1e-10)
     assert ours(posterior, list(labels[::-5])) == pytest.approx(expected[::-5], abs=1e-10)
-    outlook = Outlook(posterior._beliefs)
+    outlook = Outlook(posterior.average)
     for column, name in [(0, "gain"), (2, "form_gain")]:
         sums = unlisted.sums(outlook.live, outlook.bench.menu(), name)
         assert (sums["outcome"] - sums[name])[0] == pytest.approx(expected[:, column], abs=1e-10)
@@ -192,7 +192,7 @@ def test_interventions_match_brute_force(hidden):
     expected = np.array([scores(graph_worlds("xyz", rows, test, hidden)) for test in tests])
     assert ours(posterior, tests) == pytest.approx(expected, abs=1e-10)
     if not hidden:
-        outlook = Outlook(posterior._beliefs)
+        outlook = Outlook(posterior.average)
         sums = unlisted.sums(outlook.live, outlook.bench.menu(tests), "gain")
         assert (sums["outcome"] - sums["gain"])[0] == pytest.approx(expected[:, 0], abs=1e-10)
 
@@ -279,7 +279,7 @@ def test_a_wide_test_that_is_summed_as_a_chain():
     names = [f"X{i}" for i in range(16)]
     trials = [(names[i : i + 2], True) for i in range(15)]
     posterior = ct.infer(ct.BlicketTheory(ct.NoisyOr(ct.Discrete([0.2, 0.3]), 0.1), 0.2), trials)
-    outlook = Outlook(posterior._beliefs)
+    outlook = Outlook(posterior.average)
     sums = unlisted.sums(outlook.live, outlook.bench.menu([names]), "gain")
     expected = ct.information_gain(posterior)["".join(names)]
     assert (sums["outcome"] - sums["gain"]).item() == pytest.approx(expected)

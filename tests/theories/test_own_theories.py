@@ -143,7 +143,7 @@ def test_the_dynamic_net_crosses_over():
 
 
 def test_the_rival_never_crosses_over():
-    from causal_theories.theories.trapdoor import Decay
+    from causal_theories.baselines import Decay
 
     for odds, time, space in np.random.default_rng(0).uniform(0.01, 2, (200, 3)):
         rival = Decay(odds, time, space)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...numerics import IMPOSSIBLE, Array, log, restored
+from ..abilities import Searchable
 from ..problem import LogMass, Problem, Solution, Structure
 from .counts import Model
 
@@ -98,7 +99,7 @@ class CauseParticles:
         return SampledCauses(self.problem, self.marginals()[:, kept].astype(bool))
 
 
-class SampledCauses(Problem):
+class SampledCauses(Problem, Searchable):
     """A sampled posterior. Each value of the parameters in the batch has one structure."""
 
     method = "sampling"

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadInput, TooLarge
-from ...evidence.notation import Placement, label
-from ...evidence.observations import Observation
-from ...evidence.trials import EFFECT
+from ...evidence.kinds import Placement, Trial
+from ...evidence.names import EFFECT, label
 from ...networks.tables import Table, Tables
 from ...numerics import MAX_WORK, NO_ROWS, Array, most_floats, require_within, restored
+from ..abilities import ChecksWithPgmpy, Samplable, Searchable
 from ..graphs.families import signed_tables
-from ..problem import Problem, Solution, Structure, System
+from ..problem import Problem, Solution, Structure
+from ..system import System
 from . import enumeration
 from .counts import Design, Model, Row
 from .factoring import Factored
@@ -28,7 +29,7 @@ _WIDEST = (2**14, 2**4)  # the joint states past which a trial becomes a chain: 
 _BUCKET_COST = 25_000  # the interpreter's work for one variable, in array operations
 
 
-class CausesProblem(Problem):
+class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
     """For a theory with a ``form``, a ``base_rate``, ``min_causes`` and ``max_causes``.
 
     A structure is the frozenset of the objects that are causes.
@@ -36,7 +37,6 @@ class CausesProblem(Problem):
 
     effect: str
     method = "enumeration"
-    replaceable = True
     factored: Factored | None = None
 
     def __init__(self, theory: Any, system: System) -> None:
@@ -60,21 +60,9 @@ class CausesProblem(Problem):
         self.footprint = 4 * (len(objects) + self.design.most + 1) + len(self.design.rows)
         self.chosen = size <= _ALWAYS_ENUMERATED
 
-    def placement(self, trial: Any) -> tuple[Sequence[str], Any]:
+    def placement(self, trial: Trial) -> Placement:
         """A trial's placed objects and its outcome."""
-        if isinstance(trial, Placement):
-            if self.effect in trial.names:
-                raise BadInput(f"{self.effect!r} names the outcome. Give the object another name.")
-            return trial
-        if not isinstance(trial, Observation):
-            raise self.refusal(trial)
-        forced, seen = dict(trial.do), dict(trial.seen)
-        for name in {*seen, *trial.unseen} - {self.effect}:
-            raise BadInput(f"Placing an object is an intervention, so list {name!r} in do=.")
-        for name, value in (forced | seen).items():
-            if value not in (0, 1):
-                raise BadInput(f"{name!r} is {value!r}, but it must be 1 or 0 (True or False).")
-        return [n for n, on in forced.items() if on and n != self.effect], seen.get(self.effect)
+        return trial.as_placement(self.effect)
 
     def _design(self) -> Design:
         known, theory = self.known, self.theory
@@ -109,7 +97,7 @@ class CausesProblem(Problem):
             work = overhead * len(factored.sizes) + 4 * entries * nodes
             if work < cost and entries <= most_floats():
                 cost, self.factored, self.planned_for = work, factored, theory
-                self.searchable = max(1, int(most_floats() / entries))
+                self.search_batch = max(1, int(most_floats() / entries))
             if cost < 1e8 or max((len(row.scope) for row in self.design.rows), default=0) <= 4:
                 break
         require_within(
@@ -134,7 +122,7 @@ class CausesProblem(Problem):
         )
         return factored
 
-    def walkers(self) -> CauseParticles | None:
+    def particles(self) -> CauseParticles | None:
         # A sweep visits each placement once for each of some thousands of particles.
         size = len(self.design.free) + sum(len(row.scope) for row in self.design.rows)
         if size > 250_000 or len(self.design.rows) + len(self.objects) > most_floats() / 2**13:
@@ -231,7 +219,7 @@ class CausesProblem(Problem):
 
 def _outcome_variable(system: System) -> str:
     """The variable called "effect", or in a table of trials the only one that is never forced."""
-    rows = [trial for trial in system.trials.distinct if isinstance(trial, Observation)]
+    rows = system.trials.observations
     if not rows or EFFECT in rows[0].names:
         return EFFECT
     unforced = set(rows[0].names) - {name for row in rows for name, _ in row.do}

@@ -11,7 +11,8 @@ from ...forms import Form
 from ...parameters import PROBABILITY
 from ...priors import Parameter
 from ..base import Theory, require_form
-from ..problem import Problem, System
+from ..problem import Problem
+from ..system import System
 from .problem import CausesProblem
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadInput, require_known
-from ...evidence.observations import Observation
+from ...evidence.kinds import Observation
+from ...evidence.notation import SIGNS, Link
 from ...networks.tables import Tables, ancestral, log_likelihoods
 from ...numerics import (
     IMPOSSIBLE,
@@ -23,30 +24,20 @@ from ...numerics import (
     restored,
     stacked,
 )
-from ..problem import (
-    SIGNS,
-    Link,
-    LogMass,
-    Problem,
-    Solution,
-    Structure,
-    require_columns,
-    sole_effect,
-)
+from ..abilities import ChecksWithPgmpy, Searchable
+from ..problem import LogMass, Problem, Solution, Structure, require_columns, sole_effect
 from .components import ranked, split
 from .families import PREVENTIVE, Family, signed_tables
 
 _FEW = 30_000  # structures: all DAGs on five nodes
 
 
-class FamiliesProblem(Problem):
+class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
     """A structure is a tuple of one option for each variable's family.
 
     Trials in which all that matters was seen add to each family's score. Any other trial ties the
     families together, so the structures are listed, and pgmpy sums out what was not seen.
     """
-
-    replaceable = True
 
     def describe(self, families: list[Family]) -> None:
         """Set the attributes that follow from the families, and sort the trials."""
@@ -54,6 +45,12 @@ class FamiliesProblem(Problem):
         self.variables = [family.name for family in families]
         self.parents = {family.name: family.parents for family in families}
         self.links = [(parent, family.name) for family in families for parent in family.parents]
+        self.preventable = [
+            (cause, family.name)
+            for family in families
+            for cause, kinds in family.kinds.items()
+            if PREVENTIVE in kinds
+        ]
         self.effect = sole_effect(self.variables, self.links)
         require_columns(self.system.trials, self.variables)
         whole: dict[Observation, int] = {}

@@ -6,20 +6,21 @@ import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...errors import BadInput, require_known
-from ...evidence.notation import Placement
-from ...evidence.observations import truth
-from ...evidence.trials import EFFECT
+from ...errors import BadInput, require_known, truth
+from ...evidence.names import EFFECT
+from ...evidence.notation import SIGNS, Link
 from ...forms import ByCount, Form
 from ...numerics import finite, log
 from ...parameters import PROBABILITY, Parameterised
 from ...priors import Discrete, Parameter
+from ..abilities import HasAttributes, HasInnerParameters
 from ..base import Theory, form_path, require_form, with_forms_for
-from ..problem import SIGNS, Link, Problem, System
+from ..problem import Problem
+from ..system import System
 from .families import GENERATIVE, KINDS, NO_LINK, PREVENTIVE, Family
 from .problem import FamiliesProblem
 
@@ -124,13 +125,13 @@ _RATE = ByCount([0.5])
 _EITHER = Discrete([0, 1])
 
 
-class GraphProblem(FamiliesProblem):
+class GraphProblem(FamiliesProblem, HasAttributes, HasInnerParameters):
     """Each attribute of each object is a parameter of this system, with the values 0 and 1."""
 
     def __init__(self, theory: GraphTheory, system: System) -> None:
         super().__init__(theory, system)
         objects, types = list(system.objects), system.objects.types
-        placed = any(isinstance(trial, Placement) for trial in system.trials.distinct)
+        placed = system.trials.places_objects
         if placed and EFFECT not in objects and not (types or theory.relations):
             objects.append(EFFECT)
         if not objects:
@@ -259,7 +260,7 @@ class GraphProblem(FamiliesProblem):
             total = total + finite(log(2 * np.where(has, prior, 1 - prior) * fits))
         return total
 
-    def settled(self, rng: np.random.Generator) -> Problem:
+    def settled(self, rng: np.random.Generator) -> Self:
         other = copy.copy(self)
         other.means = {name: rng.beta(on + 1, off + 1) for name, (off, on) in self.counts.items()}
         return other

@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...errors import BadInput, listing, require_known
-from ...evidence.notation import distinct_names, natural_order, parse_objects
+from ...evidence.kinds import Trial
+from ...evidence.names import distinct_names, natural_order
+from ...evidence.notation import parse_objects
 from ...evidence.trials import Trials
 from ...files.choices import read_choice_records
 
@@ -48,7 +50,7 @@ def as_options(options: Any) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(Trial):
     """An ``agent`` ``chose`` one option from ``among`` several.
 
     ``among`` lists the options, or maps each to the number of identical ones. A choice does not
@@ -61,7 +63,6 @@ class Choice:
     agent: str
     chose: str
     among: Any
-    names: ClassVar = ()  # agents and options are not a system's fixed objects
 
     def __post_init__(self) -> None:
         agent, chose = as_name(self.agent, "The agent"), as_name(self.chose, "The choice")
@@ -81,7 +82,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Reaction:
+class Reaction(Trial):
     """An ``agent`` shows a ``feeling`` about an object, which may be hidden from the learner.
 
     ``"like"`` says that its utility is above 0, and ``"dislike"`` that it is below.
@@ -91,7 +92,6 @@ class Reaction:
     agent: str
     feeling: str
     about: str
-    names: ClassVar = ()
 
     def __post_init__(self) -> None:
         require_known([self.feeling], REACTIONS, "feeling")

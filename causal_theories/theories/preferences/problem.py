@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from ...errors import BadInput, NotConverged, TooLarge, require_known
 from ...networks.hypothesis import digraph
 from ...networks.tables import Tables
 from ...numerics import Array, draw, log, most_floats
-from ..problem import LogMass, Problem, Solution, Structure, System
+from ..abilities import HasInnerParameters, HasOwnTrials, Inexact
+from ..problem import LogMass, Problem, Solution, Structure
+from ..system import System
 from .evidence import Choice, Features, Reaction, as_name, as_options
 from .importance import MARGIN, Effort, Estimate, average
 from .logit import softmax
@@ -36,7 +38,7 @@ class Offer(NamedTuple):
     place: int = 0
 
 
-class PreferenceProblem(Problem):
+class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, Inexact):
     """There is one structure. The weights are integrated here, for each value of the parameters."""
 
     method = "quasi-Monte Carlo"
@@ -44,10 +46,10 @@ class PreferenceProblem(Problem):
 
     def __init__(self, theory: Any, system: System) -> None:
         super().__init__(theory, system)
-        tally = system.trials.tally
+        tally: dict[Any, int] = system.trials.tally
         for trial in tally:
             if not isinstance(trial, Choice | Reaction):
-                raise self.refusal(trial)
+                raise trial.refusal("PreferenceTheory")
         if system.known or system.engine == "pgmpy":
             raise BadInput(
                 "Preferences are continuous weights with no uncertain links, so they take neither "
@@ -62,7 +64,7 @@ class PreferenceProblem(Problem):
         )
         self.groups = grouped(theory, tally)
         # The trials reach the parameters only through the weights, so those count as the events.
-        self.repeats = sum(len(g.rows) for taste, g in self.groups.items() if taste == g.name)
+        self.weight_count = sum(len(g.rows) for taste, g in self.groups.items() if taste == g.name)
         most = max((group.features for group in self.groups.values()), default=0)
         self.sampled = most > _FEW + theory.unseen
         if self.sampled and system.engine == "exact":
@@ -81,6 +83,10 @@ class PreferenceProblem(Problem):
         self.kept: dict[Any, Weights] = {}
         self.evidences: dict[Any, Estimate] = {}
         self.room = most_floats() / 2
+
+    @property
+    def events(self) -> int:
+        return self.weight_count or super().events
 
     def __getstate__(self) -> dict[str, Any]:
         """The points are large, and can be made again."""
@@ -168,7 +174,8 @@ class PreferenceProblem(Problem):
             require_known(old.names, new.names, "value for the feature", "New options need each.")
         return new
 
-    def outcomes(self, test: Any, agent: Any = None, features: Any = None) -> Any:
+    def outcomes(self, test: Any, agent: Any = None, features: Any = None, **details: Any) -> Any:
+        require_known(details, ["agent", "features"], "argument")
         if isinstance(test, Choice):
             return self.outcomes(test.among, test.agent, features)[test.chose]
         if isinstance(test, Reaction):
@@ -178,7 +185,7 @@ class PreferenceProblem(Problem):
 
     def after(self, trial: Any) -> LogMass:
         if not isinstance(trial, Offer):
-            raise self.refusal(trial)
+            raise trial.refusal("PreferenceTheory")
         taste, options = taste_of(self.theory, trial.agent), list(trial.among)
         log_numbers = np.log(list(trial.among.values()))[:, None, None]
 
@@ -198,9 +205,6 @@ class PreferenceProblem(Problem):
     def log_joint(self, theory: Any, structures: Sequence[Structure]) -> Array:
         return np.tile(self.log_evidence(theory), (len(structures), 1))
 
-    def log_prior(self, theory: Any, structures: Sequence[Structure]) -> Array:
-        return np.zeros((len(structures), 1))
-
     def links_of(self, structure: Structure) -> tuple[()]:
         return ()
 
@@ -219,6 +223,7 @@ class PreferenceProblem(Problem):
                 graph.add_node(name, type=kind, hidden=kind in ("preference", "hidden object"))
             graph.add_edge(cause[0], effect[0])
 
+        trial: Any
         for trial in self.system.trials.tally or [Choice("agent", "option", ["option"])]:
             who = trial.agent
             taste = f"{taste_of(self.theory, who)}'s tastes", "preference"
@@ -234,7 +239,7 @@ class PreferenceProblem(Problem):
             link(cause, effect)
         return graph
 
-    def settled(self, rng: np.random.Generator) -> Problem:
+    def settled(self, rng: np.random.Generator) -> Self:
         settled = copy.copy(self)
         settled.world = int(rng.integers(2**32))
         return settled

@@ -7,13 +7,13 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
-from ...errors import BadInput, require_known
-from ...evidence.observations import truth
+from ...errors import BadInput, require_known, truth
 from ...numerics import require_within
 from ...parameters import ANY, POSITIVE
 from ...priors import Parameter
 from ..base import Theory
-from ..problem import Problem, System
+from ..problem import Problem
+from ..system import System
 from .evidence import Features, by_feature
 from .problem import PreferenceProblem
 from .tastes import WIDEST

@@ -80,7 +80,7 @@ def test_against_brute_force(form, chance, seed, method):
     assert posterior.predict("BDG") == approx(predicted, abs=1e-12)
     one = sum(p for s, p in joint.items() if ("A" in s) != ("F" in s)) / total
     assert posterior.probability(lambda A, F: A != F) == approx(one, abs=1e-12)
-    (belief,) = posterior._beliefs.all
+    (belief,) = posterior.average.all
     found = belief.problem.search(belief.problem.theory, np.zeros(1), 5)
     best = sorted(filter(None, joint.values()), reverse=True)[:5]
     assert [joint[s] for s in found[: len(best)]] == approx(best)
@@ -115,7 +115,7 @@ def test_a_batch_of_parameters(seed, method):
     posterior = ct.infer(theory, trials, objects=NAMES, known=known)
     assert list(posterior.causes()) == approx(brute.marginals(joint, NAMES), abs=1e-12)
     assert posterior.log_evidence == approx(math.log(joint.total()))
-    (belief,) = posterior._beliefs.all
+    (belief,) = posterior.average.all
     values, weights, evidence = belief.nodes
     found = belief.problem.search(belief.bound(values), weights - evidence, 6)
     assert [joint[s] for s in found] == approx([p for _, p in joint.most_common(6)])
@@ -195,7 +195,7 @@ def test_ranking_in_parts_when_memory_is_short(monkeypatch):
     theory = ct.BlicketTheory(ct.Sigmoid(stats.expon(), 3))
     monkeypatch.setattr(enumeration, "cost", lambda *_: 1e9)
     posterior = ct.infer(theory, random_trials(11, 2, ct.Sigmoid(1, 3), 0.4))
-    posterior._beliefs.problem.searchable = 7
+    posterior.average.problem.search_batch = 7
     assert posterior.hypotheses(5).equals(posterior.hypotheses(None).head(5))
 
 
@@ -209,7 +209,7 @@ def test_a_wide_network_is_refused_but_its_graph_is_not():
 
 def test_repeats_add_no_work():
     posterior = ct.infer(ct.BlicketTheory(ct.NoisyOr(0.9, 0.1)), "AB+ BA+ A- " * 50_000)
-    assert len(posterior._beliefs.problem.design.rows) == 2
+    assert len(posterior.average.problem.design.rows) == 2
 
 
 def test_exact_reach():

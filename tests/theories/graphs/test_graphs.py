@@ -138,7 +138,7 @@ def test_the_prior_of_an_edge():
 def test_search_and_sampling_equal_the_list(strength, monkeypatch):
     trials, _ = random_trials("vwxyz", 3, count=25)
     posterior = ct.infer(ct.GraphTheory(form=ct.NoisyOr(strength, 0.1)), trials)
-    (belief,) = posterior._beliefs.all
+    (belief,) = posterior.average.all
     every = belief.problem.listed()
     masses = np.exp(belief.log_posteriors(every))
     assert list(posterior.hypotheses(20)["posterior"]) == approx(np.sort(masses)[:-21:-1])

@@ -1,43 +1,16 @@
-"""Trials as values of variables, and how a table of them is checked and coded."""
+"""Check a table with a column for each variable, and find its distinct rows."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, require_known
-from .notation import check_repeats, distinct_names
-
-
-class Observation(NamedTuple):
-    """One graph trial: the values forced, the values seen, and the variables left unseen."""
-
-    do: tuple[tuple[str, Hashable], ...] = ()
-    seen: tuple[tuple[str, Hashable], ...] = ()
-    unseen: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (*(name for name, _ in self.do + self.seen), *self.unseen)
-
-    def __str__(self) -> str:
-        forced = [f"do({name}={value})" for name, value in self.do]
-        return ", ".join(forced + [f"{name}={value}" for name, value in self.seen])
-
-
-def truth(value: Any, what: str) -> bool:
-    """Take True, False, 1 or 0, and nothing that merely looks true."""
-    if isinstance(value, int | float | np.number | np.bool_) and value in (0, 1):
-        return bool(value)
-    raise BadInput(f"{what} must be True or False (or 1 or 0), not {value!r}.")
-
-
-def hidden_names(hidden: Iterable[str]) -> tuple[str, ...]:
-    """The variables in ``hidden=``, which may be one name."""
-    return distinct_names([hidden] if isinstance(hidden, str) else hidden)
+from ..errors import BadInput, require_known, truth
+from .kinds import Observation
+from .notation import check_repeats
 
 
 def repeats_in(column: pd.Series) -> np.ndarray:

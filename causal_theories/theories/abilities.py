@@ -1,0 +1,86 @@
+"""What only some problems can do. A problem declares an ability by inheriting from it.
+
+The layers above ask ``isinstance(problem, Ability)``, and otherwise use a general default or give
+a clear refusal. They never ask which theory a problem belongs to.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..numerics import Array
+
+if TYPE_CHECKING:
+    from .belief import Belief
+    from .problem import Bound, Structure
+
+
+class ChecksWithPgmpy(ABC):
+    """Its likelihood is that of its `Problem.tables`, so ``engine="pgmpy"`` can take it over."""
+
+    @abstractmethod
+    def log_prior(self, theory: Bound, structures: Sequence[Structure]) -> Array:
+        """log P(structure, known | parameters), as (structures, batch)."""
+
+
+class Searchable(ABC):
+    """Finds its best structures without listing them all. The default is to list them.
+
+    ``search_batch`` is the largest batch that `search` has room for.
+    """
+
+    search_batch: float = np.inf
+
+    @abstractmethod
+    def search(self, theory: Bound, log_weights: Array, top: int) -> list[Structure]:
+        """Structures among which are the ``top`` best, with the batch weighted as given."""
+
+
+class Samplable(ABC):
+    """Its structures can be sampled, where they are too many to sum."""
+
+    @abstractmethod
+    def particles(self) -> Any:
+        """What the sampler moves, or None if this instance cannot be sampled."""
+
+
+class HasInnerParameters(ABC):
+    """Its `Problem.solve` integrates out some quantities by itself, so a truth must draw them."""
+
+    @abstractmethod
+    def settled(self, rng: np.random.Generator) -> Self:
+        """This problem with a value drawn for each of those quantities."""
+
+
+class Inexact(ABC):
+    """Its `Problem.solve` has an error of its own.
+
+    ``noise`` is that error in the log evidence. A finer integral above it gains nothing.
+    """
+
+    noise: float
+
+    @abstractmethod
+    def accuracy(self, belief: Belief) -> tuple[float, bool]:
+        """The error of a probability, and whether the answers count as sampled."""
+
+
+class HasAttributes(ABC):
+    """Its objects have hidden attributes, which are integrated like parameters.
+
+    ``attributes`` holds each as (object, attribute). A bound theory has them in ``has``.
+    """
+
+    attributes: Collection[tuple[str, str]]
+
+
+class HasOwnTrials(ABC):
+    """Its trials are neither placements nor rows of variables, so it has no tests to score."""
+
+    @abstractmethod
+    def outcomes(self, test: Any, **details: Any) -> Any:
+        """What `Posterior.predict` asks about: a trial, or a mapping from labels to trials."""

@@ -1,0 +1,56 @@
+"""The hypotheses that a belief holds, and the hidden truths that are drawn from it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..networks.hypothesis import Hypothesis
+from ..networks.tables import Tables
+from ..numerics import Array
+from .abilities import HasInnerParameters
+from .belief import Belief
+from .problem import Structure
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
+
+class Generated(Hypothesis):
+    """A hypothesis of a belief. Its graph and its tables are built when first asked for."""
+
+    def __init__(self, belief: Belief, structure: Structure, prior: float) -> None:
+        self.belief, self.problem = belief, belief.problem
+        self.structure, self.prior = structure, prior
+        self.name, self.theory = self.problem.label(structure), belief.branch.name
+
+    @cached_property
+    def tables(self) -> Tables:
+        return self.belief.mean_tables(self.structure)
+
+    @cached_property
+    def graph(self) -> DiGraph:
+        return self.problem.graph(self.structure)
+
+
+class Drawn(Generated):
+    """A structure with one value of each parameter: a world in which to simulate trials.
+
+    ``bound`` is the theory with those values, and ``parameters`` has them by name.
+    """
+
+    def __init__(
+        self, belief: Belief, structure: Structure, values: Array, rng: np.random.Generator
+    ) -> None:
+        super().__init__(belief, structure, 1.0)
+        if isinstance(self.problem, HasInnerParameters):
+            self.problem = self.problem.settled(rng)
+        self.bound = belief.bound(values)
+        slots = self.problem.theory.slots
+        self.parameters = {slot.name: float(self.bound.value_at(slot.path)[0]) for slot in slots}
+
+    @cached_property
+    def tables(self) -> Tables:
+        return self.problem.tables(self.bound, self.structure)
