@@ -29,8 +29,8 @@ from .forms import (
     Threshold,
 )
 from .inference import Posterior, infer, simulate
+from .networks.dynamic import unroll
 from .networks.hypothesis import Hypothesis
-from .networks.tables import unroll
 from .priors import Discrete, Parameter, joint
 from .theories.base import Theory
 from .theories.blickets.theory import BlicketTheory

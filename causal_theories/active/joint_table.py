@@ -12,7 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import TooLarge, require_known
-from ..networks.tables import Tables, log_likelihoods
+from ..networks.likelihood import log_likelihoods
+from ..networks.tables import Tables
 from ..numerics import IMPOSSIBLE, Array, finite, logsumexp, most_floats, require_within
 from ..theories.belief import Belief
 from ..theories.blickets.counts import Model, Row

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -11,7 +12,9 @@ import pandas as pd
 
 from ..display import html_table
 from ..errors import BadInput
-from .tables import Tables, from_network, to_network
+from ..evidence.notation import Link
+from .bridge import from_network, to_network
+from .tables import Tables
 
 
 class Hypothesis:
@@ -27,6 +30,10 @@ class Hypothesis:
         The name of its theory in a mixture, and otherwise "".
     posterior, log_likelihood
         None unless it came from a posterior.
+    named
+        Whether the name is its own, and not just its structure in notation.
+    scaffold
+        Links that its theory allows, by which a picture orders the nodes.
     """
 
     name: str
@@ -34,6 +41,8 @@ class Hypothesis:
     theory: str = ""
     posterior: float | None = None
     log_likelihood: float | None = None
+    named: bool = True
+    scaffold: Sequence[Link] = ()
 
     def __init__(self, name: str, network: Any, prior: float = 1.0) -> None:
         if not (isinstance(prior, Real) and 0 <= prior < math.inf):

@@ -11,10 +11,10 @@ import numpy as np
 from ..errors import BadInput, require_known
 from ..evidence.notation import SIGNS, Link
 from ..forms import Form
-from ..networks.tables import Tables, from_network
+from ..networks.bridge import from_network
+from ..networks.tables import Tables, signed_tables
 from ..numerics import Array
 from .base import Theory, form_path, log_weights, require_form, with_forms_for
-from .graphs.families import signed_tables
 from .listed import ListedProblem
 from .problem import Problem, Structure, require_columns
 from .system import System

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
+from ..networks.bridge import pgmpy_log_likelihood
 from ..networks.hypothesis import graph_of
-from ..networks.tables import Tables, log_likelihoods, pgmpy_log_likelihood
+from ..networks.likelihood import log_likelihoods
+from ..networks.tables import Tables
 from ..numerics import Array, log, logsumexp, require_within, stacked
 from .problem import Problem, Solution, Structure, require_columns, sole_effect
 from .system import System

@@ -14,14 +14,13 @@ import numpy as np
 
 from ..errors import BadInput, positive, require_known, truth
 from ..evidence.kinds import Observation, Trial
+from ..networks.bridge import pgmpy_log_likelihood, to_network
+from ..networks.dynamic import unrolled
 from ..networks.hypothesis import graph_of
 from ..networks.tables import (
     Table,
     Tables,
     binary_table,
-    pgmpy_log_likelihood,
-    to_network,
-    unrolled,
 )
 from ..numerics import Array, finite, log, log_pair, restored, stacked
 from ..parameters import POSITIVE, PROBABILITY

@@ -13,10 +13,9 @@ import numpy as np
 from ...errors import BadInput, TooLarge
 from ...evidence.kinds import Placement, Trial
 from ...evidence.names import EFFECT, label
-from ...networks.tables import Table, Tables
+from ...networks.tables import Table, Tables, signed_tables
 from ...numerics import MAX_WORK, NO_ROWS, Array, most_floats, require_within, restored
 from ..abilities import ChecksWithPgmpy, Samplable, Searchable
-from ..graphs.families import signed_tables
 from ..problem import Problem, Solution, Structure
 from ..system import System
 from . import enumeration

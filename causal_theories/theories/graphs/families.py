@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...networks.tables import Table, Tables, binary_table, parent_states
+from ...networks.tables import Table, parent_states
 from ...numerics import IMPOSSIBLE, Array, finite, log_pair, most_floats, require_within, stacked
 
 NO_LINK, GENERATIVE, PREVENTIVE = range(3)
@@ -147,15 +147,3 @@ class Family:
             return None if inputs is None else inputs[kept]
 
         return Cells(cells.places, *map(some, cells[1:]))
-
-
-def signed_tables(forms: Mapping[str, Any], links: Mapping[tuple[str, str], bool]) -> Tables:
-    """The network in which each variable follows its form. ``links`` says which are preventive."""
-    tables = {}
-    for name, form in forms.items():
-        states = parent_states([cause for cause, effect in links if effect == name])
-        on = {cause: state for cause, state in states.items() if not links[cause, name]}
-        preventers = {cause: state for cause, state in states.items() if cause not in on}
-        absent = len(on) - np.asarray(sum(on.values()))
-        tables[name] = binary_table(list(states), *form.response(on, absent, preventers or None))
-    return tables

@@ -12,7 +12,8 @@ import numpy as np
 from ...errors import BadInput, require_known
 from ...evidence.kinds import Observation
 from ...evidence.notation import SIGNS, Link
-from ...networks.tables import Tables, ancestral, log_likelihoods
+from ...networks.likelihood import log_likelihoods
+from ...networks.tables import Tables, ancestral, signed_tables
 from ...numerics import (
     IMPOSSIBLE,
     MAX_WORK,
@@ -27,7 +28,7 @@ from ...numerics import (
 from ..abilities import ChecksWithPgmpy, Searchable
 from ..problem import LogMass, Problem, Solution, Structure, require_columns, sole_effect
 from .components import ranked, split
-from .families import PREVENTIVE, Family, signed_tables
+from .families import PREVENTIVE, Family
 
 _FEW = 30_000  # structures: all DAGs on five nodes
 
