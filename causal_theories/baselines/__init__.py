@@ -3,12 +3,15 @@
 Each comes as a function of a table or of trials, and as a model that `fit` takes.
 """
 
+from ..fitting.questions import Prevents
 from .contingency import (
     Undefined,
     causal_power,
     causal_support,
     delta_p,
     mean_strength,
+    signed_strength,
+    signed_support,
     support_theory,
     table_trials,
 )
@@ -23,7 +26,6 @@ from .models import (
     Deduction,
     DeltaP,
     MeanStrength,
-    Prevents,
     RescorlaWagner,
     TrainingBlind,
     generic_prior,
@@ -53,6 +55,8 @@ __all__ = [
     "mean_strength",
     "pc",
     "rescorla_wagner",
+    "signed_strength",
+    "signed_support",
     "support_theory",
     "table_trials",
 ]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ def pc_neighbours(matrix: Array, level: float) -> list[bool]:
 
         test = ChiSquare(data=frame)
 
-        def independent(x: str, y: str, given: Any, significance_level: float) -> bool:
+        def independent(x: str, y: str, given: Iterable[str], significance_level: float) -> bool:
             # With no degrees of freedom the p-value is NaN, which pgmpy would take for a link.
             test(x, y, list(given), significance_level=significance_level)
             return not test.p_value_ < significance_level
@@ -49,4 +48,5 @@ def k2_scores(matrix: Array, parent_sets: Sequence[Sequence[int]]) -> Array:
         from pgmpy.structure_score import K2
 
         score = K2(frame, state_names={name: [0, 1] for name in names}).local_score
-        return np.array([score(names[-1], tuple(names[i] for i in own)) for own in parent_sets])
+        families = [tuple(names[column] for column in columns) for columns in parent_sets]
+        return np.array([score(names[-1], parents) for parents in families])

@@ -15,7 +15,8 @@ from ..theories.trapdoor import Drop, TrapDoorTheory, drop_log_likelihood
 class DoorLimit:
     """The paper's three-parameter limit, with no intrinsic noise, as a rating of one drop.
 
-    The posterior odds are ``odds`` × q (1 − q)^(k − 1). This is no proper likelihood.
+    The posterior odds are ``odds`` × q (1 − q)^(k − 1), where the door opened in step k, and q is
+    the chance that the block's vibration opens it in any one step.
     """
 
     odds: float
@@ -25,7 +26,7 @@ class DoorLimit:
 
     def __post_init__(self) -> None:
         positive(self.odds, "odds")
-        TrapDoorTheory(self.coupling, self.falloff, 0, step=self.step)
+        TrapDoorTheory(self.coupling, self.falloff, 0, step=self.step)  # which checks the rest
 
     def rate(self, drop: Drop) -> float:
         """The probability of a link."""

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
-from itertools import compress, count, product
-from numbers import Real
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, ImpossibleEvidence, truth
+from ..errors import BadInput, ImpossibleEvidence, number, truth
 from ..evidence.names import EFFECT
+from ..fitting.conditions import of_one_learner
 from ..forms import ActivationLaw
 from ..inference import infer
 from ..numerics import logsumexp, require_within
@@ -22,13 +21,7 @@ from .cues import Cues
 
 _MOST_OBJECTS = 10  # both of pgmpy's learners go through subsets of the objects
 _MOST_TRIALS = 100_000  # and need a row for every trial
-
-
-def require_number(value: Any, what: str, low: float = -math.inf, high: float = math.inf) -> None:
-    """Refuse anything but a finite number within these limits."""
-    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
-        within = f" between {low:g} and {high:g}" if math.isfinite(low) else ""
-        raise BadInput(f"{what} is {value!r}, but it must be a number{within}.")
+_EXACT_DIGITS = 12  # so that a share of 1 is not left at 0.9999999999999999
 
 
 def rescorla_wagner(
@@ -58,11 +51,11 @@ def rescorla_wagner(
     >>> rescorla_wagner("AB+ A+").to_dict()
     {'A': 0.75, 'B': 0.5}
     """
-    require_number(rate, "rate", 0, 1)
-    require_number(start, "start")
+    number(rate, "rate", 0, 1)
+    number(start, "start")
     cues = Cues.of(trials, objects, effect)
-    weights = np.append(np.full(len(cues.names), float(start)), 0.0)
-    always = [-1] * truth(context, "context")
+    weights = np.append(np.full(len(cues.names), float(start)), 0.0)  # the context's comes last
+    always = [len(cues.names)] if truth(context, "context") else []
     with np.errstate(over="ignore", invalid="ignore"):
         for present, outcome, repeats in cues.rows:
             if on := present + always:
@@ -86,19 +79,21 @@ def deduction(trials: Any, *, objects: Any = None, known: Any = None) -> pd.Seri
     >>> deduction("AB+ AC+").to_dict()
     {'A': 1.0, 'B': 0.0, 'C': 0.0}
     """
+    trials = of_one_learner(trials)
     posterior = infer(BlicketTheory(ActivationLaw()), trials, objects=objects, known=known)
-    for size in count():
+    # Some set explains the trials, or that would have raised. Look for the smallest.
+    for size in range(len(posterior.objects)):
         with suppress(ImpossibleEvidence):
             theory = BlicketTheory(ActivationLaw(), max_causes=size)
             posterior = infer(theory, posterior.trials, objects=posterior.objects, known=known)
             break
-    return posterior.causes().round(12).rename("share")
+    return posterior.causes().round(_EXACT_DIGITS).rename("share")
 
 
 def _matrix(cues: Cues) -> np.ndarray:
     mend = "Use a theory, or a baseline that takes one cause at a time."
     require_within(len(cues.names), _MOST_OBJECTS, "pgmpy would learn about {} objects", mend)
-    trials = sum(repeats for *_, repeats in cues.rows)
+    trials = sum(row.repeats for row in cues.rows)
     require_within(trials, _MOST_TRIALS, "pgmpy would learn from {} trials", mend)
     return cues.matrix()
 
@@ -112,7 +107,7 @@ def pc(trials: Any, level: float = 0.05, *, objects: Any = None, effect: str = E
     >>> pc("AB+ A+").to_dict(), pc("A+*20 B-*20 AB+*20 {}-*20").to_dict()
     ({'A': 0.0, 'B': 0.0}, {'A': 1.0, 'B': 0.0})
     """
-    require_number(level, "level", 0, 1)
+    number(level, "level", 0, 1)
     cues = Cues.of(trials, objects, effect)
     return cues.labelled(discovery.pc_neighbours(_matrix(cues), level), "link")
 

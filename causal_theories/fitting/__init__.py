@@ -19,7 +19,8 @@ bootstrapped, cross-validated and mapped, and `compare` sets several side by sid
 condition cut to the trials seen so far, with ``trials`` (`Trials`), ``objects``, ``known``,
 ``training`` (a tuple of conditions) and ``questions`` (by label). It returns a mapping or a Series
 from labels, objects or links to numbers. 0 and 1 are the ends of the scale, and the identity
-response clips to them. What is NaN or absent is undefined: it is left out and counted. It may have:
+response clips to them. Where ``condition.bipolar``, an object or a link is rated from −1 to 1. What
+is NaN or absent is undefined: it is left out and counted. It may have:
 
 ``unbounded = True``
     Its numbers are scores, such as causal support. The default response is then ``"power"``,
@@ -27,7 +28,7 @@ response clips to them. What is NaN or absent is undefined: it is left out and c
 ``learn(study)``
     Returns the baseline to use, made from the responses being fitted (in cross-validation, only
     those kept). That one's ``parameter_count``, if any, enters AIC and BIC. Conditions are
-    hashable, and ``condition.after(k).replace(training=(), shared=1)`` is a training-blind key.
+    hashable, and ``condition.after(k).exposure.test`` is a training-blind key.
 
 An object with ``rate(drop)`` in place of ``ratings`` is a baseline for single drops.
 
@@ -43,10 +44,10 @@ from .fits import Fit, fit
 from .optimiser import Optimum, minimise
 from .parallel import each, groups, held_out
 from .predictions import Baseline, Domains
-from .questions import Prediction
+from .questions import Prediction, Signed
 from .recovery import recover_models, recover_parameters, simulate_study
 from .resampling import Summary
-from .responses import Bernoulli, Identity, Line, Power, Reported
+from .responses import Bernoulli, Identity, Line, LogOdds, Power, Reported
 from .study import Study
 
 __all__ = [
@@ -57,10 +58,12 @@ __all__ = [
     "Fit",
     "Identity",
     "Line",
+    "LogOdds",
     "Optimum",
     "Power",
     "Prediction",
     "Reported",
+    "Signed",
     "Study",
     "Summary",
     "compare",

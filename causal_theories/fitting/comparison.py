@@ -42,7 +42,7 @@ def compare(
     (leader, first), *others = fits.items()
     asked = [*QUESTION, "response"]
     for name, other in others:
-        if not other.study._rows[asked].equals(first.study._rows[asked]):
+        if not other.study.rows[asked].equals(first.study.rows[asked]):
             raise BadInput(f"{leader!r} and {name!r} fit different responses. Use one study.")
         if isinstance(other.response, Identity) != isinstance(first.response, Identity):
             raise BadInput(

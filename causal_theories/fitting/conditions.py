@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
 import pickle
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..errors import BadInput, counted, require_known
-from ..evidence.kinds import Observation
+from ..errors import BadInput, UnknownName, counted, listing, require_known
 from ..evidence.names import EFFECT
+from ..evidence.notation import Link, parse_links
 from ..evidence.trials import Trials
+from ..files import participant_column
 from ..inference import Posterior, infer
 from ..theories.base import Theory
-from ..theories.system import as_objects
-from .questions import Structure, as_question, as_structures
+from ..theories.system import System, as_objects
+from .questions import Question, Structure, as_question
+from .structures import Spelling, as_structures, labels_by_spelling, spelling
 
 
 class Portable:
@@ -28,10 +31,18 @@ class Portable:
         return _restored, (type(self), cloudpickle.dumps(vars(self)))
 
 
-def _restored(kind: type, state: bytes) -> Any:
-    self: Any = object.__new__(kind)
-    vars(self).update(pickle.loads(state))
-    return self
+def _restored(kind: type[Portable], state: bytes) -> Portable:
+    restored = object.__new__(kind)
+    vars(restored).update(pickle.loads(state))
+    return restored
+
+
+class Exposure(NamedTuple):
+    """All of a condition that a theory learns from, as a key."""
+
+    test: Hashable
+    training: tuple[Exposure, ...]
+    shared: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +52,8 @@ class Condition(Portable):
     Parameters
     ----------
     trials
-        The test trials, in any form that `infer` takes.
+        The test trials, in any form that `infer` takes. A log of several participants is refused,
+        unless it is ``trials.pooled()``.
     training
         What was seen first with other objects: trials, a `Condition` (to give it ``known`` or
         ``objects``), or a list of these for several separate systems in order.
@@ -56,6 +68,13 @@ class Condition(Portable):
     structures
         The alternatives, where people report a whole structure: a mapping from labels to what
         `Posterior.probability` takes, a list of candidates' names, or ``"all"``.
+
+    Attributes
+    ----------
+    bipolar
+        Whether the answers are on a bipolar scale. A `Study` sets it.
+    upcoming
+        Blank copies of later trials, which say what is forced and what is not. `after` sets it.
 
     Examples
     --------
@@ -72,52 +91,31 @@ class Condition(Portable):
     shared: float = 1.0
     questions: Any = None
     structures: Any = None
+    bipolar: bool = False
+    upcoming: Trials | None = None
 
     def __post_init__(self) -> None:
-        for name in ("known", "questions"):
-            if not isinstance(getattr(self, name) or {}, Mapping):
-                raise BadInput(f"{name}= takes a mapping by name, not {getattr(self, name)!r}.")
+        for name, given in (("known", self.known), ("questions", self.questions)):
+            if not (given is None or isinstance(given, Mapping)):
+                raise BadInput(f"{name}= takes a mapping by name, not {given!r}.")
         if not (isinstance(self.shared, Real) and 0 <= self.shared <= 1):
             raise BadInput(f"shared is {self.shared!r}, but it must be a number between 0 and 1.")
-        trials, known = Trials.of(self.trials), dict(self.known or {})
-        names = trials.names or [key for key in known if not isinstance(key, tuple)]
-        objects = as_objects(names if self.objects is None else self.objects)
-        asked = {str(label): as_question(q) for label, q in (self.questions or {}).items()}
+        trials, known = of_one_learner(self.trials), dict(self.known or {})
+        mentioned = trials.names or [key for key in known if not isinstance(key, tuple)]
+        objects = as_objects(mentioned if self.objects is None else self.objects)
+        listed = {str(label): as_question(asked) for label, asked in (self.questions or {}).items()}
         vars(self).update(
             trials=trials,
-            training=_systems(self.training),
+            training=_as_series(self.training),
             objects=objects,
             known=known,
-            questions={name: name for name in objects if name != EFFECT} | asked,
-            structures=as_structures(self.structures, objects, trials),
+            questions={name: name for name in objects if name != EFFECT} | listed,
         )
-
-    @property
-    def asked(self) -> list[str]:
-        """A design asks the labels that are listed, or else every object or every link."""
-        usual = [(name, name) for name in self.objects]
-        listed = [label for label, q in self.questions.items() if (label, q) not in usual]
-        forced = [dict(t.do) for t in self.trials.distinct if isinstance(t, Observation)]
-        if self.structures or listed or not forced or EFFECT in self.objects:
-            return [*(self.structures or listed or self.questions)]
-        effects = [name for name in self.objects if not all(name in do for do in forced)]
-        return [f"{x}->{y}" for y in effects for x in self.objects if x != y]
-
-    def question(self, label: str) -> Any:
-        """What a label in the responses' ``object`` column asks."""
-        if label in self.structures:
-            return Structure(self.structures[label])
-        link = tuple(name.strip() for name in label.split("->"))
-        if label not in self.questions and len(link) == 2 and {*link} <= {*self.objects, EFFECT}:
-            return link
-        mend = "List it in the condition's objects=, questions= or structures=."
-        if label not in self.questions:
-            require_known([label], [*self.questions, *self.structures], mend=mend)
-        return self.questions[label]
+        vars(self)["structures"] = as_structures(self.structures, objects, self.has_variables)
 
     def replace(self, **changes: Any) -> Condition:
         """A copy with some fields changed."""
-        return replace(self, **changes)
+        return dataclasses.replace(self, **changes)
 
     def after(self, count: int) -> Condition:
         """The condition as it stood after ``count`` test trials, with all of its objects."""
@@ -125,60 +123,169 @@ class Condition(Portable):
             raise BadInput(f"after is {count}, but there are {len(self.trials)} test trials.")
         if count == len(self.trials):
             return self
-        seen = self.trials.head(count)
-        if any(isinstance(trial, Observation) for trial in self.trials.distinct):
-            seen += self.trials.unobserved()  # which still says what is forced, and what is not
-        return replace(self, trials=seen)
+        upcoming = self.system.trials.unobserved() if self.has_variables else None
+        return self.replace(trials=self.trials.head(count), upcoming=upcoming)
 
-    def posterior(self, theory: Theory, trained: dict[Any, Posterior] | None = None) -> Posterior:
-        """What a theory believes after the training and the test trials.
+    # What was asked.
 
-        ``trained`` keeps this theory's posteriors after training, for other conditions to reuse.
+    @property
+    def asked(self) -> list[str]:
+        """A design asks the labels that are listed, or else every object or every link."""
+        if self.structures:
+            return list(self.structures)
+        listed = [
+            label
+            for label, question in self.questions.items()
+            if not (label in self.objects and question == label)
+        ]
+        if listed:
+            return listed
+        if EFFECT in self.objects or not self.has_variables:
+            return list(self.questions)
+        forced = [set(dict(trial.do)) for trial in self.system.trials.observations]
+        effects = [name for name in self.objects if name not in set.intersection(*forced)]
+        return [f"{x}->{y}" for y in effects for x in self.objects if x != y]
+
+    def label(self, text: str) -> str:
+        """The condition's own label for what a response's ``object`` spells in any other way.
+
+        >>> Condition("AB+", structures="all").label("{B, A}")
+        'AB'
         """
-        trained = {} if trained is None else trained
-        steps = (*self.training, self)
-        for i, step in enumerate(self.training):
-            key = tuple(earlier.design for earlier in steps[: i + 1])
-            if key not in trained:
-                trained[key] = infer(theory, step.trials, objects=step.objects, known=step.known)
-            theory = trained[key].transfer(steps[i + 1].shared)
-        return infer(theory, self.trials, objects=self.objects, known=self.known)
-
-    @cached_property
-    def design(self) -> tuple[Hashable, ...]:
-        """Equal for conditions in which the same was seen, whatever was asked.
-
-        Its first item stands for the test system alone.
-        """
-        trials = tuple((trial, repeats) for trial, repeats in self.trials.rows() if repeats)
-        objects = (tuple(self.objects), tuple(self.objects.types.items()))
-        test = (trials, objects, frozenset(self.known.items()))
-        return test, tuple(step.design for step in self.training), self.shared
-
-    def __hash__(self) -> int:
-        return hash(self.design)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Condition) and all(
-            getattr(self, name) == getattr(other, name)
-            for name in ("design", "questions", "structures")
+        if text in self.structures or text in self.questions:
+            return text
+        spelt = spelling(text)
+        if spelt is not None and spelt in self._labels_by_spelling:
+            return self._labels_by_spelling[spelt]
+        if link := self._link_in(text):
+            return "->".join(link)
+        mend = "List it in the condition's objects=, questions= or structures=."
+        if parse_links(text) is None:
+            require_known([text], [*self.questions, *self.structures], mend=mend)
+        # The label that looks most like one graph is another graph, so none is suggested.
+        raise UnknownName(
+            f"{text!r} is no link among {listing(self.objects)}, and no structure that was "
+            f"offered. {mend}"
         )
 
+    def question(self, label: str) -> Question:
+        """What a label in the responses' ``object`` column asks."""
+        label = self.label(label)
+        if label in self.structures:
+            return Structure(self.structures[label])
+        if label in self.questions:
+            return self.questions[label]
+        cause, effect = label.split("->")
+        return cause, effect
+
+    @cached_property
+    def _labels_by_spelling(self) -> dict[Spelling, str]:
+        return labels_by_spelling(self.structures)
+
+    def _link_in(self, text: str) -> Link | None:
+        """The link, if the text is one arrow between two of the condition's variables."""
+        links = parse_links(text) or {}
+        if list(links.values()) != [True]:
+            return None
+        (link,) = links
+        return link if set(link) <= {*self.objects, EFFECT} else None
+
+    # What was seen.
+
+    @cached_property
+    def system(self) -> System:
+        """The test objects and trials, as a theory meets them."""
+        trials = self.trials if self.upcoming is None else self.trials.pooled() + self.upcoming
+        return System(self.objects, trials, self.known)
+
+    @property
+    def has_variables(self) -> bool:
+        """Whether the trials are rows of a table of variables."""
+        return bool(self.system.trials.observations)
+
+    @cached_property
+    def exposure(self) -> Exposure:
+        """Equal for conditions in which the same was seen, whatever was asked."""
+        trials = self.system.trials
+        test = (
+            tuple(trials.rows()),
+            trials.hidden,
+            tuple(self.objects),
+            tuple(self.objects.types.items()),
+            frozenset(self.known.items()),
+        )
+        return Exposure(test, tuple(step.exposure for step in self.training), self.shared)
+
+    def posterior(
+        self, theory: Theory, inferred: dict[Hashable, Posterior] | None = None
+    ) -> Posterior:
+        """What a theory believes after the training and the test trials.
+
+        ``inferred`` keeps this theory's posteriors, for other conditions to reuse.
+        """
+        inferred = {} if inferred is None else inferred
+        so_far: tuple[Hashable, ...] = ()
+        posterior = None
+        for step in (*self.training, self):
+            so_far += (step.exposure.test, step.shared)
+            if so_far not in inferred:
+                prior = theory if posterior is None else posterior.transfer(step.shared)
+                trials = step.system.trials
+                inferred[so_far] = infer(prior, trials, objects=step.objects, known=step.known)
+            posterior = inferred[so_far]
+        return inferred[so_far]
+
+    def __hash__(self) -> int:
+        return hash(self.exposure)
+
+    def __eq__(self, other: object) -> bool:
+        if not (isinstance(other, Condition) and self.exposure == other.exposure):
+            return False
+        if self.questions != other.questions or self.structures != other.structures:
+            return False
+        steps = zip((*self.training, self), (*other.training, other))
+        return all(_same_extra(ours.trials, theirs.trials) for ours, theirs in steps)
+
     def __repr__(self) -> str:
+        if not self.training:
+            return f"Condition({self.trials!r})"
         before = sum(len(step.trials) for step in self.training)
-        trained = f", after training on {counted(before, 'trial')}" if self.training else ""
-        return f"Condition({self.trials!r}{trained})"
+        return f"Condition({self.trials!r}, after training on {counted(before, 'trial')})"
 
 
-def _systems(training: Any) -> tuple[Condition, ...]:
+def of_one_learner(evidence: Any) -> Trials:
+    """Take evidence as trials, but refuse a log of several participants."""
+    trials = Trials.of(evidence)
+    column = participant_column(trials)
+    if trials.extra is not None and column and (count := trials.extra[column].nunique()) > 1:
+        raise BadInput(
+            f"The trials are those of {count} participants, in column {column!r}. Split them with "
+            f"trials.groupby({column!r}), or give them all to one learner with trials.pooled()."
+        )
+    return trials
+
+
+def _same_extra(first: Trials, second: Trials) -> bool:
+    """Whether two records have the same other columns, which a baseline may read."""
+    if first.extra is None or second.extra is None:
+        return first.extra is second.extra
+    return first.extra.reset_index(drop=True).equals(second.extra.reset_index(drop=True))
+
+
+def _as_series(training: Any) -> tuple[Condition, ...]:
     """The training as a flat series of conditions that have no training of their own."""
     if training is None:
         return ()
-    one = Condition | Trials | str
-    several = isinstance(training, list | tuple) and all(isinstance(t, one) for t in training)
-    given: Iterable[Any] = training if several else [training]
-    systems: list[Condition] = []
-    for each in given:
-        each = each if isinstance(each, Condition) else Condition(each)
-        systems += [*each.training, replace(each, training=())] if each.training else [each]
-    return tuple(systems)
+    several = isinstance(training, list | tuple) and all(
+        isinstance(step, Condition | Trials | str) for step in training
+    )
+    steps: Iterable[Any] = training if several else [training]
+    series: list[Condition] = []
+    for step in steps:
+        if not isinstance(step, Condition):
+            series.append(Condition(step))
+        elif step.training:
+            series += [*step.training, step.replace(training=())]
+        else:
+            series.append(step)
+    return tuple(series)

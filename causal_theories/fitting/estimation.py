@@ -74,7 +74,7 @@ class Estimator:
             raise BadInput("Pass a Study after the model: Study(conditions, responses, scale).")
         free = {} if free is None else free
         self.own, self.study, self.starts = Free(free).names, study, whole(starts, "starts")
-        self.layout, rows = study.layout, study._rows
+        self.layout, rows = study.layout, study.rows
         self.predictor = Predictor(_maker(model, self.own), self.layout.stages)
         self.y = rows["response"].to_numpy(float)
         self.middle = Free(free).middle
@@ -131,7 +131,7 @@ class Estimator:
         """A likelihood of choices needs single answers, or proportions of a known number."""
         single = np.isin(self.y, self.study.scale)
         good = (self.people >= 1) & (self.people % 1 == 0) if counted else single
-        for row in self.study._rows[~good & ~np.isnan(self.y)].itertuples():
+        for row in self.study.rows[~good & ~np.isnan(self.y)].itertuples():
             kind = "yes or no" if isinstance(self.response, Bernoulli) else "one report"
             raise BadInput(
                 f"The response {row.response:g} to {row.object!r} in {row.condition!r} is neither "
@@ -158,7 +158,8 @@ class Estimator:
         def at(values: Values) -> Array:
             own = self.for_model(values)
             numbers = predictor(own, stages)
-            return self.response.signal(numbers, predictor.model(own), stage, values)[places]
+            model, scale = predictor.model(own), self.study.scale
+            return self.response.signal(numbers, model, stage, values, scale)[places]
 
         return at
 
@@ -213,7 +214,7 @@ class Estimator:
     def _learned(self, rows: Array) -> Predictor | None:
         if not hasattr(self.typical, "learn"):
             return None
-        study = self.study._with(self.study._rows.iloc[rows].assign(response=self.y[rows]))
+        study = self.study.with_rows(self.study.rows.iloc[rows].assign(response=self.y[rows]))
         make = self.predictor.make
         return Predictor(lambda **values: make(**values).learn(study), self.layout.stages)
 
@@ -283,6 +284,8 @@ class Estimator:
         used = answered & ~np.isnan(assessed[0])
         (mean, logs), data = assessed[:, used], self.data(rows[used])
         total, size = float(logs.sum()), self.response.observations(data)
+        shown = ~self.study.implied[rows]
+        mean, data = mean[shown[used]], self.data(rows[used & shown])
         width = data.scale[1] - data.scale[0]
         varies = len(mean) > 1 and min(np.ptp(mean), np.ptp(data.y)) > 1e-9 * width
         return {
@@ -294,5 +297,5 @@ class Estimator:
             "parameters": count,
             "n": len(mean),
             "missing": int((~answered).sum()),
-            "undefined": int((answered & ~used).sum()),
+            "undefined": int((answered & shown & ~used).sum()),
         }

@@ -74,7 +74,7 @@ class Fit(Portable):
     """A model fitted to a study. It never changes."""
 
     def __init__(self, estimator: Estimator, by: str | None, n_jobs: int | None) -> None:
-        frame = estimator.study._rows
+        frame = estimator.study.rows
         require_known([] if by is None else [by], list(frame), "column for by=:")
         self._estimator, self._by = estimator, by
         self._groups = groups(np.zeros(len(frame)) if by is None else frame[by])
@@ -158,18 +158,18 @@ class Fit(Portable):
     @property
     def predictions(self) -> pd.DataFrame:
         """The study's responses, each with its ``prediction`` on the same scale."""
-        return self.study._rows.assign(prediction=self._assessed[0])
+        return self.study.shown(self.study.rows.assign(prediction=self._assessed[0]))
 
     @property
     def means(self) -> pd.DataFrame:
         """`predictions`, averaged over the participants who answered each question."""
-        table = self.predictions
+        table = self.study.rows.assign(prediction=self._assessed[0])
         if "participant" not in table:
-            return table
+            return self.predictions
         answered = table["response"].notna()
         asked = answered.groupby([table[name] for name in QUESTION]).transform("any")
         mean = table[answered | ~asked].groupby(QUESTION)["prediction"].mean()
-        return self.study.means()._rows.join(mean, on=QUESTION)
+        return self.study.means().rows.join(mean, on=QUESTION)
 
     @property
     def model(self) -> Any:

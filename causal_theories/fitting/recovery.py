@@ -11,32 +11,21 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, listing, require_known, whole
-from ..inference import infer
-from ..numerics import Array, most_floats, require_within
+from ..numerics import Array
 from ..theories.base import Theory
 from .estimation import Estimator
 from .parallel import each, groups
-from .questions import answers
 from .resampling import Summary, replicates
 from .responses import Identity, Response
 from .reweighting import drawn_theories
-from .study import QUESTION, Study, completed
+from .study import Study
 
 
 def _design(study: Study, participants: int | None) -> Study:
     """The study's questions with no answers: put to its own people, or to this many new ones."""
     if not isinstance(study, Study):
         raise BadInput("Pass a Study after the model: Study(conditions, scale=...).")
-    if participants is None and "participant" in study._rows:
-        rows = study._rows[["participant", *QUESTION]]
-    else:
-        asked = study._rows[QUESTION].drop_duplicates()
-        count = 1 if participants is None else whole(participants, "participants")
-        mend = "Simulate fewer participants."
-        require_within(count * len(asked), most_floats() / 16, "This is {} responses", mend)
-        rows = pd.DataFrame({"participant": np.arange(1, count + 1)}).merge(asked, how="cross")
-    rows = completed(rows.assign(response=study.scale[0]), study.conditions, study.scale)
-    return study._with(rows.assign(response=np.nan))
+    return study.put_to(participants)
 
 
 def _usual(response: Any, study: Study) -> Any:
@@ -57,10 +46,8 @@ def _setting(
     low, high = estimator.study.scale
     if sd is None:
         sd = getattr(estimator.response, "sd", None) or usual * (high - low)
-    unbounded = getattr(estimator.typical, "unbounded", False)
-    least, most = (np.nanmin(signal), np.nanmax(signal)) if unbounded else (0, 1)
-    slope = (high - low) / (most - least or 1)
-    return {"sd": _amount(sd, "sd"), "intercept": low - slope * least, "slope": slope}
+    line = estimator.response.spanning_line(signal, estimator.typical, estimator.study.scale)
+    return {"sd": _amount(sd, "sd"), **line}
 
 
 def simulate_study(
@@ -117,9 +104,9 @@ def simulate_study(
     y = estimator.simulated(signal, values | _setting(estimator, signal, sd, 0), rows, rng)
     if step is not None and _amount(step, "step") and isinstance(chosen, Identity):
         y = (study.scale[0] + np.round((y - study.scale[0]) / step) * step).clip(*study.scale)
-    simulated = design._with(design._rows.assign(response=y))
-    vars(simulated).update(name="simulated", citation="", notes=f"Simulated from {model!r}.")
-    return simulated
+    return design.with_responses(
+        y, name="simulated", citation="", notes=f"Simulated from {model!r}."
+    )
 
 
 def _matched(estimator: Estimator, rng: np.random.Generator) -> Array:
@@ -133,13 +120,12 @@ def _matched(estimator: Estimator, rng: np.random.Generator) -> Array:
         test = stage.condition
         reports, who = np.unique(estimator.study.reports[rows], return_inverse=True)
         theories, picks = drawn_theories(test.posterior(theory), len(reports), rng)
-        posteriors = (
-            infer(t, test.trials, objects=test.objects, known=test.known) for t in theories
-        )
         together, values = np.zeros(len(stage.labels), int), estimator.free.middle
         table = [
-            estimator.response.signal(answers(p, stage.questions), theory, together, values)
-            for p in posteriors
+            estimator.response.signal(
+                stage.answered_by(t).numbers, theory, together, values, estimator.study.scale
+            )
+            for t in theories
         ]
         signal[rows] = np.array(table)[picks[who], layout.place[rows]]
     return signal
@@ -232,7 +218,7 @@ def recover_models(
         make, free = model if isinstance(model, tuple) and len(model) == 2 else (model, None)
         estimators[name] = Estimator(make, design, free, _usual(response, study), starts=starts)
     sources = {name: e for name, e in estimators.items() if not hasattr(e.typical, "learn")}
-    rows = np.arange(len(design._rows))
+    rows = np.arange(len(design.rows))
     for source in sources.values():
         rows = rows[~np.isnan(source.signal(source.predictor, rows)(source.free.middle))]
 

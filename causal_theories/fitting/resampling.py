@@ -70,7 +70,7 @@ def bootstrap(
     fit: Fit, count: int, level: float, over: str | None, seed: int, n_jobs: int | None
 ) -> Summary:
     """See `Fit.bootstrap`."""
-    estimator, frame = fit._estimator, fit.study._rows
+    estimator, frame = fit._estimator, fit.study.rows
     names, seed = list(fit.parameters.T.index), whole(seed, "seed", 0)
     if not names:
         raise BadInput("The fit has no parameters to bootstrap. Name some in free=.")
@@ -138,7 +138,7 @@ def _unbiased(estimator: Estimator, estimate: Estimate, rows: Array) -> dict[str
 
 def cross_validate(fit: Fit, by: str, folds: int | None, seed: int, n_jobs: int | None) -> Summary:
     """See `Fit.cross_validate`."""
-    estimator, frame = fit._estimator, fit.study._rows
+    estimator, frame = fit._estimator, fit.study.rows
     mend = "Name the column whose values are left out in turn. A number of folds goes in folds=."
     require_known([by], list(frame), "column to cross-validate by:", mend)
     if by == fit.by:

@@ -1,11 +1,14 @@
 """How a model's numbers become people's responses, and how likely those responses are.
 
-Each field of a response model is like an entry of ``free=``: bounds, a prior, or a fixed number.
+A response model works in three steps. `Response.signal` transforms the numbers, `Response.mean`
+puts them on the scale, and `Response.log_likelihoods` compares them with what people answered.
+Each of its fields is like an entry of ``free=``: bounds, a prior, or a fixed number.
 """
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -14,16 +17,21 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..numerics import Array
+from ..numerics import Array, log_pair
 from .optimiser import Range
+from .predictions import Model, is_unbounded
+from .scales import Scale
 
 Values = Mapping[str, float]
+"""A value for each parameter of the model and of the response model."""
 
 LEAST_SD = 0.01
 """As a share of the scale. Without it, a perfect fit would have an infinite likelihood."""
 
-_USUAL_SD = 0.1  # as a share of the scale: how far one imagined response misses
-_TINY = 1e-300
+_IMAGINED_MISS = 0.1  # as a share of the scale: the one residual that the variance's prior is worth
+_LEAST_PROBABILITY = 1e-300  # keeps the log of an impossible answer finite, for the optimiser
+_ROUNDING = 1e-12  # a model's number that is nearer 0 than this is 0
+_FLAT = 1e-9  # a signal that varies by less than this share of its size is constant
 
 
 class Data(NamedTuple):
@@ -31,39 +39,31 @@ class Data(NamedTuple):
 
     y: Array
     people: Array
-    scale: tuple[float, float]
+    scale: Scale
 
     @property
     def shares(self) -> Array:
         """The responses from 0 to 1."""
-        return (self.y - self.scale[0]) / (self.scale[1] - self.scale[0])
-
-
-def probabilities(numbers: Array, model: Any) -> Array:
-    """Clip numbers to 0 and 1. An unbounded score is taken as log odds."""
-    return (
-        (1 + np.tanh(numbers / 2)) / 2 if getattr(model, "unbounded", False) else numbers.clip(0, 1)
-    )
-
-
-def stretched(shares: Array, scale: tuple[float, float]) -> Array:
-    """From 0 to 1, onto the scale."""
-    return scale[0] + shares * (scale[1] - scale[0])
-
-
-def _imagined_square(data: Data) -> float:
-    return (_USUAL_SD * (data.scale[1] - data.scale[0])) ** 2
+        return self.scale.shares(self.y)
 
 
 class Response:
-    """The base of response models."""
+    """The base of response models.
+
+    Attributes
+    ----------
+    limits
+        The parameters that the optimiser searches, each with the range that it must keep to.
+    solved
+        The parameters that have a closed form, which `line` gives.
+    """
 
     limits: ClassVar[Mapping[str, tuple[float, float]]] = {}
-    solved: ClassVar[tuple[str, ...]] = ()  # the parameters that have a closed form
+    solved: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
-        for name, (low, high) in self.limits.items():
-            given: Any = getattr(self, name)
+        for name, given in self.free.items():
+            low, high = self.limits[name]
             ends: Any = (given, given) if isinstance(given, Real) else Range(name, given).ends
             if not low <= ends[0] <= ends[1] <= high:
                 raise BadInput(f"{name} is {given!r}, but it must stay from {low:g} to {high:g}.")
@@ -71,19 +71,30 @@ class Response:
     @property
     def free(self) -> dict[str, Any]:
         """The parameters that the optimiser is given."""
-        return {name: getattr(self, name) for name in self.limits}
+        return {name: vars(self)[name] for name in self.limits}
 
-    def signal(self, numbers: Array, model: Any, stage: Array, values: Values) -> Array:
+    @property
+    def estimates_sd(self) -> bool:
+        """Whether the size of the noise is estimated from the responses."""
+        return False
+
+    def signal(
+        self, numbers: Array, model: Model, stage: Array, values: Values, scale: Scale
+    ) -> Array:
         """Transform the numbers of whole stages. ``stage`` says which belong together."""
-        return probabilities(numbers, model)
+        return scale.probabilities(numbers, is_unbounded(model))
 
     def line(self, signal: Array, data: Data) -> dict[str, float]:
-        """The intercept and the slope, where they are fitted."""
+        """The best intercept and slope, where they are fitted."""
         return {}
 
-    def mean(self, signal: Array, scale: tuple[float, float], values: Values) -> Array:
+    def spanning_line(self, signal: Array, model: Model, scale: Scale) -> dict[str, float]:
+        """An intercept and a slope to simulate with, where there are any: they span the scale."""
+        return {}
+
+    def mean(self, signal: Array, scale: Scale, values: Values) -> Array:
         """The expected responses."""
-        return stretched(signal, scale)
+        return scale.from_shares(signal)
 
     def noise(self, mean: Array, data: Data) -> dict[str, float]:
         """The sd, where there is one."""
@@ -93,23 +104,6 @@ class Response:
         """Of each response."""
         raise NotImplementedError
 
-    def hedged(self, values: Values, fitted: Data) -> dict[str, float]:
-        """The estimates for scoring new responses: a free lapse rate counts one imagined guess.
-
-        A few answers often put it at 0, where one surprise would outweigh everything else.
-        """
-        lapse = self.free.get("lapse", 0)
-        if isinstance(lapse, Real):
-            return dict(values)
-        seen, most = self.observations(fitted), Range("lapse", lapse).ends[1]
-        return {**values, "lapse": min(most, (seen * values["lapse"] + 1) / (seen + 1))}
-
-    def log_predictive(
-        self, mean: Array, data: Data, values: Values, residuals: Array, size: int
-    ) -> Array:
-        """Of each new response, after a fit of ``size`` parameters that left these residuals."""
-        return self.log_likelihoods(mean, data, values)
-
     def loss(self, mean: Array, data: Data) -> float:
         """The negative log-likelihood, up to a constant, that a prior is weighed against."""
         return -float(self.log_likelihoods(mean, data, {}).sum())
@@ -118,14 +112,34 @@ class Response:
         """The sample size, for BIC."""
         return len(data.y)
 
-    def draw(self, mean: Array, data: Data, report: Array, values: Values, rng: Any) -> Array:
+    def hedged(self, values: Values, fitted: Data) -> dict[str, float]:
+        """The estimates for scoring new responses: a free lapse rate counts one imagined guess.
+
+        A few answers often put it at 0, where one surprise would outweigh everything else.
+        """
+        given = self.free.get("lapse", 0)
+        if isinstance(given, Real):
+            return dict(values)
+        seen = self.observations(fitted)
+        lapse = (seen * values["lapse"] + 1) / (seen + 1)
+        return {**values, "lapse": min(lapse, Range("lapse", given).ends[1])}
+
+    def log_predictive(
+        self, mean: Array, data: Data, values: Values, residuals: Array, size: int
+    ) -> Array:
+        """Of each new response, after a fit of ``size`` parameters that left these residuals."""
+        return self.log_likelihoods(mean, data, values)
+
+    def draw(
+        self, mean: Array, data: Data, report: Array, values: Values, rng: np.random.Generator
+    ) -> Array:
         """Simulate responses. Rows with the same ``report`` were answered together."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Identity(Response):
-    """A rating is the model's probability on the scale, plus Gaussian noise.
+    """A rating is the model's number on the scale, plus Gaussian noise.
 
     ``sd`` is in the scale's units. By default it is estimated.
     """
@@ -137,39 +151,79 @@ class Identity(Response):
         if not (self.sd is None or (isinstance(self.sd, Real) and 0 < self.sd < math.inf)):
             raise BadInput(f"sd is {self.sd!r}, but it must be above 0, or None to estimate it.")
 
+    @property
+    def estimates_sd(self) -> bool:
+        return self.sd is None
+
+    def mean(self, signal: Array, scale: Scale, values: Values) -> Array:
+        return scale.responses(signal)
+
     def noise(self, mean: Array, data: Data) -> dict[str, float]:
-        least = LEAST_SD * (data.scale[1] - data.scale[0])
-        return {"sd": self.sd or max(least, math.sqrt(np.mean((data.y - mean) ** 2)))}
+        if self.sd is not None:
+            return {"sd": self.sd}
+        root_mean_square = math.sqrt(np.mean((data.y - mean) ** 2))
+        return {"sd": max(root_mean_square, LEAST_SD * data.scale.width)}
 
     def log_likelihoods(self, mean: Array, data: Data, values: Values) -> Array:
         sd = values["sd"]
         return -(((data.y - mean) / sd) ** 2) / 2 - math.log(sd * math.sqrt(2 * math.pi))
 
+    def loss(self, mean: Array, data: Data) -> float:
+        squares = float(((data.y - mean) ** 2).sum())
+        if self.sd is not None:
+            return squares / (2 * self.sd**2)
+        # The variance is integrated out. Were it maximised, a few ratings that the model can
+        # match exactly would overrule any prior.
+        return (len(mean) + 1) / 2 * math.log1p(squares / _imagined_square(data.scale))
+
     def log_predictive(
         self, mean: Array, data: Data, values: Values, residuals: Array, size: int
     ) -> Array:
-        if self.sd:
+        if self.sd is not None:
             return self.log_likelihoods(mean, data, values)
         from scipy import stats
 
         # A fit to a few ratings can match them exactly, so its own sd is far too small for new
         # ones. With the variance integrated out, as in `loss`, they follow Student's t.
-        count, spent = len(residuals), size - 1
-        freedom = 1 + max(count - spent, 0)
-        variance = (_imagined_square(data) + (residuals**2).sum()) / freedom
-        leverage = spent / count  # the mean share of variance that error in the estimates adds
+        count, other_parameters = len(residuals), size - 1
+        freedom = 1 + max(count - other_parameters, 0)
+        variance = (_imagined_square(data.scale) + (residuals**2).sum()) / freedom
+        leverage = other_parameters / count  # the share of variance that the estimates' error adds
         return stats.t.logpdf(data.y, freedom, mean, math.sqrt(variance * (1 + leverage)))
 
-    def loss(self, mean: Array, data: Data) -> float:
-        squares = float(((data.y - mean) ** 2).sum())
-        if self.sd:
-            return squares / (2 * self.sd**2)
-        # The variance is integrated out. Were it maximised, a few ratings that the model can
-        # match exactly would overrule any prior.
-        return (len(mean) + 1) / 2 * math.log1p(squares / _imagined_square(data))
+    def draw(
+        self, mean: Array, data: Data, report: Array, values: Values, rng: np.random.Generator
+    ) -> Array:
+        return rng.normal(mean, values["sd"]).clip(data.scale.low, data.scale.high)
 
-    def draw(self, mean: Array, data: Data, report: Array, values: Values, rng: Any) -> Array:
-        return rng.normal(mean, values["sd"]).clip(*data.scale)
+
+def _imagined_square(scale: Scale) -> float:
+    return (_IMAGINED_MISS * scale.width) ** 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogOdds(Identity):
+    """A rating's log odds are ``shift`` + ``sensitivity`` × the model's log odds.
+
+    This is the linear-in-log-odds model (Zhang & Maloney 2012). A sensitivity below 1 is
+    conservatism, and 1 with no shift is `Identity`. An unbounded score is log odds already.
+    """
+
+    sensitivity: Any = (0.02, 10)
+    shift: Any = (-5, 5)
+    limits: ClassVar = {"sensitivity": (0, math.inf), "shift": (-math.inf, math.inf)}
+
+    def signal(
+        self, numbers: Array, model: Model, stage: Array, values: Values, scale: Scale
+    ) -> Array:
+        log_odds = numbers
+        if not is_unbounded(model):
+            # A certainty is often off by a rounding error, whose log would pass for real doubt.
+            p = scale.probabilities(numbers, unbounded=False).clip(_ROUNDING, 1 - _ROUNDING)
+            against, in_favour = log_pair(p)
+            log_odds = in_favour - against
+        distorted = values["shift"] + values["sensitivity"] * log_odds
+        return scale.probabilities(distorted, unbounded=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,16 +232,30 @@ class Line(Identity):
 
     solved: ClassVar = ("intercept", "slope")
 
-    def signal(self, numbers: Array, model: Any, stage: Array, values: Values) -> Array:
+    def signal(
+        self, numbers: Array, model: Model, stage: Array, values: Values, scale: Scale
+    ) -> Array:
         return numbers
 
     def line(self, signal: Array, data: Data) -> dict[str, float]:
-        centred = signal - signal.mean()
-        varies = np.ptp(signal) > 1e-9 * np.abs(signal).max()
-        slope = max(0.0, float((centred * data.y).sum() / (centred**2).sum())) if varies else 0.0
+        slope = 0.0
+        if np.ptp(signal) > _FLAT * np.abs(signal).max():
+            centred = signal - signal.mean()
+            slope = max(0.0, float((centred * data.y).sum() / (centred**2).sum()))
         return {"intercept": float(data.y.mean() - slope * signal.mean()), "slope": slope}
 
-    def mean(self, signal: Array, scale: tuple[float, float], values: Values) -> Array:
+    def spanning_line(self, signal: Array, model: Model, scale: Scale) -> dict[str, float]:
+        least, most = scale.least_number, 1.0
+        if is_unbounded(model) and scale.bipolar:
+            most = float(np.nanmax(np.abs(signal))) or 1.0
+            least = -most
+        elif is_unbounded(model):
+            least, most = float(np.nanmin(signal)), float(np.nanmax(signal))
+        slope = scale.width / (most - least or 1)
+        intercept = scale.neutral if scale.bipolar else scale.low - slope * least
+        return {"intercept": intercept, "slope": slope}
+
+    def mean(self, signal: Array, scale: Scale, values: Values) -> Array:
         return values["intercept"] + values["slope"] * signal
 
 
@@ -198,10 +266,12 @@ class Power(Line):
     gamma: Any = (0.05, 5)
     limits: ClassVar = {"gamma": (0, math.inf)}
 
-    def signal(self, numbers: Array, model: Any, stage: Array, values: Values) -> Array:
+    def signal(
+        self, numbers: Array, model: Model, stage: Array, values: Values, scale: Scale
+    ) -> Array:
         # A small gamma would blow rounding error around 0 up to a real difference.
         size = np.abs(numbers)
-        return np.sign(numbers) * (size > 1e-12) * size ** values["gamma"]
+        return np.where(size <= _ROUNDING, 0.0, np.sign(numbers) * size ** values["gamma"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,20 +281,24 @@ class Bernoulli(Response):
     lapse: Any = (0, 1)
     limits: ClassVar = {"lapse": (0, 1)}
 
-    def signal(self, numbers: Array, model: Any, stage: Array, values: Values) -> Array:
-        return values["lapse"] / 2 + (1 - values["lapse"]) * probabilities(numbers, model)
+    def signal(
+        self, numbers: Array, model: Model, stage: Array, values: Values, scale: Scale
+    ) -> Array:
+        p = scale.probabilities(numbers, is_unbounded(model))
+        return values["lapse"] / 2 + (1 - values["lapse"]) * p
 
     def log_likelihoods(self, mean: Array, data: Data, values: Values) -> Array:
-        p, yes = data._replace(y=mean).shares, data.shares
-        logs = np.log(np.maximum([p, 1 - p], _TINY))
-        return data.people * (yes * logs[0] + (1 - yes) * logs[1])
+        p, yes = data.scale.shares(mean), data.shares
+        return data.people * (yes * _floored_log(p) + (1 - yes) * _floored_log(1 - p))
 
     def observations(self, data: Data) -> float:
         return float(data.people.sum())
 
-    def draw(self, mean: Array, data: Data, report: Array, values: Values, rng: Any) -> Array:
-        people, p = data.people.astype(int), data._replace(y=mean).shares.clip(0, 1)
-        return stretched(rng.binomial(people, p) / people, data.scale)
+    def draw(
+        self, mean: Array, data: Data, report: Array, values: Values, rng: np.random.Generator
+    ) -> Array:
+        people, p = data.people.astype(int), data.scale.shares(mean).clip(0, 1)
+        return data.scale.from_shares(rng.binomial(people, p) / people)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -238,36 +312,48 @@ class Reported(Response):
     lapse: Any = (0, 1)
     limits: ClassVar = {"tau": (0, math.inf), "lapse": (0, 1)}
 
-    def signal(self, numbers: Array, model: Any, stage: Array, values: Values) -> Array:
-        posterior, best = probabilities(numbers, model), np.zeros(stage[-1] + 1)
+    def signal(
+        self, numbers: Array, model: Model, stage: Array, values: Values, scale: Scale
+    ) -> Array:
+        posterior = scale.probabilities(numbers, is_unbounded(model))
+        best = np.zeros(stage[-1] + 1)
         np.fmax.at(best, stage, posterior)
-        # Where the model rules out every alternative, it can only guess.
-        ratios = np.where(
-            best[stage] > 0, posterior / np.maximum(best[stage], _TINY), 1 + 0 * posterior
-        )
+        # Dividing by each stage's best keeps a large tau from underflowing. Where the model rules
+        # out every alternative the ratios stay at 1, so it guesses.
+        ratios = np.where(np.isnan(posterior), np.nan, 1.0)
+        np.divide(posterior, best[stage], out=ratios, where=best[stage] > 0)
         weights = ratios ** values["tau"]
         chosen = weights / np.bincount(stage, weights)[stage]
-        return values["lapse"] / np.bincount(stage)[stage] + (1 - values["lapse"]) * chosen
+        guessed = 1 / np.bincount(stage)[stage]
+        return values["lapse"] * guessed + (1 - values["lapse"]) * chosen
 
     def log_likelihoods(self, mean: Array, data: Data, values: Values) -> Array:
-        return data.people * data.shares * np.log(np.maximum(data._replace(y=mean).shares, _TINY))
+        return data.people * data.shares * _floored_log(data.scale.shares(mean))
 
     def observations(self, data: Data) -> float:
         return float((data.people * data.shares).sum())
 
-    def draw(self, mean: Array, data: Data, report: Array, values: Values, rng: Any) -> Array:
-        shares, p = np.zeros(len(mean)), data._replace(y=mean).shares
+    def draw(
+        self, mean: Array, data: Data, report: Array, values: Values, rng: np.random.Generator
+    ) -> Array:
+        shares, p = np.zeros(len(mean)), data.scale.shares(mean)
         order = np.argsort(report, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(report[order])) + 1):
+        starts = np.flatnonzero(np.diff(report[order])) + 1
+        for rows in np.split(order, starts):
             people = int(data.people[rows[0]])
             shares[rows] = rng.multinomial(people, p[rows] / p[rows].sum()) / people
-        return stretched(shares, data.scale)
+        return data.scale.from_shares(shares)
 
 
-NAMED = {
+def _floored_log(p: Array) -> Array:
+    return np.log(np.maximum(p, _LEAST_PROBABILITY))
+
+
+NAMED: dict[str, type[Response]] = {
     "identity": Identity,
     "linear": Line,
     "power": Power,
+    "log odds": LogOdds,
     "bernoulli": Bernoulli,
     "structure": Reported,
 }
@@ -277,5 +363,6 @@ def as_response(response: Any) -> Response:
     """Take a response model or its name."""
     if isinstance(response, Response):
         return response
-    require_known([str(response)], NAMED, "response")
-    return NAMED[response]()
+    name = re.sub("[-_]", " ", str(response))
+    require_known([name], NAMED, "response")
+    return NAMED[name]()

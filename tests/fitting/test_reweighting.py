@@ -47,7 +47,7 @@ def test_a_refit_infers_each_system_once(eight, inferences):
 def test_nodes_that_are_too_coarse_are_caught(eight, monkeypatch, step):
     study = eight.select(lambda name: name[0] == "1")
     expected = ct.fit(learner, study, FREE, starts=1).parameters
-    monkeypatch.setitem(reweighting._STEPS, 2, step)
+    monkeypatch.setitem(reweighting._SPACING, 2, step)
     assert list(ct.fit(learner, study, FREE, starts=1).parameters) == approx(list(expected), 2e-3)
 
 
