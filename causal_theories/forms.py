@@ -39,9 +39,13 @@ class Form(Parameterised):
     limits: ClassVar = {"miss": PROBABILITY, "false_alarm": PROBABILITY}
     per_cause: ClassVar[tuple[str, ...]] = ()
     """Fields that may be a mapping by cause. Any other mapping is by effect."""
+    smooth: ClassVar[bool] = False
+    """Whether P(effect) is continuous and monotone in each parameter, and so needs no scan for
+    windows, steps and peaks. It is never inherited: each class must say so itself."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        cls.smooth = vars(cls).get("smooth", False)
         # A subclass that redefines the probability must not inherit its parent's logs.
         if "probability" in vars(cls) and "log_probabilities" not in vars(cls):
             cls.log_probabilities = Form.log_probabilities  # type: ignore[method-assign]
@@ -203,6 +207,7 @@ class Sigmoid(Form):
     bias: Parameter
     gain: Parameter
     limits: ClassVar = {"bias": ANY, "gain": ANY}
+    smooth: ClassVar = True
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         x = self.gain * (present - self.bias)
@@ -220,6 +225,7 @@ class ByCount(Form):
     """
 
     table: Sequence[Parameter]
+    smooth: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -250,6 +256,8 @@ class _Strengths(Form):
 class NoisyOr(_Strengths):
     """P = 1 − (1 − background) ∏(1 − strength), over the present causes."""
 
+    smooth: ClassVar = True
+
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         no = log_pair(self.background)[0] + _log_all_fail(self.strength, present)
         return no, log_complement(no)
@@ -260,6 +268,7 @@ class NoisyAndNot(_Strengths):
     """P = background ∏(1 − strength): every cause prevents the effect."""
 
     background: Parameter = 1.0
+    smooth: ClassVar = True
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         yes = log_pair(self.background)[1] + _log_all_fail(self.strength, present)
@@ -269,6 +278,8 @@ class NoisyAndNot(_Strengths):
 @dataclass(frozen=True, repr=False)
 class Linear(_Strengths):
     """P = min(1, background + Σ strength), over the present causes."""
+
+    smooth: ClassVar = True
 
     def probability(self, present: Any, absent: Any) -> Any:
         return np.minimum(1.0, self.background + _total(self.strength, present))

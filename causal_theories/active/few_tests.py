@@ -36,7 +36,7 @@ def answerable(live: Sequence[tuple[Belief, float]], menu: Menu, score: str) -> 
         if len(beliefs) > 1 or problem.theory.slots or getattr(problem, "counts", None):
             return False
     return all(
-        isinstance(own := belief.problems[-1], CausesProblem)
+        isinstance(own := belief.problem, CausesProblem)
         or (isinstance(own, FamiliesProblem) and not own.partial and not menu.bench.hidden)
         for belief in beliefs
     )

@@ -228,7 +228,7 @@ class CauseJointTable(JointTable):
 
 
 def _problem(belief: Belief) -> Any:
-    return belief.problems[-1]
+    return belief.problem
 
 
 def structure_count(belief: Belief) -> float:

@@ -14,7 +14,7 @@ from ..evidence.names import distinct_names, hidden_names
 from ..evidence.notation import parse, parse_intervention, parse_objects
 from ..evidence.trials import Trials
 from ..networks.hypothesis import Hypothesis
-from ..numerics import draw, require_within
+from ..numerics import require_within
 from ..theories.base import Theory
 from ..theories.candidates import Candidates
 from ..theories.hypotheses import Drawn, Generated
@@ -77,8 +77,8 @@ def world_of(source: Theory | Hypothesis, objects: Any, rng: np.random.Generator
         raise BadInput(f"simulate takes a theory or a hypothesis, not {source!r}.")
     if isinstance(source, Drawn):
         return source
-    values, log_weights, _ = source.belief.given(source.structure).nodes
-    return Drawn(source.belief, source.structure, values[:, [draw(log_weights, rng)]], rng)
+    values = source.belief.given(source.structure).draw_values(1, rng)
+    return Drawn(source.belief, source.structure, values, rng)
 
 
 def _tests(tests: Any, hidden: tuple[str, ...]) -> list[Any]:

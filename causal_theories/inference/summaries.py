@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..evidence.notation import Link
-from ..integration.lattice import margin
 from ..numerics import Array
 from ..theories.abilities import HasAttributes
 from ..theories.belief import Belief
@@ -110,18 +109,6 @@ def parameter_rows(belief: Belief, level: float) -> dict[str, list[float]]:
 
 
 def _summary(belief: Belief, row: int, tails: Array) -> list[float]:
-    from scipy.special import ndtri
-
-    values, places = np.unique(belief.nodes.values[row], return_inverse=True)
-    mass = np.bincount(places, np.exp(belief.nodes.log_weights))
+    values, mass = belief.nodes.values[row], np.exp(belief.nodes.log_weights)
     mean = mass @ values
-    if row >= len(belief.space.continuous):
-        interval = values[np.searchsorted(np.cumsum(mass)[:-1], tails - 1e-12)]
-    else:
-        if belief.rule and belief.rule.lattice and len(mass) > 3:
-            axes, joint = belief.rule.lattice
-            own = joint.swapaxes(0, row).reshape(len(axes[row]), -1).sum(1)
-            values, mass = margin(belief.space.continuous[row], axes[row], own)
-        below = (np.cumsum(mass) - mass / 2).clip(1e-15, 1 - 1e-15)
-        interval = np.interp(ndtri(tails), ndtri(below), values)
-    return [mean, math.sqrt(mass @ (values - mean) ** 2), *interval]
+    return [mean, math.sqrt(mass @ (values - mean) ** 2), *belief.quantiles(row, tails)]

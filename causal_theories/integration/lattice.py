@@ -1,199 +1,242 @@
-"""Integrate over up to three continuous parameters, to a stated error.
+"""The trapezoid rule on a lattice in t, for smooth posteriors of up to three parameters.
 
-Each parameter sits at its prior's quantile Φ(z), and z = a sinh(t / a). The range |t| ≤ 12 then
-reaches the quantile 1e-290 in few steps. A lattice in t serves smooth posteriors, where its error
-falls exponentially. Ridges, kinks and steps go to nested adaptive panels.
+On a smooth integrand that dies away at both ends, the rule's error falls exponentially with the
+number of points (Trefethen & Weideman 2014, SIAM Review 56). So the gap between its odd and its
+even points is a generous estimate of the error. Each pass crops the lattice to the posterior, and
+halves the spacing along the axes where that gap is too wide.
+
+It usually takes 150 points for one parameter, 6,000 for two and 200,000 for three. Arrays over a
+lattice have an axis for each parameter, after any axis of their own.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import NotConverged
 from ..numerics import Array
 from ..priors import Continuous
+from .integrand import (
+    FEW_TRIALS,
+    LEAP,
+    REACH,
+    Integrand,
+    Quadrature,
+    normal,
+    off_the_edge,
+    unseen_peaks,
+)
 
-REACH = 12
-TOLERANCE = 6e-5
-_STRETCH = 4.2
-_MOST_POINTS = {1: 2**11, 2: 2**16, 3: 2**20}
+_TOLERANCE = 6e-5  # leaves room under the promised 1e-4
+_MOST_POINTS = {1: 2**11, 2: 2**16, 3: 2**20}  # past these, panels are cheaper
+_FINEST_LEVEL = 7
+_MOST_POINTS_IF_IMPOSSIBLE = {1: 2**10, 2: 2**14, 3: 2**14}  # in search of any possible point
+# A pass costs as much as a thousand points, so past this error it is worth halving twice.
+_FAR_OFF = {1: 0.003, 2: 0.003, 3: 0.02}
+_CROPPED_MASS = 1e-8  # a point with less may be left outside the next lattice
+_NEGLIGIBLE_MASS = 1e-13  # a point with less is no node
+_NEGLIGIBLE_PEAK = -16  # the log of the share that an unseen peak may hold
+_NEGLIGIBLE_STEPS = 5e-4  # the mass that may lie beside steps of a probability
 
 
-class Integrand(NamedTuple):
-    """A likelihood, and probabilities whose posterior means must converge with it.
+class Lattice(NamedTuple):
+    """A converged lattice: the t along each axis, and the log posterior mass at each point."""
 
-    ``at`` maps (parameters, points) to the log-likelihood and an array (means, points). Its rows
-    from ``chances`` on are the probabilities through which ``trials`` trials are explained.
-    """
-
-    at: Callable[[Array], tuple[Array, Array]]
-    chances: int
-    trials: float
-    noise: float = 0.0  # in the log-likelihood, below which a finer lattice gains nothing
+    ticks: list[Array]
+    log_mass: Array
 
 
-class Rule(NamedTuple):
-    """An integral, and the points with prior log-weights that give it."""
+class Unconverged(NamedTuple):
+    """What a lattice learned before it grew too large."""
 
     log_total: float
-    means: Array
-    error: float
-    points: Array
-    log_weights: Array
-    lattice: tuple[list[Array], Array] | None = None  # t along each axis, and the posterior mass
+    order: list[int]  # the axes, from the one that needed fewest halvings
 
 
-def normal(t: Array) -> tuple[Array, Array]:
-    """z, and the log of the prior density in t."""
-    z = _STRETCH * np.sinh(t / _STRETCH)
-    return z, np.log(np.cosh(t / _STRETCH)) - (z * z + np.log(2 * np.pi)) / 2
+class _Axis(NamedTuple):
+    """The points ``first`` to ``last`` of those that run from -REACH at a spacing of 2^-level."""
+
+    prior: Continuous
+    level: int
+    first: int
+    last: int
+
+    @property
+    def size(self) -> int:
+        return self.last - self.first + 1
+
+    def ticks(self) -> Array:
+        return np.arange(self.first, self.last + 1) / 2**self.level - REACH
+
+    def nodes(self) -> Array:
+        """The values and the prior log-weights, as (2, size). Quantiles are slow, so are kept."""
+        kept = self.prior.lattices
+        if self.level not in kept:
+            z, log_density = normal(np.linspace(-REACH, REACH, 2 * REACH * 2**self.level + 1))
+            kept[self.level] = np.array([self.prior.at(z), log_density - self.level * np.log(2)])
+        return kept[self.level][:, self.first : self.last + 1]
+
+    def refined(self, span: slice, halvings: int) -> _Axis:
+        first, last = self.first + span.start, self.first + span.stop - 1
+        return _Axis(self.prior, self.level + halvings, first << halvings, last << halvings)
 
 
-def unseen_peaks(log_f: Array, chances: Array, trials: float) -> Array:
-    """Between neighbours on the last axis, how high a peak could be that neither point shows.
+class _Known(NamedTuple):
+    """A coarser lattice's table, and where its points lie in the finer one."""
 
-    In φ = arcsin √p, n trials make peaks about 1 / (2√n) wide. The error estimates see one that is
-    within 3 widths of a point. Where p reaches 0 or 1 the likelihood may drop to nothing, so only
-    one of the two points can be relied on.
-    """
-    width, step = 0.5 / np.sqrt(trials), np.zeros(log_f[..., 1:].shape)
-    for row in chances:  # one at a time: on a large lattice, all at once is three times slower
-        angles = np.arcsin(np.sqrt(row.clip(0, 1)))
-        steps, extreme = np.abs(np.diff(angles)), np.abs(angles - np.pi / 4) > np.pi / 4 - width / 4
-        steps *= steps > np.where(extreme[..., 1:] | extreme[..., :-1], 3 * width, 6 * width)
-        step = np.maximum(step, steps)
-    peaks = np.maximum(log_f[..., 1:], log_f[..., :-1]) - 4 * trials * np.log(np.cos(step))
-    return np.where(step > 0, peaks, -np.inf)
+    places: tuple[slice, ...]
+    table: Array
 
 
-def off_the_edge() -> NotConverged:
-    """The error for a posterior that the prior's quantiles cannot reach."""
-    return NotConverged(
-        "The trials push a parameter to where its prior has under 1e-250 of its mass. "
-        "Use a wider prior."
-    )
-
-
-def lattice_rule(priors: Sequence[Continuous], f: Integrand) -> Rule | tuple[float, list[int]]:
-    """The trapezoid rule, cropped to the posterior and refined until it agrees with its halves.
-
-    Where that takes too many points, returns a rough log total and the axes from coarse to fine.
-    """
-    axes = range(len(priors))
-    levels = [0 if len(priors) > 1 else 1 for _ in axes]
-    index = [np.arange(2 * REACH * 2**level + 1) for level in levels]
-    held = None
-    while True:
-        lattices = [_lattice(p, level)[:, i] for p, level, i in zip(priors, levels, index)]
-        points = np.empty((len(priors), *map(len, index)))
-        for axis, (values, _) in enumerate(lattices):
-            points[axis].swapaxes(axis, -1)[...] = values
-        log_prior = reduce(np.add.outer, [log_step for _, log_step in lattices])
-        table = _filled(f, points, held)
-        log_f = table[0] + log_prior
+def on_lattice(
+    priors: Sequence[Continuous], f: Integrand, levels: Sequence[int]
+) -> tuple[Quadrature, Lattice] | Unconverged | None:
+    """Integrate from a spacing of 2^-level on each axis. None if even that lattice is too large."""
+    dimensions = len(priors)
+    if dimensions == 1:
+        levels = [max(levels[0], 1)]
+    axes = [_Axis(prior, n, 0, 2 * REACH * 2**n) for prior, n in zip(priors, levels)]
+    known, estimate = None, None
+    # Each pass halves the spacing on some axis, so this ends.
+    while _affordable(axes):
+        points, log_prior = _points(axes)
+        table = _tabulate(f, points, known)
+        log_f, watched = table[0] + log_prior, table[1:]
         peak = log_f.max()
         if peak == -np.inf:
-            if log_f.size * 2 ** len(priors) > 2**14 or levels[0] == 5:
-                return Rule(-np.inf, table[1:].reshape(-1, log_f.size)[:, 0], 0, points, log_f)
-            finer, box = [1 for _ in axes], tuple(slice(None) for _ in axes)
+            log_total, halvings = -np.inf, [1] * dimensions
+            spans = [slice(0, axis.size) for axis in axes]
+            if log_f.size * 2**dimensions > _MOST_POINTS_IF_IMPOSSIBLE[dimensions]:
+                nodes = np.zeros((dimensions, 0)), np.zeros(0)
+                nothing = Quadrature(-np.inf, np.zeros(len(watched)), 0.0, *nodes)
+                return nothing, Lattice([axis.ticks() for axis in axes], log_f)
         else:
             mass = np.exp(log_f - peak)
-            log_total, mass = peak + np.log(mass.sum()), mass / mass.sum()
-            means, errors = _halves(mass, table[1:])
-            # A pass costs as much as a thousand points, so a small lattice leaps sooner.
-            leap = 0.02 if len(priors) == 3 else 0.003
-            finer = [0 if error < TOLERANCE + f.noise else 1 + (error > leap) for error in errors]
-            matters = mass > 1e-8
-            for axis in axes if f.trials > 12 else ():
-                peaks = unseen_peaks(
-                    log_f.swapaxes(axis, -1),
-                    table[1 + f.chances :].swapaxes(axis + 1, -1),
-                    f.trials,
-                )
-                if (hidden := peaks > log_total - 16).any():
-                    finer[axis] = max(finer[axis], 1)
-                    matters.swapaxes(axis, -1)[..., 1:] |= hidden
-                    matters.swapaxes(axis, -1)[..., :-1] |= hidden
-            spans = [np.flatnonzero(matters.any(tuple(set(axes) - {axis}))) for axis in axes]
-            box = tuple(slice(max(span[0] - 1, 0), span[-1] + 2) for span in spans)
-            if not any(finer):
-                ts = [i / 2**level - REACH for i, level in zip(index, levels)]
-                if any(REACH in (-t[span[0]], t[span[-1]]) for t, span in zip(ts, spans)):
-                    raise off_the_edge()
-                kept = mass > 1e-13
-                nodes = points[:, kept], log_prior[kept]
-                return Rule(log_total, means, max(errors), *nodes, (ts, mass))
-        index = [np.arange(i[b][0] << k, (i[b][-1] << k) + 1) for i, b, k in zip(index, box, finer)]
-        levels = [level + k for level, k in zip(levels, finer)]
-        if math.prod(map(len, index)) > _MOST_POINTS[len(priors)] or max(levels) > 7:
-            return log_total, sorted(axes, key=levels.__getitem__)
-        held = (tuple(slice(None, None, 2**k) for k in finer), table[:, *box])
+            log_total = peak + np.log(mass.sum())
+            mass /= mass.sum()
+            means, errors = _means_and_errors(mass, watched)
+            halvings = [_halvings(error, f.noise, dimensions) for error in errors]
+            matters = mass > _CROPPED_MASS
+            for axis in range(dimensions):
+                gaps = _doubtful_gaps(f, axis, log_f - log_total, mass, log_prior, watched)
+                if gaps is not None:
+                    halvings[axis] = max(halvings[axis], 1)
+                    matters.swapaxes(axis, -1)[..., 1:] |= gaps
+                    matters.swapaxes(axis, -1)[..., :-1] |= gaps
+            spans = [_span(matters, axis) for axis in range(dimensions)]
+            if not any(halvings):
+                _require_inside(axes, matters)
+                kept = mass > _NEGLIGIBLE_MASS
+                found = Quadrature(log_total, means, max(errors), points[:, kept], log_prior[kept])
+                return found, Lattice([axis.ticks() for axis in axes], log_f - log_total)
+        axes = [axis.refined(span, n) for axis, span, n in zip(axes, spans, halvings)]
+        known = _Known(tuple(slice(None, None, 2**n) for n in halvings), table[:, *spans])
+        estimate = Unconverged(log_total, sorted(range(dimensions), key=lambda i: axes[i].level))
+    return estimate
 
 
-def margin(prior: Continuous, t: Array, mass: Array) -> tuple[Array, Array]:
-    """Many values of one parameter and their weights, from its masses on a lattice.
-
-    The lattice resolves the density, but may be too coarse for quantiles.
-    """
-    from scipy.interpolate import CubicSpline
-
-    first, *_, last = np.flatnonzero(mass > 1e-14)
-    fine = np.linspace(t[first], t[last], 1000)
-    logs = np.log(np.maximum(mass, 1e-14))
-    weights = np.exp(CubicSpline(t[first : last + 1], logs[first : last + 1])(fine))
-    return prior.at(normal(fine)[0]), weights / weights.sum()
+def _affordable(axes: list[_Axis]) -> bool:
+    size = math.prod(axis.size for axis in axes)
+    return size <= _MOST_POINTS[len(axes)] and all(axis.level <= _FINEST_LEVEL for axis in axes)
 
 
-def _lattice(prior: Continuous, level: int) -> Array:
-    """The values and prior log-weights along a whole axis, at a step of 2^-level."""
-    if level not in prior.lattices:
-        z, log_density = normal(np.linspace(-REACH, REACH, 2 * REACH * 2**level + 1))
-        prior.lattices[level] = np.array([prior.at(z), log_density - level * np.log(2)])
-    return prior.lattices[level]
+def _points(axes: list[_Axis]) -> tuple[Array, Array]:
+    """The values (parameters, *lattice), and the prior log-weight of each point."""
+    nodes = [axis.nodes() for axis in axes]
+    points = np.empty((len(axes), *(axis.size for axis in axes)))
+    for axis, (values, _) in enumerate(nodes):
+        points[axis].swapaxes(axis, -1)[...] = values
+    return points, reduce(np.add.outer, [log_weights for _, log_weights in nodes])
 
 
-def _filled(f: Integrand, points: Array, held: tuple[tuple[slice, ...], Array] | None) -> Array:
-    """The log-likelihood and then the means at each point, reusing those of a coarser lattice."""
-    flat, new = points.reshape(len(points), -1), np.ones(points.shape[1:], bool)
-    if held and 3 * held[1][0].size > new.size:  # fewer would not repay the sorting
-        new[held[0]] = False
-    else:
-        log_f, means = f.at(flat)
-        return np.concatenate([log_f[None], means]).reshape(-1, *new.shape)
+def _tabulate(f: Integrand, points: Array, known: _Known | None) -> Array:
+    """The log-likelihood and then the watched probabilities, as (rows, *lattice)."""
+    shape, flat = points.shape[1:], points.reshape(len(points), -1)
+    # Under a third of the points would not repay the sorting.
+    if known is None or 3 * known.table[0].size <= flat.shape[1]:
+        log_f, watched = f.at(flat)
+        return np.concatenate([log_f[None], watched]).reshape(-1, *shape)
+    new = np.ones(shape, bool)
+    new[known.places] = False
     places = np.flatnonzero(new)
-    log_f, means = f.at(flat.take(places, 1))
-    table: Array = np.empty((1 + len(means), new.size))
-    for row, values in zip(table, (log_f, *means)):
+    log_f, watched = f.at(flat.take(places, 1))
+    table: Array = np.empty((1 + len(watched), new.size))
+    for row, values in zip(table, (log_f, *watched)):
         row[places] = values
-    table = table.reshape(-1, *new.shape)
-    table[:, *held[0]] = held[1]
+    table = table.reshape(-1, *shape)
+    table[:, *known.places] = known.table
     return table
 
 
-def _halves(mass: Array, values: Array) -> tuple[Array, list[float]]:
-    """The posterior means, and for each axis how far alternate points disagree about them.
+def _means_and_errors(mass: Array, watched: Array) -> tuple[Array, list[float]]:
+    """The posterior means, and for each axis how far its odd and even points disagree on them.
 
-    Alternating along several axes at once shows a diagonal ridge that each alone would miss.
+    The masses are summed with alternating signs along each set of axes, and a set is written as
+    the bits of its index. Several axes at once show a diagonal ridge that each alone would miss.
     """
-    signed, used = mass[None], [0]
+    signed = mass[None]
     for axis, size in enumerate(mass.shape):
         signs = (1 - 2 * (np.arange(size) % 2)).reshape(-1, *[1] * (mass.ndim - axis - 1))
         signed = np.concatenate([signed, signed * signs])
-        used += [bits | 1 << axis for bits in used]
-    signed = signed.reshape(len(used), -1)
-    totals, sums = signed.sum(1), values.reshape(-1, mass.size) @ signed.T
-    gaps = np.maximum(
-        np.abs(totals), np.abs(sums - sums[:, :1] * totals).max(0, initial=0)
-    ).tolist()
+    signed = signed.reshape(len(signed), -1)
+    totals = signed.sum(1)
+    sums = watched.reshape(-1, mass.size) @ signed.T
+    means = sums[:, 0]
+    gaps_in_means = np.abs(sums - means[:, None] * totals).max(0, initial=0)
+    gaps = np.maximum(np.abs(totals), gaps_in_means).tolist()
     errors = [gaps[1 << axis] for axis in range(mass.ndim)]
-    for bits in used[1:]:
+    for bits in range(1, len(gaps)):
         involved = [axis for axis in range(mass.ndim) if bits >> axis & 1]
-        if all(errors[axis] < TOLERANCE for axis in involved):
+        if all(errors[axis] < _TOLERANCE for axis in involved):
             for axis in involved:
                 errors[axis] = max(errors[axis], gaps[bits])
-    return sums[:, 0], errors
+    return means, errors
+
+
+def _halvings(error: float, noise: float, dimensions: int) -> int:
+    if error < _TOLERANCE + noise:
+        return 0
+    return 2 if error > _FAR_OFF[dimensions] else 1
+
+
+def _doubtful_gaps(
+    f: Integrand, axis: int, log_mass: Array, mass: Array, log_prior: Array, watched: Array
+) -> Array | None:
+    """Which gaps between neighbours may hide mass, with ``axis`` last. None if there are none."""
+    chances = watched[f.first_chance :].swapaxes(axis + 1, -1)
+    gaps = np.zeros((*chances.shape[1:-1], chances.shape[-1] - 1), bool)
+    if f.trials > FEW_TRIALS:
+        gaps = unseen_peaks(log_mass.swapaxes(axis, -1), chances, f.trials) > _NEGLIGIBLE_PEAK
+    leaps = np.abs(np.diff(chances)) > LEAP
+    if leaps.any():
+        count = leaps.sum(0)
+        # The errors of two steps can cancel in the sums over odd and even points.
+        beside = mass.swapaxes(axis, -1)
+        at_steps = np.maximum(beside[..., 1:], beside[..., :-1]) * (count > 0)
+        if at_steps.sum() > _NEGLIGIBLE_STEPS:
+            gaps |= at_steps > _CROPPED_MASS
+        # Between two steps in one gap lies a form that neither neighbour has.
+        beside = np.exp(log_prior.swapaxes(axis, -1))
+        at_windows = np.minimum(beside[..., 1:], beside[..., :-1]) * (count > 1)
+        across = at_windows.reshape(-1, gaps.shape[-1]).sum(0)
+        gaps |= (at_windows > _CROPPED_MASS) & (across > _NEGLIGIBLE_STEPS)
+    return gaps if gaps.any() else None
+
+
+def _span(matters: Array, axis: int) -> slice:
+    """The stretch of an axis that holds all that matters, and one more point at either end."""
+    others = tuple(other for other in range(matters.ndim) if other != axis)
+    places = np.flatnonzero(matters.any(others))
+    return slice(max(int(places[0]) - 1, 0), min(int(places[-1]) + 2, matters.shape[axis]))
+
+
+def _require_inside(axes: list[_Axis], matters: Array) -> None:
+    for i, axis in enumerate(axes):
+        at_bottom = axis.first == 0 and matters.take(0, i).any()
+        at_top = axis.last == 2 * REACH * 2**axis.level and matters.take(-1, i).any()
+        if at_bottom or at_top:
+            raise off_the_edge()

@@ -1,28 +1,30 @@
-"""Integrate one theory's parameters over its engine's sums."""
+"""Integrate one theory's parameters over its problems' sums."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..errors import TooLarge
-from ..integration.lattice import Integrand, Rule
-from ..integration.panels import integrate
+from ..integration.quadrature import MOST_PARAMETERS, Rule, integrate
 from ..integration.sampling import Sample, sample
-from ..integration.space import Space
-from ..numerics import NO_ROWS, Array, logsumexp, stacked
-from .abilities import ChecksWithPgmpy, Inexact, Samplable
-from .listed import PgmpyProblem
-from .problem import Problem, Solution
+from ..numerics import NO_ROWS, Array, logsumexp, normalised
+from .abilities import Inexact, Samplable
+from .likelihood import Likelihood
+from .problem import Bound, Problem
 
-_POINTS = {0: 1, 1: 150, 2: 6_000, 3: 200_000}  # that an integral usually takes
-_MOST_COMBINATIONS = 2**20
-_SAMPLED_POINTS = 500_000
-_MOST_WATCHED = 24
+Integrator = Literal["auto", "lattice", "panels", "sampling"]
+"""The ways to integrate continuous parameters. "auto" takes the first of the others that works."""
+
+_USUAL_POINTS = {0: 1, 1: 150, 2: 6_000, 3: 200_000}  # of a quadrature, by its dimensions
+_SAMPLED_POINTS = 500_000  # that the sampler usually visits
+_MOST_COMBINATIONS = 2**20  # of discrete parameters; each is kept as a node
+_MOST_QUADRATURE_POINTS = 40 * _MOST_COMBINATIONS  # most of which are not kept
+_ROUNDING = 1e-12
 
 
 class Branch(NamedTuple):
@@ -37,13 +39,16 @@ class Branch(NamedTuple):
 class Nodes(NamedTuple):
     """Values of the parameters, with their posterior log-weights and this system's log evidence."""
 
-    values: Array
+    values: Array  # as (parameters, nodes)
     log_weights: Array
     log_evidence: Array
 
 
 class Integral:
     """Integrates one branch over its history and one more system.
+
+    Discrete parameters are summed, up to three continuous ones go to a quadrature, and anything
+    larger is sampled. Each way ends in the same thing: weighted `nodes`.
 
     Attributes
     ----------
@@ -53,210 +58,208 @@ class Integral:
         What does that problem's sums: itself, pgmpy, or the particles that were sampled.
     structures_sampled
         Whether the solver holds one sampled structure for each node.
-    log_mass
-        The branch's weight times the probability of all its evidence, in logs.
-    error
-        The estimated error of a probability: 0 for a finite sum.
+    log_total, log_mass
+        The log probability of all the evidence; and that with the branch's log-weight added.
+    is_prior
+        Whether there is no evidence, so that the parameters still have their independent priors.
+        The quadrature then waits until a question needs it, which a draw does not.
     """
 
-    error = 0.0
-    structures_sampled = _sampled_within = False
-    errors: Any = 0.0
-    rule: Rule | None = None
     sample: Sample | None = None
+    structures_sampled = False
 
-    def __init__(self, branch: Branch, problem: Problem) -> None:
-        self.branch, self.problem, self.solver = branch, problem, problem
-        if problem.system.engine == "pgmpy" and isinstance(problem, ChecksWithPgmpy):
-            self.solver = PgmpyProblem(problem)
-        self.problems = (*branch.history, self.solver)
-        self.space = space = Space([each.theory.slots for each in self.problems])
-        self.batch = min(each.batch for each in self.problems)
-        dimensions = len(space.continuous)
-        nodes = space.combinations * _POINTS.get(dimensions, math.inf)
-        many = nodes > _MOST_COMBINATIONS * (40 if dimensions else 1)
-        walkers = self._walkers(_SAMPLED_POINTS if many else nodes)
-        if many or walkers:
-            log_total = self._sample(walkers)
-        elif dimensions:
-            log_total = self._integrate()
+    def __init__(self, branch: Branch, problem: Problem, integrator: Integrator = "auto") -> None:
+        self.branch, self.problem, self.integrator = branch, problem, integrator
+        self.likelihood = Likelihood((*branch.history, problem))
+        self.space, self.batch = self.likelihood.space, self.likelihood.batch
+        self.solver = self.likelihood.solvers[-1]
+        self.is_prior = bool(self.space.continuous) and self._has_no_evidence()
+
+        dimensions = len(self.space.continuous)
+        points = self.space.combinations * _USUAL_POINTS.get(dimensions, math.inf)
+        too_many = points > (_MOST_QUADRATURE_POINTS if dimensions else _MOST_COMBINATIONS)
+        walkers = self._walkers(_SAMPLED_POINTS if too_many else points)
+        if too_many or walkers or integrator == "sampling":
+            self.log_total = self._sample(walkers)
+        elif self.is_prior:
+            self.log_total = 0.0
+        elif self.rule:
+            self.log_total = float(self.rule.quadrature.log_total)
         else:
-            log_total = self._add_up()
-        self.log_total = float(log_total)
+            self.log_total = self._add_up()
         self.log_mass = branch.log_weight + self.log_total
+        self._inner_error, self._sampled_within = 0.0, False
         if isinstance(problem, Inexact):
-            error, self._sampled_within = problem.accuracy(self)  # type: ignore[arg-type]
-            self.error = max(self.error, error)
+            self._inner_error, self._sampled_within = problem.accuracy(self)  # type: ignore[arg-type]
+
+    # How it was done, and how well.
 
     @property
     def method(self) -> str:
         """How the structures were summed, and the parameters."""
-        if self.sample and not self.structures_sampled:
+        if self.structures_sampled:
+            return self.solver.method
+        if self.sample:
             return f"{self.solver.method}, sampled parameters"
-        return self.solver.method + (", quadrature" if self.rule else "")
+        if self.space.continuous:
+            return f"{self.solver.method}, quadrature"
+        return self.solver.method
 
     @property
     def approximate(self) -> bool:
         """Whether anything was sampled."""
         return self.sample is not None or self._sampled_within
 
-    def _walkers(self, nodes: float) -> dict[int, Any]:
-        """A sampler's walkers for each system that is past exact reach."""
-        walkers = {}
-        for i, each in enumerate(self.problems):
-            try:
-                each.check(lambda: self.space.bind(i, each.theory, self.space.typical()), nodes)  # noqa: B023
-            except TooLarge:
-                if self.solver.system.engine != "auto" or not isinstance(each, Samplable):
-                    raise
-                if (walker := each.particles()) is None:
-                    raise
-                walkers[i] = walker
-        return walkers
+    @cached_property
+    def errors(self) -> Array | float:
+        """The estimated error of each link's probability, or one for all: 0 for a finite sum."""
+        return float(self.rule.quadrature.error) if self.rule else 0.0
 
-    def _solve(self, values: Array, systems: Sequence[int], marginals: bool) -> Solution:
-        """The systems' joint evidence at each value, the last one's marginals, and all chances."""
-        total, parts = np.zeros(values.shape[1]), []
-        for i in systems:
-            theory = self.space.bind(i, self.problems[i].theory, values)
-            parts.append(self.problems[i].solve(theory, marginals and i == len(self.problems) - 1))
-            total += parts[-1].log_evidence
-        if not self.space.continuous or not parts:
-            return Solution(total, parts[-1].marginals if parts else NO_ROWS)
-        return Solution(total, parts[-1].marginals, stacked([part.chances for part in parts]))
+    @property
+    def error(self) -> float:
+        """The largest estimated error of a probability."""
+        return float(np.max(self.errors, initial=self._inner_error))
 
-    def _evaluate(
-        self, values: Array, rows: Callable[[Solution], list[Array]], systems: Any = None
-    ) -> tuple[Array, Array]:
-        """The log evidence at each value, and some rows of each solution, a batch at a time."""
-        totals, kept = [], []
-        for start in range(0, values.shape[1], self.batch):
-            some = range(len(self.problems)) if systems is None else systems
-            solution = self._solve(
-                values[:, start : start + self.batch], some, rows is not _no_rows
-            )
-            totals.append(solution.log_evidence)
-            kept.append(stacked([solution.log_evidence[None][:0], *rows(solution)]))
-        if len(totals) == 1:
-            return totals[0], kept[0]
-        return np.concatenate(totals), np.concatenate(kept, 1)
+    # The three ways.
 
     def _add_up(self) -> float:
         values, log_prior = self.space.crossed(NO_ROWS)
-        log_f, marginals = self._evaluate(values, lambda solution: [solution.marginals])
-        self._summed = (values, log_prior, log_f)
-        log_total, self.marginals = _pooled(log_prior + log_f, marginals)
+        log_evidence, marginals = self.likelihood.with_marginals(values)
+        self._summed = values, log_prior, log_evidence
+        if len(log_prior) == 1:  # the commonest case, and a third of the smallest job's time
+            self.marginals = marginals[:, 0]
+            return float(log_prior[0] + log_evidence[0])
+        log_total, shares = normalised(log_prior + log_evidence)
+        self.marginals = np.einsum("ln,n->l", marginals, shares)
         return float(log_total)
 
-    def _integrate(self) -> float:
-        links = len(self.solver.links)
-        step = math.ceil(links / _MOST_WATCHED) or 1
-        combinations = self.space.combinations
+    @cached_property
+    def rule(self) -> Rule | None:
+        """The quadrature, if the parameters have one."""
+        if self.sample or self.integrator == "sampling" or not self.space.continuous:
+            return None
+        likelihood = self.likelihood
+        return integrate(
+            self.space.continuous, likelihood.integrand(), likelihood.plan(), self.integrator
+        )
 
-        def at(points: Array) -> tuple[Array, Array]:
-            parts, size = [], max(1, 2**18 // combinations)
-            for start in range(0, points.shape[1], size):
-                values, log_prior = self.space.crossed(points[:, start : start + size])
-                log_f, means = self._evaluate(values, lambda s: [s.marginals[::step], s.chances])
-                shape = (len(log_f) // combinations, combinations)
-                parts.append(_pooled((log_f + log_prior).reshape(shape), means.reshape(-1, *shape)))
-            totals, pooled = zip(*parts)
-            return parts[0] if len(parts) == 1 else (np.hstack(totals), np.hstack(pooled))
+    def _has_no_evidence(self) -> bool:
+        problem = self.problem
+        if self.branch.history or problem.events or problem.system.known or self.space.tilts:
+            return False
+        if not self.space.tables:
+            return True
+        # Some values of a discrete parameter, such as a hidden attribute, may allow no structure.
+        if self.space.combinations > self.batch:
+            return False
+        values, _ = self.space.crossed(self.space.typical()[: len(self.space.continuous), :1])
+        try:
+            return bool(np.abs(self.likelihood.log_evidence(values)).max() < _ROUNDING)
+        except TooLarge:
+            return False
 
-        trials = sum(each.events for each in self.problems)
-        noise = sum(each.noise for each in self.problems if isinstance(each, Inexact))
-        integrand = Integrand(at, -(-links // step), trials, noise)
-        self.rule = integrate(self.space.continuous, integrand)
-        self.errors = self.error = float(self.rule.error)
-        if step == 1:
-            self.marginals = self.rule.means[:links]
-        return self.rule.log_total
+    def _walkers(self, points: float) -> dict[int, Any]:
+        """A sampler's walkers for each system that is past exact reach."""
+        walkers = {}
+        for system, solver in enumerate(self.likelihood.solvers):
+            try:
+                solver.check(partial(self._typical, system), points)
+            except TooLarge:
+                if self.problem.system.engine != "auto" or not isinstance(solver, Samplable):
+                    raise
+                if (walker := solver.particles()) is None:
+                    raise
+                walkers[system] = walker
+        return walkers
+
+    def _typical(self, system: int) -> Bound:
+        theory = self.likelihood.problems[system].theory
+        return self.space.bind(system, theory, self.space.typical())
 
     def _sample(self, walkers: dict[int, Any]) -> float:
-        if self.solver.system.engine == "exact":
+        if self.problem.system.engine == "exact":
             raise TooLarge(
                 f"There are {len(self.space.continuous)} continuous parameters and "
                 f"{self.space.combinations:,} combinations of discrete ones. The limits for "
-                f"engine='exact' are 3 and {_MOST_COMBINATIONS:,}. Fix some, or let it sample."
+                f"engine='exact' are {MOST_PARAMETERS} and {_MOST_COMBINATIONS:,}. Fix some, or "
+                "let it sample."
             )
-        last = len(self.problems) - 1
-        exact = [i for i in range(last + 1) if i not in walkers]
+        last = len(self.branch.history)
+        exact = [system for system in range(last + 1) if system not in walkers]
+
+        def marginals(values: Array) -> Array:
+            if last in walkers:
+                return walkers[last].marginals()
+            return self.likelihood.with_marginals(values)[1]
+
         self.sample, self.marginals, self.errors = sample(
             self.space,
-            lambda values: self._evaluate(values, _no_rows, exact)[0],
+            partial(self.likelihood.log_evidence, systems=exact),
             walkers,
-            lambda values: (
-                walkers[last].marginals()
-                if last in walkers
-                else self._evaluate(values, lambda solution: [solution.marginals], [last])[1]
-            ),
-            self.solver.system.seed,
+            marginals,
+            self.problem.system.seed,
         )
-        self.error = float(self.errors.max(initial=0))
         if last in walkers:
             self.structures_sampled = True
             self.batch = len(self.sample.log_weights)
             self.solver = walkers[last].frozen(self.sample.log_weights > -np.inf)
         return float(logsumexp(self.sample.log_weights))
 
+    # The result.
+
     @cached_property
     def marginals(self) -> Array:
         """The probability of each of the problem's links."""
+        links = len(self.problem.links)
+        if self.rule and self.likelihood.integrand().first_chance == links:  # all were watched
+            return self.rule.quadrature.means[:links]
         return self.mean(lambda theory: self.solver.solve(theory).marginals)
 
     @cached_property
     def nodes(self) -> Nodes:
         """The posterior over parameters, as weighted points."""
         if self.sample:
-            values, log_weights = self.sample
+            values, log_weights = self.sample.values, self.sample.log_weights
+        elif self.rule:
+            values, log_prior = self.space.crossed(self.rule.quadrature.points)
+            log_prior += self.rule.quadrature.log_weights.repeat(self.space.combinations)
+            log_evidence = self.likelihood.log_evidence(values)
+            log_weights = log_prior + log_evidence
         else:
-            if self.rule:
-                values, log_prior = self.space.crossed(self.rule.points)
-                log_prior = log_prior + self.rule.log_weights.repeat(self.space.combinations)
-                log_f = self._evaluate(values, _no_rows)[0]
-            else:
-                values, log_prior, log_f = self._summed
-            log_weights = log_prior + log_f
+            values, log_prior, log_evidence = self._summed
+            log_weights = log_prior + log_evidence
         possible = log_weights > -np.inf
         values, log_weights = values[:, possible], log_weights[possible]
-        if self.sample or self.branch.history:
-            own = [
-                np.broadcast_to(self.solver.log_evidence(t), n.shape)
-                for t, n in self._batches(values, log_weights)
+        if self.sample or self.branch.history:  # the evidence so far was not this system's alone
+            parts = [
+                np.broadcast_to(self.solver.log_evidence(theory), weights.shape)
+                for theory, weights in self.batches_of(values, log_weights)
             ]
-            log_f = np.concatenate(own)
+            log_evidence = np.concatenate([np.zeros(0), *parts])
         else:
-            log_f = log_f[possible]
-        return Nodes(values, log_weights - logsumexp(log_weights), log_f)
+            log_evidence = log_evidence[possible]
+        return Nodes(values, log_weights - logsumexp(log_weights), log_evidence)
 
-    def bound(self, values: Array) -> Any:
+    def bound(self, values: Array) -> Bound:
         """This system's theory with these values of the parameters."""
-        return self.space.bind(len(self.problems) - 1, self.solver.theory, values)
+        return self.space.bind(len(self.branch.history), self.problem.theory, values)
 
-    def _batches(self, values: Array, weights: Array, size: int = 0) -> Iterator[tuple[Any, Array]]:
-        size = self.batch if self.structures_sampled else min(size or self.batch, self.batch)
+    def batches_of(
+        self, values: Array, weights: Array, size: int = 0
+    ) -> Iterator[tuple[Bound, Array]]:
+        """The theory bound to these values, at most ``size`` at a time, with their weights."""
+        # Sampled structures are matched to their nodes by place, so those are never split.
+        if not size or size > self.batch or self.structures_sampled:
+            size = self.batch
         for start in range(0, len(weights), size):
             yield self.bound(values[:, start : start + size]), weights[start : start + size]
 
-    def batches(self, size: int = 0) -> Iterator[tuple[Any, Array]]:
+    def batches(self, size: int = 0) -> Iterator[tuple[Bound, Array]]:
         """The theory bound to the nodes, a batch at a time, with their posterior log-weights."""
-        return self._batches(self.nodes.values, self.nodes.log_weights, size)
+        return self.batches_of(self.nodes.values, self.nodes.log_weights, size)
 
-    def mean(self, function: Callable[[Any], Array]) -> Any:
+    def mean(self, function: Callable[[Bound], Array]) -> Any:
         """The posterior mean of a function of the parameters, whose last axis is the batch."""
         return sum(
             (function(theory) * np.exp(weights)).sum(-1) for theory, weights in self.batches()
         )
-
-
-def _no_rows(solution: Solution) -> list[Array]:
-    return []
-
-
-def _pooled(log_f: Array, means: Array) -> tuple[Array, Array]:
-    """Sum over the last axis: the log total, and the weighted means."""
-    if log_f.shape[-1] == 1:
-        return log_f[..., 0], means[..., 0]
-    total = logsumexp(log_f)
-    weights = np.exp(log_f - np.maximum(total, -1e300)[..., None])
-    return total, np.einsum("m...b,...b->m...", means, weights)

@@ -117,6 +117,8 @@ class YieldedProblem(ListedProblem):
     The theory is called once for each value of its parameters, with plain floats bound.
     """
 
+    smooth = False
+
     def __init__(self, theory: Any, system: System, example: Any) -> None:
         super().__init__(theory, system)
         self.built: dict[bytes, Any] = {}

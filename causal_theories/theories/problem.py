@@ -67,6 +67,9 @@ class Problem:
         The number of structures, or more.
     footprint
         The floats that `solve` holds for each of a batch, which sets the size of a batch.
+    smooth
+        Whether the parameters that are in no form reach the trials by smooth, monotone formulas.
+        If not, the integrator scans `chances` along them for windows, steps and peaks.
     method, engines
         How it sums, in words; and its methods that ``engine=`` can ask for by name.
     """
@@ -79,6 +82,7 @@ class Problem:
     names: Sequence[str] = ()
     count: float = 1
     footprint: float = 1
+    smooth = True
     method = "enumeration"
     engines: ClassVar[tuple[str, ...]] = ()
 
