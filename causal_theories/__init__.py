@@ -13,6 +13,7 @@ from .active import (
     simulate_learner,
     summarise_replay,
 )
+from .approximate import Approximate
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName
 from .evidence.trials import Trials
 from .files import FileWarning, read_responses, read_trials, write_network, write_table

@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .errors import BadInput, TooLarge
 
 Array = np.ndarray
 
+Numbers: TypeAlias = Array | float
+"""One number, or an array with one for each of a batch."""
+
+Seed: TypeAlias = int | Sequence[int] | np.random.SeedSequence | np.random.Generator | None
+"""What ``seed=`` takes. None means fresh randomness."""
+
 IMPOSSIBLE = -1e200
 """Stands for log 0 inside matrix products, where 0 × -inf would be NaN. Its exp is exactly 0."""
+
+LOWEST = -1e300
+"""A floor for a log that is subtracted from others, since -inf minus -inf would be NaN."""
 
 NO_ROWS = np.zeros((0, 1))
 """An array of shape (rows, batch) with no rows, for a batch of any size."""
@@ -23,6 +34,9 @@ BLOCK = 2**22
 
 MAX_WORK = 1e10
 """The most array operations that an exact method may plan: some tens of seconds."""
+
+_BYTES_PER_FLOAT = 32  # 8 of its own, and three temporaries of the same size
+_STILL_IMPOSSIBLE = IMPOSSIBLE / 1e9  # below any real log, even after tempering has scaled it
 
 
 def memory_budget() -> float:
@@ -35,7 +49,7 @@ def memory_budget() -> float:
 
 def most_floats() -> float:
     """How many floats an engine may hold, leaving room for temporaries and the interpreter."""
-    return memory_budget() / 32
+    return memory_budget() / _BYTES_PER_FLOAT
 
 
 def require_within(size: float, limit: float, what: str, mend: str) -> None:
@@ -45,45 +59,53 @@ def require_within(size: float, limit: float, what: str, mend: str) -> None:
         raise TooLarge(f"{what.replace('{}', shown, 1)}, and the limit is {limit:,.0f}. {mend}")
 
 
-def log(x: Any) -> Array:
+def generator(seed: Any) -> np.random.Generator:
+    """Random numbers from a user's ``seed=``."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise BadInput(f"seed is {seed!r}, but it must be a whole number, 0 or more.") from None
+
+
+def log(x: ArrayLike) -> Array:
     """The natural log, with log 0 = -inf and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(x)
 
 
-def log_pair(p: Any) -> tuple[Array, Array]:
+def log_pair(p: Numbers) -> tuple[Array, Array]:
     """log(1 − p) and log p."""
     with np.errstate(divide="ignore"):
         return np.log1p(-p), np.log(p)
 
 
-def log_complement(x: Any) -> Array:
+def log_complement(x: ArrayLike) -> Array:
     """log(1 − exp x), for x ≤ 0."""
     return log(-np.expm1(x))
 
 
-def logsumexp(x: Any, axis: int = -1) -> Array:
+def logsumexp(x: Array, axis: int = -1) -> Array:
     """log Σ exp x. SciPy's version costs more than a whole small inference."""
     if x.shape[axis] == 1:
         return x.squeeze(axis)
-    peak = np.maximum(x.max(axis, keepdims=True, initial=-np.inf), -1e300)
+    peak = x.max(axis, keepdims=True, initial=LOWEST)
     return log(np.exp(x - peak).sum(axis)) + peak.squeeze(axis)
 
 
 def normalised(log_weights: Array, axis: int = -1) -> tuple[Array, Array]:
     """The log of the total weight along an axis, and each weight's share. A total of 0 has none."""
     total = logsumexp(log_weights, axis)
-    return total, np.exp(log_weights - np.expand_dims(np.maximum(total, -1e300), axis))
+    return total, np.exp(log_weights - np.expand_dims(np.maximum(total, LOWEST), axis))
 
 
-def finite(x: Any) -> Array:
+def finite(x: ArrayLike) -> Array:
     """Replace -inf with `IMPOSSIBLE`."""
     return np.maximum(x, IMPOSSIBLE)
 
 
-def restored(x: Any) -> Array:
+def restored(x: Numbers) -> Array:
     """Undo `finite`, also after sums."""
-    return np.where(x < IMPOSSIBLE / 1e9, -np.inf, x)
+    return np.where(x < _STILL_IMPOSSIBLE, -np.inf, x)
 
 
 def log_choose(n: int) -> Array:
@@ -93,11 +115,29 @@ def log_choose(n: int) -> Array:
 
 
 def draw(log_weights: Array, rng: np.random.Generator) -> Array:
-    """One index along the first axis for each column, in proportion to the weights."""
+    """One index along the first axis for each column, by the Gumbel-max trick."""
     return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=0)
 
 
-def stacked(rows: Any) -> Array:
+def stacked(rows: Sequence[Array]) -> Array:
     """Join arrays of shape (rows, batch) whose batch is either whole or 1."""
     width = max(part.shape[1] for part in rows)
     return np.concatenate([p if p.shape[1] == width else p.repeat(width, 1) for p in rows])
+
+
+def central_interval(level: float) -> Array:
+    """The two quantiles that hold this share of a distribution between them."""
+    return np.array([1 - level, 1 + level]) / 2
+
+
+def weighted_quantiles(
+    values: Array, weights: Array, levels: ArrayLike, continuous: bool = True
+) -> Array:
+    """Quantiles of weighted points. Those of a continuous quantity are interpolated."""
+    values, places = np.unique(values[weights > 0], return_inverse=True)
+    mass = np.bincount(places, weights[weights > 0]) / weights.sum()
+    below = np.cumsum(mass)
+    if continuous:
+        return np.interp(np.asarray(levels), below - mass / 2, values)
+    rounding = 1e-12  # so that a level which a sum of weights meets exactly takes the lower value
+    return values[np.searchsorted(below[:-1], np.asarray(levels) - rounding)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 from collections.abc import Hashable, Iterator, Mapping
@@ -9,8 +10,11 @@ from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
-from .errors import BadInput
-from .priors import as_prior, describe, is_prior, support
+import numpy as np
+import pandas as pd
+
+from .errors import BadInput, allowed_range, number
+from .priors import ROUNDING, Parameter, as_prior, describe, is_prior, support
 
 Path = tuple[Hashable, ...]
 
@@ -42,10 +46,12 @@ class Parameterised:
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
+        fields = vars(self)  # a frozen dataclass can be set only through this
+        fields.update({name: _detached(value) for name, value in fields.items()})
         for owner in type(self).__mro__:
             for name, limits in vars(owner).get("limits", {}).items():
                 field = f"{type(self).__name__}'s {name}"
-                vars(self)[name] = checked(getattr(self, name), field, *limits)
+                fields[name] = checked(getattr(self, name), field, *limits)
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
@@ -65,40 +71,71 @@ class Parameterised:
             node = getattr(node, str(key)) if isinstance(node, Parameterised) else node[key]
         return node
 
+    def changed_fields(self) -> dict[str, str]:
+        """A short spelling of each field that differs from its default."""
+        if not dataclasses.is_dataclass(self):
+            return {}
+        fields = sorted(dataclasses.fields(self), key=lambda field: field.kw_only is True)
+        spelt = {field: describe(getattr(self, field.name)) for field in fields if field.repr}
+        return {
+            field.name: text
+            for field, text in spelt.items()
+            if text not in (describe(field.default), "{}")
+        }
+
     def __repr__(self) -> str:
-        shown = [
-            f"{field.name}={describe(value)}"
-            for field in sorted(dataclasses.fields(self), key=lambda f: f.kw_only is True)  # type: ignore[arg-type]
-            if describe(value := getattr(self, field.name)) not in (describe(field.default), "{}")
-        ]
+        shown = (f"{name}={text}" for name, text in self.changed_fields().items())
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def checked(value: Any, field: str, low: float, high: float) -> Any:
-    """Refuse a parameter that is no number or prior, or that can leave its range."""
+def _detached(value: Any) -> Any:
+    """A copy of a container and of those inside it, so that the user's later edits are not seen."""
     if isinstance(value, Mapping):
-        return {key: checked(item, f"{field}[{key!r}]", low, high) for key, item in value.items()}
-    allowed = f"between {low:g} and {high:g}" if high < math.inf else f"at least {low:g}"
+        copied = copy.copy(value) if isinstance(value, dict) else {}  # a defaultdict stays one
+        for key, item in value.items():
+            copied[key] = _detached(item)
+        return copied
+    if type(value) in (list, tuple):
+        return type(value)(map(_detached, value))
+    if isinstance(value, set | np.ndarray | pd.Series | pd.DataFrame):
+        return value.copy()
+    return value
+
+
+def checked(value: Any, field: str, low: float, high: float) -> Parameter:
+    """Refuse a parameter that is no number or prior, or that can leave its range.
+
+    In a mapping or a Series each entry is checked, and the keys become names.
+    """
     if isinstance(value, Real):
-        if not (low <= float(value) <= high and math.isfinite(value)):
-            allowed = allowed if math.isfinite(value) else "finite"
-            raise BadInput(f"{field} is {value}, but it must be {allowed}.")
-        return float(value)
-    if is_prior(value):
-        least, most = support(as_prior(value))
-        if least < low or most > high:
-            example = "stats.beta(2, 2)" if high == 1 else "stats.expon()"
-            raise BadInput(
-                f"{field} must be {allowed}, but its prior {describe(value)} runs from "
-                f"{least:g} to {most:g}. Use a prior inside that range, such as {example}."
-            )
-        return value
-    raise BadInput(
-        f"{field} is {value!r}. Give a number, a scipy.stats distribution or a Discrete."
-    )
+        inside = min(max(float(value), low), high)
+        return number(inside if abs(inside - float(value)) < ROUNDING else value, field, low, high)
+    if isinstance(value, Mapping | pd.Series):
+        return {
+            _as_names(key): checked(item, f"{field}[{key!r}]", low, high)
+            for key, item in value.items()
+        }
+    if not is_prior(value):
+        raise BadInput(
+            f"{field} is {value!r}. Give a number, a scipy.stats distribution or a Discrete."
+        )
+    least, most = support(as_prior(value))
+    if least < low - ROUNDING * abs(low) or most > high + ROUNDING * abs(high):
+        example = "stats.beta(2, 2)" if high == 1 else "stats.expon()"
+        raise BadInput(
+            f"{field} must be {allowed_range(low, high)}, but its prior {describe(value)} runs "
+            f"from {least:g} to {most:g}. Use a prior inside that range, such as {example}."
+        )
+    return value
+
+
+def _as_names(key: Hashable) -> Hashable:
+    """Names are always text, so the object 0 is "0"."""
+    return tuple(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
 def _slots(node: Any, path: Path, name: str, local: bool = False) -> Iterator[Slot]:
+    """Walk a theory's fields. A slot is named by its path, less the word "form"."""
     if is_prior(node):
         yield Slot(path, name, as_prior(node), local)
     elif isinstance(node, Parameterised):
@@ -116,15 +153,16 @@ def _slots(node: Any, path: Path, name: str, local: bool = False) -> Iterator[Sl
 
 
 def _replaced(node: Any, path: Path, value: Any) -> Any:
+    """A copy of ``node`` with ``value`` at ``path``. Whatever is off that path is shared."""
     if not path:
         return value
     key: Any = path[0]
     if isinstance(node, Parameterised):
-        copy = object.__new__(type(node))
-        vars(copy).update(vars(node))
-        vars(copy).pop("slots", None)
-        vars(copy)[key] = _replaced(getattr(node, key), path[1:], value)
-        return copy
+        other = object.__new__(type(node))
+        vars(other).update(vars(node))
+        vars(other).pop("slots", None)
+        vars(other)[key] = _replaced(getattr(node, key), path[1:], value)
+        return other
     if isinstance(node, Mapping):
         return {**node, key: _replaced(node[key], path[1:], value)}
     return (*node[:key], _replaced(node[key], path[1:], value), *node[key + 1 :])

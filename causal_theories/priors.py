@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from .errors import BadInput
 from .numerics import Array, log, logsumexp, require_within
+from .portable import Portable
 
 Parameter: TypeAlias = Any
 """A float, a scipy.stats distribution, a `Discrete`, or one part of a `joint` prior.
@@ -20,24 +23,41 @@ Parameter: TypeAlias = Any
 While a form or a theory is evaluated, each of its parameters holds numbers.
 """
 
+ROUNDING = 1e-12
+"""How far arithmetic may carry a value past its limit, as 0.3 − 3 × 0.1 falls below 0."""
+
 _LARGEST = 1e100  # so that a product of two parameters stays finite
+_SMALLEST = 1e-300  # of a value just above 0, so that its log and its inverse are finite
+_LAST_QUANTILE = 1e-15  # that every distribution can give, as 1 - p is still below 1
+_COUNT_REACH = 7.9  # standard normal units: each tail of a prior on counts keeps under 1e-14
+_MOST_COUNTS = 100_000
+_SHOWN_VALUES = 4
 
 
 class Discrete:
-    """A prior on a few values: ``Discrete({0.5: 3, 1.5: 1})``. A list weighs them equally."""
+    """A prior on a few values: ``Discrete({0.5: 3, 1.5: 1})``.
+
+    It takes a weight for each value, in a mapping or a Series. In a list, each entry counts once.
+
+    >>> Discrete([0.1, 0.1, 0.1, 0.9])
+    Discrete({0.1: 0.75, 0.9: 0.25})
+    """
 
     def __init__(self, weights: Mapping[Any, float] | Iterable[Any]) -> None:
-        table = weights if isinstance(weights, Mapping) else dict.fromkeys(weights, 1)
         try:
+            table = _weights_by_value(weights)
             values, mass = np.array(list(table), float), np.array(list(table.values()), float)
+        except BadInput:
+            raise
         except (TypeError, ValueError):
-            raise BadInput(f"Discrete takes numbers and their weights, not {table!r}.") from None
+            raise BadInput(f"Discrete takes numbers and their weights, not {weights!r}.") from None
         if not (np.isfinite([*values.flat, *mass]).all() and (mass >= 0).all() and mass.any()):
             raise BadInput(
                 f"Discrete({table!r}) needs finite values, and weights of 0 or more with at "
                 "least one above 0."
             )
-        self.values, self.log_weights = values[mass > 0], log(mass[mass > 0] / mass.sum())
+        self.values = _unrounded(values[mass > 0])
+        self.log_weights = log(mass[mass > 0] / mass.sum())
 
     @classmethod
     def from_logs(cls, values: Array, log_weights: Array) -> Discrete:
@@ -47,10 +67,41 @@ class Discrete:
         return self
 
     def __repr__(self) -> str:
-        if len(self.values) > 4:
+        if len(self.values) > _SHOWN_VALUES:
             return f"Discrete({len(self.values)} values)"
         pairs = zip(self.values.tolist(), np.exp(self.log_weights))
         return "Discrete({" + ", ".join(f"{value}: {mass:.3g}" for value, mass in pairs) + "})"
+
+
+def _weights_by_value(given: Mapping[Any, float] | Iterable[Any]) -> Mapping[Any, float]:
+    if isinstance(given, Mapping):
+        return given
+    if isinstance(given, pd.Series) and _holds_weights(given):
+        return given.groupby(given.index.to_flat_index(), sort=False).sum().to_dict()
+    return Counter(tuple(row) if isinstance(row, list | np.ndarray) else row for row in given)
+
+
+def _holds_weights(series: pd.Series) -> bool:
+    """Whether a Series has weights indexed by value, and is not just a column of values."""
+    index = series.index
+    if series.name in ("count", "proportion"):  # as from value_counts
+        return True
+    by_position = pd.api.types.is_integer_dtype(index) and index.equals(pd.RangeIndex(len(index)))
+    if by_position and not (pd.api.types.is_numeric_dtype(series) and np.isclose(series.sum(), 1)):
+        return False
+    if not by_position and (series.name is None or pd.api.types.is_float_dtype(index)):
+        return True
+    raise BadInput(
+        "This Series could hold the values of a Discrete, or their weights. For values pass "
+        "list(series), and for weights indexed by value pass series.to_dict()."
+    )
+
+
+def _unrounded(values: Array) -> Array:
+    """Move to 0 or 1 what only rounding has carried past them, so that it is a probability."""
+    inside = values.clip(0, 1)
+    scale = min(1, np.abs(values).max())  # a quantity that is tiny throughout is left alone
+    return np.where(np.abs(values - inside) < ROUNDING * scale, inside, values)
 
 
 class Continuous:
@@ -62,7 +113,7 @@ class Continuous:
 
     def __init__(self, distribution: Any) -> None:
         self.distribution = distribution
-        self.low, self.high = map(float, distribution.support())
+        self.low, self.high = map(float, _unrounded(np.array(distribution.support(), float)))
         self.lattices: dict[int, Array] = {}
 
     def at(self, z: Array) -> Array:
@@ -79,14 +130,14 @@ class Continuous:
                 values[side] = quantile(tail[side])
                 # Some distributions have no quantiles past the precision of 1 - p.
                 if (lost := side & ~np.isfinite(values)).any():
-                    values[lost] = quantile(1e-15)
+                    values[lost] = quantile(_LAST_QUANTILE)
         # The ends of the support have no mass, so rounding must not reach them.
-        low = max(math.nextafter(self.low, math.inf) if self.low else 1e-300, -_LARGEST)
+        low = max(math.nextafter(self.low, math.inf) if self.low else _SMALLEST, -_LARGEST)
         return values.clip(low, min(math.nextafter(self.high, -math.inf), _LARGEST))
 
 
 @dataclass(eq=False)
-class Joint:
+class Joint(Portable):
     """Priors that are tied together: one table of rows, or parts tilted by a weight."""
 
     parts: tuple[Discrete | Continuous, ...]
@@ -115,7 +166,7 @@ def joint(*priors: Any, weight: Callable[..., Any] | None = None) -> tuple[Compo
     >>> from scipy.stats import uniform
     >>> strength, background = joint(uniform(), uniform(), weight=lambda w, b: np.cosh(w - b))
     """
-    if len(priors) == 1 and isinstance(priors[0], Mapping) and weight is None:
+    if len(priors) == 1 and isinstance(priors[0], Mapping | pd.Series) and weight is None:
         table = Discrete(priors[0])
         if table.values.ndim == 2:
             return components(table)
@@ -134,7 +185,11 @@ def components(table: Discrete) -> tuple[Component, ...]:
     return tuple(Component(tied, i) for i in range(table.values.shape[1]))
 
 
-def is_prior(value: Any) -> bool:
+Prior: TypeAlias = Discrete | Continuous | Component
+"""A prior as the package holds it."""
+
+
+def is_prior(value: object) -> bool:
     """Whether a value stands for uncertainty."""
     return isinstance(value, Discrete | Component) or (
         hasattr(value, "support") and (hasattr(value, "ppf") or hasattr(value, "icdf"))
@@ -156,17 +211,28 @@ def as_prior(value: Any) -> Any:
             f"{describe(value)} is not a usable distribution. Give it valid arguments, each one "
             "number, as in stats.beta(2, 2)."
         )
-    if not hasattr(value, "pmf") or (hasattr(value, "pdf") and value.pdf(value.median()) < np.inf):
-        return prior
-    values = getattr(getattr(value, "dist", value), "xk", None)
-    if values is None:
-        low, high = prior.at(np.array([-7.9, 7.9])).round()
-        require_within(high - low, 1e5, "The prior has {} values", "Use a continuous one.")
-        values = np.arange(low, high + 1)
-    return Discrete(dict(zip(values, value.pmf(values))))
+    has_density = not hasattr(value, "pmf") or (
+        hasattr(value, "pdf") and value.pdf(value.median()) < np.inf
+    )
+    return prior if has_density else _tabulated(prior)
 
 
-def support(prior: Any) -> tuple[float, float]:
+def _tabulated(prior: Continuous) -> Discrete:
+    """The table of a discrete scipy.stats distribution, which ``loc=`` may have shifted."""
+    given = prior.distribution
+    family = getattr(given, "dist", given)
+    if hasattr(family, "xk"):  # made by rv_discrete(values=...)
+        return Discrete(dict(zip(family.xk + (prior.low - family.xk.min()), family.pk)))
+    middle = float(given.median())
+    first, last = (prior.at(np.array([-_COUNT_REACH, _COUNT_REACH])) - middle).round()
+    require_within(last - first, _MOST_COUNTS, "The prior has {} values", "Use a continuous one.")
+    values = middle + np.arange(first, last + 1)
+    # After a shift by a fraction, rounding can make pmf miss a value. A step of the cdf cannot.
+    mass, steps = given.pmf(values), given.cdf(values + 0.5) - given.cdf(values - 0.5)
+    return Discrete(dict(zip(values, np.where(mass > 0, mass, steps.clip(0)))))
+
+
+def support(prior: Prior) -> tuple[float, float]:
     """The least and the greatest value that a prior allows."""
     if isinstance(prior, Continuous):
         return prior.low, prior.high

@@ -14,8 +14,8 @@ from ..errors import BadInput, ImpossibleEvidence, NotConverged, TooLarge
 from ..evidence.trials import Trials
 from ..files import atomic_write, write_network
 from ..inference import Posterior, infer, views
-from ..inference.posterior import ENGINES
 from ..theories.base import Theory
+from ..theories.system import GENERAL_ENGINES as ENGINES
 from .messages import as_flags, warn
 from .options import Output, object_options, output_options, readable, theory_options, trial_options
 from .values import file_ending

@@ -91,6 +91,16 @@ def load_trials(sources: Sequence[str]) -> Trials:
         return read_trials(files, **click.get_current_context().meta.get(_READING, {}))
 
 
+def _several_participants(trials: Trials) -> str | None:
+    """The usual column of participants, if it has more than one."""
+    column = participant_column(trials)
+    return (
+        column
+        if trials.extra is not None and column and trials.extra[column].nunique() > 1
+        else None
+    )
+
+
 def _trials(sources: Sequence[str], by: str | None, pool: bool, **flags: Any) -> dict[str, Any]:
     if by and pool:
         raise BadInput("--by splits the trials, and --pool joins them. Drop one.")
@@ -113,19 +123,11 @@ def _trials(sources: Sequence[str], by: str | None, pool: bool, **flags: Any) ->
     if by is not None:
         by = by if by in extra else next((c for c in extra if key(c) == key(by)), by)
         require_known([by], list(extra), "column for --by:")
-    elif not pool:
+    elif pool:
+        trials = trials.pooled()
+    else:
         by = _several_participants(trials)
     return {"trials": trials, "by": by}
-
-
-def _several_participants(trials: Trials) -> str | None:
-    """The usual column of participants, if it has more than one."""
-    column = participant_column(trials)
-    return (
-        column
-        if trials.extra is not None and column and trials.extra[column].nunique() > 1
-        else None
-    )
 
 
 def _names(flag: str, help: str, type: Any = values.names) -> Any:
@@ -204,8 +206,8 @@ def _theory(
         with plainly("In training: ", objects="train-objects", known="train-known"):
             objects = train_objects or (None if train else list(train_known))
             trials = load_trials(train)
-            if not click.get_current_context().params.get("pool") and _several_participants(trials):
-                warn("The training has several participants. All their trials train one learner.")
+            if click.get_current_context().params.get("pool"):
+                trials = trials.pooled()
             loaded = infer(loaded, trials, objects=objects, known=train_known).transfer()
     elif train_objects:
         raise BadInput("--train-objects needs training. Add --train or --train-known.")

@@ -46,6 +46,10 @@ class Trial:
         """A trial that mentions the same names and tells nothing, if this kind has one."""
         return None
 
+    def hiding(self, hidden: Sequence[str]) -> Self:
+        """This test, with these variables left unseen."""
+        return self
+
     def test_label(self) -> str:
         """What was done, in words that `parse_test` reads back."""
         return str(self)
@@ -162,6 +166,10 @@ class Observation(_ObservationFields, Trial):
 
     def blank(self) -> Self:
         return self._replace(seen=(), unseen=(*dict(self.seen), *self.unseen))
+
+    def hiding(self, hidden: Sequence[str]) -> Self:
+        forced = dict(self.do)
+        return self._replace(unseen=tuple(name for name in hidden if name not in forced))
 
     def test_label(self) -> str:
         return f"do({_spelt(self.do)})"

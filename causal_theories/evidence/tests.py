@@ -16,14 +16,18 @@ from .notation import parse, parse_intervention, parse_objects
 LIST_SOME = "List some tests, as in ['A', 'AB'] or [{'x': 1}]."
 
 
+def is_flags(given: object) -> bool:
+    """Whether objects are given as a yes or no for each name, and not as a list of names."""
+    if isinstance(given, pd.Series):
+        return not pd.api.types.is_integer_dtype(given.index)
+    return isinstance(given, Mapping)
+
+
 def placed_names(given: Any) -> tuple[str, ...]:
     """The objects placed, from notation, a list of names, or a yes or no for each name."""
     if isinstance(given, str):
         return parse_objects(given)
-    by_name = isinstance(given, Mapping) or (
-        isinstance(given, pd.Series) and not pd.api.types.is_integer_dtype(given.index)
-    )
-    if by_name:
+    if is_flags(given):
         flags = zip(distinct_names(given.keys()), (on for _, on in given.items()))
         return tuple(name for name, on in flags if truth(on, f"Whether {name!r} is placed"))
     names = distinct_names(given)

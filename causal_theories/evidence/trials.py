@@ -18,7 +18,7 @@ from .frames import forced_in, observations_in, repeats_in
 from .kinds import Observation, Placement, Trial
 from .names import distinct_names, hidden_names, natural_order
 from .notation import parse
-from .tests import placed_names
+from .tests import is_flags, placed_names
 
 _ROWS_IN_TEXT, _ROWS_IN_NOTEBOOK = 6, 10  # a line's worth, and a glance's worth
 
@@ -113,6 +113,7 @@ class Trials:
     def of(cls, evidence: Any) -> Trials:
         """Take notation, ``(objects, outcome)`` pairs, drops, choices or a frame as trials."""
         rows: Sequence[Trial]
+        flagged: set[str] = set()  # an object that a pair flags as off is still an object
         if isinstance(evidence, Trials):
             return evidence
         if isinstance(evidence, pd.DataFrame | Mapping):
@@ -122,7 +123,7 @@ class Trials:
         elif isinstance(evidence, Trial):
             rows, repeats = [evidence], [1]
         elif isinstance(evidence, Iterable):
-            rows = [_as_trial(item) for item in evidence]
+            rows = [_as_trial(item, flagged) for item in evidence]
             repeats = [1] * len(rows)
         else:
             raise BadInput(
@@ -131,7 +132,8 @@ class Trials:
             )
         places: dict[Trial, int] = {}
         codes = [places.setdefault(row, len(places)) for row in rows]
-        return cls.coded(places, codes, repeats)
+        names = natural_order(flagged.union(*(trial.names for trial in places)))
+        return cls.coded(places, codes, repeats, names)
 
     @cached_property
     def tally(self) -> dict[Trial, int]:
@@ -247,8 +249,8 @@ class Trials:
         return html_table(caption, self.take(slice(_ROWS_IN_NOTEBOOK)).to_frame())
 
 
-def _as_trial(item: Any) -> Trial:
-    """A trial as it is, or a placement from an ``(objects, outcome)`` pair."""
+def _as_trial(item: Any, flagged: set[str]) -> Trial:
+    """A trial as it is, or from an ``(objects, outcome)`` pair. Adds any flags' names to a set."""
     if isinstance(item, Trial):
         return item
     if not (isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], Iterable)):
@@ -262,6 +264,8 @@ def _as_trial(item: Any) -> Trial:
     if not isinstance(outcome, bool):
         blank = np.ndim(outcome) == 0 and pd.isna(outcome)
         outcome = None if blank else truth(outcome, f"The outcome of {item!r}")
+    if is_flags(names):
+        flagged.update(map(str, names.keys()))
     return Placement(placed_names(names), outcome)
 
 

@@ -145,7 +145,7 @@ class _Answerer:
     def link(self, cause: str, effect: str | None = None) -> Link:
         """The link from a cause, by default to the theory's one effect."""
         require_known([cause], self.causes(effect), "cause")
-        return cause, effect or self.posterior.average.shared("effect")
+        return cause, effect or str(self.posterior.average.effect())
 
     def judgment(self, cause: str, effect: str | None = None) -> float:
         """P(link), or on a bipolar scale P(generative link) − P(preventive link)."""

@@ -37,7 +37,7 @@ def probability_of_prevention(posterior: Posterior, link: Link) -> float:
 
         return log_mass
 
-    return math.exp(posterior.average.log_probability(prevents))
+    return math.exp(posterior.average.log_probability(lambda belief: prevents(belief.solver)))
 
 
 def _form_lowers(problem: Problem, theory: Bound, link: Link) -> Array:

@@ -1,6 +1,6 @@
 """Bayes over structures, parameters and theories."""
 
-from .posterior import Posterior, infer
+from .posterior import Posterior, infer, require_one_learner
 from .simulation import simulate
 
-__all__ = ["Posterior", "infer", "simulate"]
+__all__ = ["Posterior", "infer", "require_one_learner", "simulate"]

@@ -1,4 +1,4 @@
-"""Weigh the theories of a mixture against one system's evidence."""
+"""Bayesian model averaging: weigh the theories of a mixture against one system's evidence."""
 
 from __future__ import annotations
 
@@ -6,16 +6,19 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..errors import BadInput, ImpossibleEvidence
-from ..evidence.notation import Link
+from ..approximate import Approximate
+from ..errors import BadInput, ImpossibleEvidence, NotConverged, require_known
+from ..numerics import Array
 from ..theories.base import Theory
 from ..theories.belief import Belief
-from ..theories.problem import LogMass, Problem, merged_links
-from ..theories.system import System
+from ..theories.problem import Known, LogMass, Problem, merged_links
+from ..theories.system import GENERAL_ENGINES, System
+
+Event = Callable[[Belief], LogMass | None]
+"""For each theory, log P(the event, the evidence | parameters), or None where it is impossible."""
 
 
 class ModelAverage:
@@ -23,22 +26,32 @@ class ModelAverage:
 
     Attributes
     ----------
+    all
+        The beliefs, in the order of the branches.
     live
-        The beliefs that the evidence has not refuted, each with its posterior log-weight.
+        Those that the evidence has not refuted, each with its posterior log-weight.
     log_total
         log P(trials, known).
+    problem
+        The first branch's problem, for what all the branches have in common.
+    mixed
+        Whether the branches are named theories of a mixture.
     """
 
     def __init__(self, theory: Theory, system: System) -> None:
         self.theory, self.system = theory, system
-        self.all = [Belief(branch, branch.theory.problem(system)) for branch in theory.branches()]
-        masses = [belief.log_mass for belief in self.all]
-        self.log_total = masses[0] if len(masses) == 1 else float(np.logaddexp.reduce(masses))
+        branches = theory.branches()
+        problems = [branch.theory.problem(system) for branch in branches]
+        if system.engine not in GENERAL_ENGINES:
+            offered = [name for problem in problems for name in problem.engines]
+            require_known([system.engine], [*GENERAL_ENGINES, *offered], "engine")
+        self.all = list(map(Belief, branches, problems))
+        self.log_total = float(np.logaddexp.reduce([belief.log_mass for belief in self.all]))
         self.live = [(b, b.log_mass - self.log_total) for b in self.all if b.log_mass > -math.inf]
-        self.problem = self.all[0].problem
-        self.mixed = bool(self.all[0].branch.name)
+        self.problem: Problem = problems[0]
+        self.mixed = bool(branches[0].name)
         if self.mixed and system.trials.places_objects:
-            self.shared("effect")
+            self.effect()
 
     @cached_property
     def prior(self) -> ModelAverage:
@@ -46,61 +59,125 @@ class ModelAverage:
         trials = self.system.trials
         if not len(trials):
             return self
-        return ModelAverage(
-            self.theory, self.system._replace(trials=trials.unobserved(), engine="auto")
-        )
-
-    def log_probability(self, event: Callable[[Problem], LogMass | None]) -> float:
-        """Of an event that each problem can weigh. None stands for impossible."""
-        masses = [(belief, weight, event(belief.solver)) for belief, weight in self.live]
-        logs = [weight + belief.log_probability(mass) for belief, weight, mass in masses if mass]
-        return min(0.0, float(np.logaddexp.reduce(logs, axis=None)))
-
-    def log_given(self, known: dict[Link, Any]) -> float:
-        """log P(these links), with the parameters integrated afresh for them."""
-        merged = merged_links(self.problem.resolve(self.system.known), self.problem.resolve(known))
-        if merged is None or any(belief.sample for belief in self.all):
-            return self.log_probability(lambda problem: problem.given(known))
-        return (
-            ModelAverage(self.theory, self.system._replace(known=merged)).log_total - self.log_total
-        )
-
-    def shared(self, name: str) -> Any:
-        """An attribute of the problems that must be the same for all of them."""
-        first, *others = (getattr(belief.problem, name) for belief in self.all)
-        for other in others:
-            if other != first:
-                raise BadInput(
-                    f"The theories of this mixture disagree on the {name}: {first!r} or {other!r}. "
-                    "Call the outcome 'effect' in all of them."
-                )
-        return first
+        before = self.system._replace(trials=trials.unobserved(), engine="auto")
+        return ModelAverage(self.theory, before)
 
     @cached_property
     def variables(self) -> list[str]:
         """Of all the theories."""
         return list(dict.fromkeys(v for belief in self.all for v in belief.problem.variables))
 
+    @property
+    def approximate(self) -> bool:
+        """Whether any theory that is still possible was sampled."""
+        return any(belief.approximate for belief, _ in self.live)
+
+    def effect(self) -> str | None:
+        """The variable whose causes are asked about, on which all the theories must agree."""
+        for belief in self.all:
+            if belief.problem.effect != self.problem.effect:
+                raise BadInput(
+                    f"The theories of this mixture disagree on the effect: {self.problem.effect!r} "
+                    f"or {belief.problem.effect!r}. Call the outcome 'effect' in all of them."
+                )
+        return self.problem.effect
+
+    def log_probability(self, event: Event) -> float:
+        """log P(event | evidence)."""
+        logs = [
+            weight + belief.log_probability(log_mass)
+            for belief, weight in self.live
+            if (log_mass := event(belief)) is not None
+        ]
+        return min(0.0, float(np.logaddexp.reduce(logs, axis=None)))
+
+    def probability(
+        self, event: Event, given: Event | None = None, log_given: float = 0.0
+    ) -> float:
+        """P(event | given, evidence), as an `Approximate` if it was sampled.
+
+        ``event`` must imply ``given``, whose own log-probability is ``log_given``.
+        """
+        p = math.exp(min(0.0, self.log_probability(event) - log_given))
+        if not self.approximate:
+            return p
+        # The delta method: a ratio a / b varies as much as (a − p b) / b does.
+        variance = 0.0
+        for belief, weight in self.live:
+            error = belief.error
+            if belief.sample:
+                base = 1.0 if given is None else _at_particles(belief, given)
+                error = sampling_error(belief, _at_particles(belief, event) - p * base)
+            variance += (math.exp(weight) * error) ** 2
+        return Approximate(p, min(0.5, math.sqrt(variance) / math.exp(log_given)))
+
+    def log_given(self, known: Known) -> float:
+        """log P(these links), with the parameters integrated afresh for them."""
+        merged = merged_links(self.problem.resolve(self.system.known), self.problem.resolve(known))
+        if merged is None or any(belief.sample for belief in self.all):
+            return self.log_probability(lambda belief: belief.solver.given(known))
+        told = ModelAverage(self.theory, self.system._replace(known=merged))
+        return told.log_total - self.log_total
+
+    def evidence_error(self) -> float:
+        """The standard error of `log_total`."""
+        return math.hypot(*(math.exp(weight) * evidence_error(b) for b, weight in self.live))
+
     def refutation(self) -> ImpossibleEvidence:
         """The error that names the first trial that nothing explains."""
         trials = self.system.trials
 
         def refuted(count: int) -> bool:
-            return not ModelAverage(
-                self.theory, self.system._replace(trials=trials.head(count) + trials.unobserved())
-            ).live
+            early = self.system._replace(trials=trials.head(count) + trials.unobserved())
+            try:
+                return not ModelAverage(self.theory, early).live
+            except NotConverged:  # which shows nothing to be impossible
+                return False
 
         first = bisect_left(range(len(trials)), True, key=refuted)
-        if not first:
+        if first == 0:
             return ImpossibleEvidence(
                 "No hypothesis allows what known= says. Check it against the theory's base rate, "
                 "limits and relations."
             )
-        trial = trials.distinct[trials.codes[np.searchsorted(np.cumsum(trials.repeats), first)]]
-        given = ["the trials before it"] * (first > 1) + ["known="] * bool(self.system.known)
+        context = ["the trials before it"] if first > 1 else []
+        if self.system.known:
+            context.append("known=")
+        given = f", given {' and '.join(context)}" if context else ""
         return ImpossibleEvidence(
-            f"No hypothesis can explain trial {first} ({trial})"
-            f"{', given ' * bool(given)}{' and '.join(given)}. Check that trial, or use a theory "
-            "that allows for noise, such as a form with miss= and false_alarm=.",
+            f"No hypothesis can explain trial {first} ({trials.numbered(first)}){given}. Check "
+            "that trial, or use a theory that allows for noise, such as a form with miss= and "
+            "false_alarm=.",
             first,
         )
+
+
+def evidence_error(belief: Belief) -> float:
+    """The error of one theory's log evidence."""
+    return belief.sample.evidence_error() if belief.sample else belief.error
+
+
+def sampling_error(belief: Belief, deviations: Array) -> float:
+    """The standard error that one sampled theory adds to a mean over all the theories.
+
+    ``deviations`` has each node's difference from that mean. The error has two parts: that of the
+    theory's own mean, and that of its weight among the theories.
+    """
+    assert belief.sample is not None
+    alive = belief.sample.log_weights > -np.inf
+    by_particle = np.zeros((1, len(alive)))
+    by_particle[0, alive] = deviations
+    within = float(belief.sample.error(by_particle)[0])
+    between = evidence_error(belief) * float(deviations @ np.exp(belief.nodes.log_weights))
+    # An event that no particle shows may still have about one particle's worth of mass.
+    unseen = 1 / len(alive) if belief.structures_sampled else 0.0
+    return math.hypot(within, between, unseen)
+
+
+def _at_particles(belief: Belief, event: Event) -> Array:
+    """P(event | evidence, node), for each node of a belief."""
+    log_mass = event(belief)
+    if log_mass is None:
+        return np.zeros(len(belief.nodes.log_weights))
+    logs = [np.broadcast_to(log_mass(theory), w.shape) for theory, w in belief.batches()]
+    return np.exp(np.concatenate(logs) - belief.nodes.log_evidence)

@@ -5,27 +5,39 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, ImpossibleEvidence, counted, require_known, require_level, whole
+from ..approximate import Approximate, Frame, marked
+from ..display import html_table
+from ..errors import (
+    BadInput,
+    ImpossibleEvidence,
+    counted,
+    number,
+    require_known,
+    require_level,
+    whole,
+)
 from ..evidence.names import EFFECT
 from ..evidence.notation import SIGNS, Link
 from ..evidence.trials import Trials
+from ..files import participant_column
 from ..networks.hypothesis import Hypothesis
-from ..numerics import most_floats, require_within
-from ..theories.abilities import HasAttributes
+from ..numerics import Array, Seed, generator
+from ..portable import Portable
 from ..theories.base import Theory
+from ..theories.belief import Belief
 from ..theories.hypotheses import Drawn
 from ..theories.mixture import Trained
+from ..theories.problem import Structure
 from ..theories.system import NEW_NAME, Objects, System, as_objects
-from . import claims, summaries, utilities
-from .average import ModelAverage
+from . import claims, predictions, ranking, samples, summaries, utilities
+from .average import ModelAverage, evidence_error
 
-ENGINES = ("auto", "exact", "pgmpy")
+_LARGEST_LOG = 709  # whose exp is still a float
 
 
 def infer(
@@ -51,7 +63,8 @@ def infer(
         True or False for some objects, or for some ``(cause, effect)`` links.
     engine
         ``"auto"`` takes the cheapest exact method, and samples past exact reach. ``"exact"``
-        raises `TooLarge` there. ``"pgmpy"`` takes every likelihood from pgmpy.
+        raises `TooLarge` there, and ``"sample"`` always samples. ``"pgmpy"`` takes every
+        likelihood from pgmpy. A theory's own methods can be named too, as ``"elimination"``.
     seed
         Used only for sampling.
 
@@ -65,16 +78,32 @@ def infer(
         raise BadInput(
             f"infer takes a theory such as BlicketTheory(ActivationLaw()), not {theory!r}."
         )
-    require_known([engine], ENGINES, "engine")
-    if not (known is None or isinstance(known, Mapping)):
+    if not (known is None or isinstance(known, Mapping | pd.Series)):
         raise BadInput(f"known= maps names to True or False, as in {{'A': True}}, not {known!r}.")
-    trials = Trials.of(trials)
+    trials = require_one_learner(Trials.of(trials))
     names = Objects(trials.names) if objects is None else as_objects(objects)
-    return Posterior(theory, System(names, trials, dict(known or {}), engine, seed))
+    told = {} if known is None else dict(known.items())
+    return Posterior(theory, System(names, trials, told, engine, seed))
 
 
-class Posterior:
-    """What a learner believes after some trials. It never changes: `update` returns a new one."""
+def require_one_learner(trials: Trials) -> Trials:
+    """Refuse a log of several participants, since no one learner saw all of its trials."""
+    if trials.extra is None or (column := participant_column(trials)) is None:
+        return trials
+    if (count := trials.extra[column].nunique()) > 1:
+        raise BadInput(
+            f"These trials are those of {count} participants, by the column {column!r}. For a "
+            f"posterior each, loop over trials.groupby({column!r}). For one learner who saw them "
+            "all, pass trials.pooled()."
+        )
+    return trials
+
+
+class Posterior(Portable):
+    """What a learner believes after some trials. It never changes: `update` returns a new one.
+
+    Where it was sampled, each table says so in its heading, and each float is an `Approximate`.
+    """
 
     def __init__(self, theory: Theory, system: System) -> None:
         if system.objects != system.trials.names:
@@ -101,10 +130,13 @@ class Posterior:
     @property
     def log_evidence(self) -> float:
         """ln P(outcomes | what was placed or forced, ``known``, the theory and its training)."""
-        beliefs = self.average
+        average = self.average
         if not len(self.trials):
             return 0.0
-        return beliefs.log_total - (beliefs.prior.log_total if beliefs.system.known else 0)
+        value = average.log_total
+        if average.system.known:
+            value -= average.prior.log_total
+        return Approximate(value, average.evidence_error()) if self.approximate else value
 
     @property
     def method(self) -> str:
@@ -114,33 +146,27 @@ class Posterior:
     @property
     def approximate(self) -> bool:
         """Whether the answers come from sampling. If so, see `errors`."""
-        return any(belief.approximate for belief, _ in self.average.live)
+        return self.average.approximate
 
     @property
     def error(self) -> float:
         """The largest estimated error of a link's probability.
 
-        If sampled, it is a standard error. For preferences it is a bound of five standard errors.
+        Where anything was sampled, it is a standard error.
         """
         errors = summaries.link_errors(self.average).values()
         return max(errors, default=max(belief.error for belief, _ in self.average.live))
 
-    def _marked(self, table: Any) -> Any:
-        if self.approximate:
-            table.attrs["approximate"] = True
-            if isinstance(table, pd.Series):
-                table.name += " (approximate)"
-            else:
-                table.columns.name = f"{table.columns.name or ''} (approximate)".strip()
-        return table
+    def _marked(self, table: Frame) -> Frame:
+        return marked(table, self.approximate)
 
     def _by_cause(self, values: dict[Link, float], effect: str | None, name: str) -> pd.Series:
-        beliefs = self.average
-        effect = beliefs.shared("effect") if effect is None else effect
+        average = self.average
+        effect = average.effect() if effect is None else str(effect)
         if effect is None:
             raise BadInput("This theory has no single effect. Use causes(effect), or edges().")
-        require_known([effect], beliefs.variables, "variable")
-        names = tuple([v for v in beliefs.variables if v != effect])
+        require_known([effect], average.variables, "variable")
+        names = tuple([v for v in average.variables if v != effect])
         column = np.array([values.get((cause, effect), 0.0) for cause in names])
         return self._marked(pd.Series(column, _index(names).view(), name=name, copy=False))
 
@@ -178,21 +204,15 @@ class Posterior:
 
     def attributes(self) -> pd.Series:
         """The probability that each object has each hidden attribute of a `GraphTheory`."""
-        pooled: dict[Any, float] = {}
-        for belief, weight in self.average.live:
-            for key in (
-                belief.problem.attributes if isinstance(belief.problem, HasAttributes) else ()
-            ):
-                mean = belief.mean(lambda theory, key=key: theory.has[key])  # type: ignore[misc]
-                pooled[key] = pooled.get(key, 0.0) + math.exp(weight) * mean
+        pooled = summaries.attribute_probabilities(self.average)
         index = pd.MultiIndex.from_tuples(pooled, names=["object", "attribute"])
         return self._marked(pd.Series(list(pooled.values()), index, float, "P(attribute)"))
 
     def theories(self) -> pd.Series:
         """The probability of each theory of a mixture."""
-        beliefs = self.average
-        names = [b.branch.name or type(b.branch.theory).__name__ for b in beliefs.all]
-        weights = [math.exp(belief.log_mass - beliefs.log_total) for belief in beliefs.all]
+        average = self.average
+        names = [b.branch.name or type(b.branch.theory).__name__ for b in average.all]
+        weights = [math.exp(belief.log_mass - average.log_total) for belief in average.all]
         return self._marked(pd.Series(weights, pd.Index(names, name="theory"), name="P(theory)"))
 
     def log_evidences(self) -> pd.Series:
@@ -210,7 +230,12 @@ class Posterior:
                 f"The trials refute both {theory!r} and {against!r}. Compare another."
             )
         gap = logs[theory] - logs[against]
-        return gap if log else math.exp(gap) if gap < 709 else math.inf
+        factor = math.exp(gap) if gap < _LARGEST_LOG else math.inf
+        compared = [b for name, b in zip(logs, self.average.all) if name in (theory, against)]
+        if not any(belief.approximate for belief in compared):
+            return gap if log else factor
+        error = math.hypot(*map(evidence_error, compared))
+        return Approximate(gap, error) if log else Approximate(factor, factor * error)
 
     def parameters(self, level: float = 0.95) -> pd.DataFrame:
         """The mean, sd and central interval of each uncertain parameter, given each theory."""
@@ -220,30 +245,24 @@ class Posterior:
             for belief, _ in self.average.live
             for name, row in summaries.parameter_rows(belief, level).items()
         }
-        return self._table(rows, "parameter", ["mean", "sd", "low", "high"])
-
-    def _table(self, rows: dict[Any, Any], kind: str, columns: list[str]) -> pd.DataFrame:
         if self.average.mixed:
-            index = pd.MultiIndex.from_tuples(rows, names=["theory", kind])
+            index = pd.MultiIndex.from_tuples(rows, names=["theory", "parameter"])
         else:
-            index = pd.Index([name for _, name in rows], dtype=str, name=kind)
+            index = pd.Index([name for _, name in rows], dtype=str, name="parameter")
+        columns = ["mean", "sd", "low", "high"]
         return self._marked(pd.DataFrame(list(rows.values()), index, columns, float))
 
     def ranked(self, top: int | None = 10) -> list[Hypothesis]:
         """The most probable hypotheses, best first. ``top=None`` lists them all."""
-        return [*summaries.ranked(self.average, None if top is None else whole(top, "top"))]
+        return list(ranking.ranked(self.average, None if top is None else whole(top, "top")))
 
     def best(self) -> Hypothesis:
         """The most probable hypothesis."""
         return self.ranked(1)[0]
 
     def hypotheses(self, top: int | None = 10) -> pd.DataFrame:
-        """The prior, likelihood and posterior of each of `ranked`."""
-        rows = {
-            (h.theory, h.name): [h.prior, math.exp(min(h.log_likelihood or 0, 0)), h.posterior]
-            for h in self.ranked(top)
-        }
-        return self._table(rows, "structure", ["prior", "likelihood", "posterior"])
+        """The prior, likelihood, posterior and log-likelihood of each of `ranked`."""
+        return self._marked(ranking.table(self.average, None if top is None else whole(top, "top")))
 
     def probability(self, claim: Any, about: Iterable[Any] | None = None) -> float:
         """The probability of one structure, or of a statement about a few objects.
@@ -251,8 +270,9 @@ class Posterior:
         Parameters
         ----------
         claim
-            A structure is the set of all causes, a graph, or a candidate's name. A statement is a
-            mapping like ``known``, or a function of whether each of some objects is a cause.
+            A structure is the set of all causes, a graph, its links as in ``"x -> y, y -| z"``, or
+            a candidate's name. A statement is a mapping like ``known``, or a function of whether
+            each of some objects is a cause.
         about
             The objects or links that the function is given. By default, its parameters' names.
 
@@ -273,12 +293,7 @@ class Posterior:
         For objects placed (notation, or a list of names) it is that of the effect. For a `Drop` it
         is that of the drop. For options, with ``agent=``, it is a Series of each being chosen.
         """
-        asked = claims.predicted(self.average.problem, test, details)
-        if isinstance(asked, Mapping):
-            return self._marked(
-                pd.Series({k: self._chance(t) for k, t in asked.items()}, name="P(choice)")
-            )
-        return self._chance(asked)
+        return predictions.predict(self.average, test, details)
 
     def utilities(
         self, options: Any = None, agent: Any = None, *, features: Any = None, level: float = 0.95
@@ -293,9 +308,6 @@ class Posterior:
         """The probability that a hidden object of a `PreferenceTheory` has each feature."""
         return self._marked(utilities.hidden_features(self.average, hidden))
 
-    def _chance(self, trial: Any) -> float:
-        return math.exp(self.average.log_probability(lambda problem: problem.after(trial)))
-
     def query(
         self,
         variable: Any,
@@ -307,42 +319,32 @@ class Posterior:
         It is a float for a binary variable's being on, or for a mapping from variables to values,
         and otherwise a Series by state. What is ``given`` is evidence about the hypotheses too.
         """
-        answer = claims.query(self.average, variable, given, do)
-        return self._marked(answer) if isinstance(answer, pd.Series) else answer
+        return predictions.query(self.average, variable, given, do)
 
-    def draws(self, count: int, rng: np.random.Generator) -> list[Any]:
-        live = self.average.live
-        weights = np.exp([weight for _, weight in live])
-        counts = rng.multinomial(count, weights / weights.sum())
-        return [(belief, *belief.draw(n, rng)) for (belief, _), n in zip(live, counts) if n]
+    def draws(
+        self, count: int, rng: np.random.Generator
+    ) -> list[tuple[Belief, Array, list[Structure]]]:
+        return list(samples.draws(self.average, count, rng))
 
-    def sample(self, count: int, seed: Any = 0) -> pd.DataFrame:
+    def sample(self, count: int, seed: Seed = None) -> pd.DataFrame:
         """Draws from the posterior, a row each: the theory, the structure and the parameters.
 
-        A structure is a frozenset of causes or of links, or a candidate's name.
+        A structure is a frozenset of causes or of links, or a candidate's name. The draws are
+        fresh at each call, unless there is a ``seed``.
         """
-        size = whole(count, "count") * (len(self.average.variables) + 20)
-        require_within(size, most_floats(), "These samples would hold {} values", "Draw fewer.")
-        rng, parts = np.random.default_rng(seed), []
-        for belief, values, structures in self.draws(count, rng):
-            problem = belief.problem
-            columns = {"theory": belief.branch.name} if self.average.mixed else {}
-            columns["structure"] = pd.Series(list(map(problem.public, structures)), dtype=object)
-            for slot in problem.theory.slots:
-                columns[slot.name] = values[belief.space.rows[-1][slot.path]]
-            parts.append(pd.DataFrame(columns))
-        return self._marked(pd.concat(parts).iloc[rng.permutation(count)].reset_index(drop=True))
+        return self._marked(samples.table(self.average, whole(count, "count"), generator(seed)))
 
-    def draw(self, seed: Any = 0) -> Hypothesis:
+    def draw(self, seed: Seed = None) -> Hypothesis:
         """One structure with one value of each parameter: a hidden truth for `simulate`."""
-        rng = np.random.default_rng(seed)
-        ((belief, values, (structure,)),) = self.draws(1, rng)
-        return Drawn(belief, structure, values, rng)
+        rng = generator(seed)
+        belief, values, structures = next(samples.draws(self.average, 1, rng))
+        return Drawn(belief, structures[0], values, rng)
 
     def update(self, trials: Any) -> Posterior:
         """The posterior after more trials with the same objects."""
         system = self.average.system
-        return Posterior(self.theory, system._replace(trials=system.trials + trials))
+        more = require_one_learner(Trials.of(trials))
+        return Posterior(self.theory, system._replace(trials=system.trials + more))
 
     def transfer(self, shared: float = 1.0) -> Theory:
         """A theory for new objects, whose prior over parameters and theories is this posterior.
@@ -350,42 +352,41 @@ class Posterior:
         With ``shared`` below 1, the new objects are of a new domain. It has the same form with
         that probability, and otherwise draws a fresh one.
         """
-        if not (isinstance(shared, Real) and 0 <= shared <= 1):
-            raise BadInput(f"shared is {shared!r}, but it must be a number between 0 and 1.")
-        beliefs, theory = self.average, self.theory
-        learned = [belief.learned() for belief in beliefs.all]
-        branches = tuple(b._replace(log_weight=b.log_weight - beliefs.log_total) for b in learned)
-        root, before = (
-            (theory.untrained, theory.trials) if isinstance(theory, Trained) else (theory, 0)
-        )
-        return Trained(root, branches, before + len(self.trials)).into_domain(shared)
+        shared = number(shared, "shared", 0, 1)
+        average, theory = self.average, self.theory
+        learned = [belief.learned() for belief in average.all]
+        branches = tuple(b._replace(log_weight=b.log_weight - average.log_total) for b in learned)
+        untrained, count = theory, len(self.trials)
+        if isinstance(theory, Trained):
+            untrained, count = theory.untrained, count + theory.trials
+        return Trained(untrained, branches, count).into_domain(shared)
 
     def __repr__(self) -> str:
         table = self._glance().to_string(max_rows=12, float_format="{:.3f}".format)
         return f"Posterior({self._heading()})\n{table}"
 
     def _repr_html_(self) -> str:
-        table = pd.DataFrame(self._glance()).to_html(max_rows=12, float_format="{:.3f}".format)
-        return f"<p>Posterior: {self._heading()}</p>{table}"
+        return html_table(f"Posterior: {self._heading()}", self._glance(), digits=3)
 
     def _heading(self) -> str:
         mark = f"; approximate, estimated error up to {self.error:.1g}" if self.approximate else ""
         return f"{counted(len(self.trials), 'trial')}; {self.method}{mark}"
 
-    def _glance(self) -> Any:
-        beliefs = self.average
-        if (tastes := utilities.glance(beliefs)) is not None:
+    def _glance(self) -> pd.Series | pd.DataFrame:
+        """The one table that best shows this posterior."""
+        average = self.average
+        if (tastes := utilities.glance(average)) is not None:
             return tastes
-        if not any(belief.problem.links for belief in beliefs.all):
+        if not any(belief.problem.links for belief in average.all):
             return self.theories()
-        effects = {belief.problem.effect for belief in beliefs.all}
-        targets = {effect for belief in beliefs.all for _, effect in belief.problem.links}
+        effects = {belief.problem.effect for belief in average.all}
+        targets = {effect for belief in average.all for _, effect in belief.problem.links}
         return self.causes() if effects == targets and len(effects) == 1 else self.edges()
 
 
 @lru_cache(maxsize=16)
 def _index(names: tuple[str, ...]) -> pd.Index:
-    """Making an index of text takes longer than a small inference."""
+    """Making an index of text takes a third of the time of the backwards-blocking benchmark."""
     return pd.Index(names, dtype=str)
 
 
@@ -394,5 +395,6 @@ def _require_objects(theory: Theory, system: System) -> None:
     used = {name for trial in system.trials.distinct for name in trial.names}
     if new := used - {*system.objects, EFFECT}:
         blank = system._replace(trials=system.trials.take(slice(0)), known={})
-        own = {v for branch in theory.branches() for v in branch.theory.problem(blank).variables}
-        require_known(sorted(new), [*system.objects, *own - {EFFECT}], mend=NEW_NAME)
+        problems = [branch.theory.problem(blank) for branch in theory.branches()]
+        variables = {name for problem in problems for name in problem.variables} - {EFFECT}
+        require_known(sorted(new), [*system.objects, *variables], mend=NEW_NAME)

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import BadInput, require_known
-from ..evidence.kinds import Observation, Placement
-from ..evidence.names import distinct_names, hidden_names
-from ..evidence.notation import parse, parse_intervention, parse_objects
+from ..errors import BadInput, require_known, whole
+from ..evidence.kinds import Observation, Trial
+from ..evidence.names import hidden_names
+from ..evidence.tests import parse_tests
 from ..evidence.trials import Trials
 from ..networks.hypothesis import Hypothesis
-from ..numerics import require_within
+from ..numerics import Seed, generator, require_within
 from ..theories.base import Theory
 from ..theories.candidates import Candidates
 from ..theories.hypotheses import Drawn, Generated
 from ..theories.system import NEW_NAME
 from .posterior import infer
 
-_MOST_TRIALS = 5_000_000
+_MOST_TRIALS = 5_000_000  # each is a Python object while it is simulated
 
 
 def simulate(
@@ -30,7 +30,7 @@ def simulate(
     *,
     objects: Any = None,
     hidden: Iterable[str] = (),
-    seed: Any = 0,
+    seed: Seed = None,
 ) -> Trials:
     """Simulate the outcome of each test, all in one world.
 
@@ -47,6 +47,8 @@ def simulate(
         As for `infer`, where the source is a theory. By default, those in the tests.
     hidden
         Variables to leave out of the record.
+    seed
+        Give one to get the same trials every time.
 
     Examples
     --------
@@ -54,16 +56,19 @@ def simulate(
     >>> simulate(infer(BlicketTheory(ActivationLaw()), "A+ B-").best(), "AB B*2")
     Trials(3: AB+; B-; B-)
     """
-    rng, hidden = np.random.default_rng(seed), hidden_names(hidden)
-    asked = _tests(tests, hidden)
-    placed = Trials.of([test for test in asked if not isinstance(test, Observation)]).names
-    source = world_of(source, placed if objects is None else objects, rng)
-    problem = source.problem
-    used = {name for test in set(asked) for name in test.names}
-    require_known(sorted(used), problem.variables, mend=NEW_NAME)
-    trials = Trials.of(problem.simulate(source.bound, source.structure, asked, rng))
-    rows = any(isinstance(trial, Observation) for trial in trials.distinct)
-    names = source.tables if rows else problem.system.objects
+    rng, hidden = generator(seed), hidden_names(hidden)
+    asked = _tests(tests)
+    distinct = dict.fromkeys(asked)
+    if objects is None:
+        objects = Trials.of([test for test in distinct if not test.has_variables]).names
+    truth = world_of(source, objects, rng)
+    problem = truth.problem
+    used = [name for test in distinct for name in test.names]
+    require_known([*used, *hidden], problem.variables, mend=NEW_NAME)
+    hiding = {test: test.hiding(hidden) for test in distinct}
+    outcomes = problem.simulate(truth.bound, truth.structure, [hiding[t] for t in asked], rng)
+    trials = Trials.of(outcomes)
+    names = truth.tables if trials.observations else problem.system.objects
     return Trials.coded(trials.distinct, trials.codes, trials.repeats, names, hidden)
 
 
@@ -81,28 +86,14 @@ def world_of(source: Theory | Hypothesis, objects: Any, rng: np.random.Generator
     return Drawn(source.belief, source.structure, values, rng)
 
 
-def _tests(tests: Any, hidden: tuple[str, ...]) -> list[Any]:
-    """Each test as a trial with nothing seen."""
-    rows: list[Any]
-    if isinstance(tests, Integral):
-        rows, repeats = [Observation(unseen=hidden)], [int(tests)]
-    elif isinstance(tests, str):
-        rows, repeats = parse(tests, outcomes=False)
-    elif isinstance(tests, Iterable) and not isinstance(tests, Mapping):
-        rows = [_test(test, hidden) for test in tests]
-        repeats = [1] * len(rows)
+def _tests(given: Any) -> list[Trial]:
+    """A test for each trial that is to be simulated."""
+    tests: list[Trial]
+    if isinstance(given, Integral):
+        tests, repeats = [Observation()], [whole(given, "The number of trials", least=0)]
+    elif isinstance(given, Iterable) and not isinstance(given, Mapping):
+        tests, repeats = parse_tests(given)
     else:
-        raise BadInput(f"tests must be notation, a list or a number of trials, not {tests!r}.")
+        raise BadInput(f"tests must be notation, a list or a number of trials, not {given!r}.")
     require_within(sum(repeats), _MOST_TRIALS, "That is {} trials", "Simulate them in parts.")
-    return [row for row, count in zip(rows, repeats) for _ in range(count)]
-
-
-def _test(test: Any, hidden: tuple[str, ...]) -> Any:
-    if isinstance(test, str) and (values := parse_intervention(test)) is not None:
-        test = values
-    if isinstance(test, Mapping):
-        forced = {str(name): value for name, value in test.items()}
-        return Observation(tuple(forced.items()), (), tuple(v for v in hidden if v not in forced))
-    if hasattr(test, "names"):
-        return test
-    return Placement(parse_objects(test) if isinstance(test, str) else distinct_names(test), None)
+    return [test for test, count in zip(tests, repeats) for _ in range(count)]

@@ -1,8 +1,9 @@
-"""Tables that summarise beliefs: links, paths, parameters and ranked hypotheses."""
+"""Summaries of a posterior, pooled over its theories: links, paths and parameters."""
 
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,53 +13,52 @@ from ..numerics import Array
 from ..theories.abilities import HasAttributes
 from ..theories.belief import Belief
 from ..theories.graphs.components import reachable
-from ..theories.hypotheses import Generated
-from .average import ModelAverage
+from ..theories.problem import Bound
+from .average import ModelAverage, evidence_error
+from .ranking import in_parts
 
 
-def link_probabilities(beliefs: ModelAverage) -> dict[Link, float]:
+def link_probabilities(average: ModelAverage) -> dict[Link, float]:
     """P(link), pooled over the theories."""
     pooled: dict[Link, float] = {}
-    for belief, weight in beliefs.live:
+    for belief, weight in average.live:
         share = math.exp(weight)
         for link, p in zip(belief.problem.links, belief.marginals.tolist()):
             pooled[link] = min(1.0, pooled.get(link, 0.0) + share * p)
     return pooled
 
 
-def link_errors(beliefs: ModelAverage) -> dict[Link, float]:
+def link_errors(average: ModelAverage) -> dict[Link, float]:
     """The error of each P(link): each theory's own, and that of the theories' weights."""
-    pooled = link_probabilities(beliefs)
+    pooled = link_probabilities(average)
     variances = dict.fromkeys(pooled, 0.0)
-    for belief, weight in beliefs.live:
+    for belief, weight in average.live:
         links = belief.problem.links
-        own = dict(zip(links, belief.marginals))
+        marginals = dict(zip(links, belief.marginals))
         errors = dict(zip(links, np.broadcast_to(belief.errors, len(links))))
-        drift = belief.sample.evidence_error() if belief.sample else belief.error
+        drift = evidence_error(belief)
         for link, p in pooled.items():
-            spread = errors.get(link, 0) ** 2 + (drift * (own.get(link, 0) - p)) ** 2
+            spread = errors.get(link, 0) ** 2 + (drift * (marginals.get(link, 0) - p)) ** 2
             variances[link] += math.exp(2 * weight) * spread
     return {link: math.sqrt(variance) for link, variance in variances.items()}
 
 
-def square(beliefs: ModelAverage, values: dict[Link, float], missing: float = 0.0) -> pd.DataFrame:
+def square(average: ModelAverage, values: dict[Link, float], missing: float = 0.0) -> pd.DataFrame:
     """Values by link, as a table of causes by effects."""
-    places = {name: i for i, name in enumerate(beliefs.variables)}
+    places = {name: i for i, name in enumerate(average.variables)}
     table = np.full((len(places), len(places)), missing)
     for (cause, effect), value in values.items():
         table[places[cause], places[effect]] = value
-    names = pd.Index(beliefs.variables)
+    names = pd.Index(average.variables)
     return pd.DataFrame(table, names.rename("cause"), names.rename("effect"))
 
 
-def path_probabilities(beliefs: ModelAverage) -> dict[Link, float]:
+def path_probabilities(average: ModelAverage) -> dict[Link, float]:
     """P(there is a directed path), from the list of all structures."""
-    places = {name: i for i, name in enumerate(beliefs.variables)}
+    places = {name: i for i, name in enumerate(average.variables)}
     total = np.zeros((len(places), len(places)))
-    for belief, weight in beliefs.live:
-        structures = belief.solver.listed()
-        for start in range(0, len(structures), 4096):
-            some = structures[start : start + 4096]
+    for belief, weight in average.live:
+        for some in in_parts(belief.solver):
             links = np.zeros((len(some), *total.shape), bool)
             for table, structure in zip(links, some):
                 for cause, effect in belief.problem.links_of(structure):
@@ -67,35 +67,19 @@ def path_probabilities(beliefs: ModelAverage) -> dict[Link, float]:
     return {(a, b): min(1.0, total[i, j]) for a, i in places.items() for b, j in places.items()}
 
 
-def ranked(beliefs: ModelAverage, top: int | None) -> list[Generated]:
-    """The best hypotheses. Refuted ones come last, where the structures are few enough to list."""
-    found = []
-    for place, (belief, before) in enumerate(zip(beliefs.all, beliefs.prior.all)):
-        alive = belief.log_mass > -math.inf
-        if before.log_mass == -math.inf or not (alive or top is None or before.solver.count <= 256):
-            continue
-        structures = (belief if alive else before).candidates(top)
-        after = np.full(len(structures), -np.inf)
-        if alive and structures:
-            after = belief.log_posteriors(structures) + belief.log_mass - beliefs.log_total
-        if top is not None and len(structures) > 256:
-            best = np.argsort(-after, kind="stable")[:top]
-            structures, after = [structures[i] for i in best], after[best]
-        priors = before.log_posteriors(structures) + before.log_mass - beliefs.prior.log_total
-        found += [
-            row
-            for row in zip(after.tolist(), priors.tolist(), [place] * len(after), structures)
-            if row[1] > -math.inf
-        ]
-    # Ties keep the theory's own order, whatever rounding does.
-    found.sort(key=lambda row: -round(row[0], 9))
-    hypotheses = []
-    for after_one, prior, place, structure in found[:top]:
-        hypothesis = Generated(beliefs.all[place], structure, math.exp(prior))
-        hypothesis.posterior = math.exp(min(after_one, 0))
-        hypothesis.log_likelihood = after_one - prior + beliefs.log_total - beliefs.prior.log_total
-        hypotheses.append(hypothesis)
-    return hypotheses
+def attribute_probabilities(average: ModelAverage) -> dict[tuple[str, str], float]:
+    """P(the object has the attribute), pooled over the theories."""
+    pooled: dict[tuple[str, str], float] = {}
+    for belief, weight in average.live:
+        if isinstance(belief.problem, HasAttributes):
+            for key in belief.problem.attributes:
+                mean = belief.mean(partial(_has, key))
+                pooled[key] = pooled.get(key, 0.0) + math.exp(weight) * mean
+    return pooled
+
+
+def _has(key: tuple[str, str], theory: Bound) -> Array:
+    return theory.has[key]
 
 
 def parameter_rows(belief: Belief, level: float) -> dict[str, list[float]]:

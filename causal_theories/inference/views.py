@@ -16,6 +16,7 @@ from ..networks.hypothesis import Hypothesis, digraph
 from ..numerics import most_floats, require_within
 from ..theories.base import form_path
 from ..theories.belief import Belief
+from ..theories.problem import Bound
 from .posterior import Posterior
 from .summaries import link_errors, link_probabilities
 
@@ -80,7 +81,7 @@ def form_curve(
     curves, masses = [], []
     for belief, weight in live:
         for theory, log_weights in belief.batches():
-            log_p = _form(belief, theory, effect).response(present, causes - present)[1]
+            log_p = form_of(belief, theory, effect).response(present, causes - present)[1]
             curves.append(np.broadcast_to(np.exp(log_p), (causes + 1, len(log_weights))))
             masses.append(math.exp(weight) * np.exp(log_weights))
     values, mass = np.hstack(curves), np.concatenate(masses)
@@ -89,8 +90,9 @@ def form_curve(
     return pd.DataFrame({"mean": values @ mass, "low": low, "high": high}).rename_axis("present")
 
 
-def _form(belief: Belief, theory: Any, effect: str | None) -> Form:
-    problem, form = belief.problem, getattr(theory, "form", None)
+def form_of(belief: Belief, theory: Bound, effect: str | None) -> Form:
+    """One effect's form, in any theory that has a field called ``form``."""
+    problem, form = belief.problem, vars(theory).get("form")
     if form is None:
         raise BadInput(f"{type(theory).__name__} has no form to plot. Plot its hypotheses.")
     if effect is not None:

@@ -34,6 +34,10 @@ class Generated(Hypothesis):
     def graph(self) -> DiGraph:
         return self.problem.graph(self.structure)
 
+    def __repr__(self) -> str:
+        mark = " (approximate)" if self.belief.approximate else ""
+        return super().__repr__() + mark
+
 
 class Drawn(Generated):
     """A structure with one value of each parameter: a world in which to simulate trials.

@@ -75,7 +75,13 @@ def test_backwards_blocking(trials):
     assert found["causes"] == approx({"A": 1, "B": 1 / 6})
     assert found["log_evidence"] == approx(math.log(1 / 6))
     assert found["hypotheses"][0] == approx(
-        {"structure": "A", "prior": 5 / 36, "likelihood": 1, "posterior": 5 / 6}
+        {
+            "structure": "A",
+            "prior": 5 / 36,
+            "likelihood": 1,
+            "posterior": 5 / 6,
+            "log_likelihood": 0,
+        }
     )
     assert not found["approximate"]
 
@@ -153,7 +159,7 @@ def test_choosing_and_pooling_participants():
 
 def test_training_from_a_file():
     line = "X+ --miss 0.1 --false-alarm 0.1 --train people.csv"
-    assert "several participants" in run(line).stderr and not run(f"{line} --pool").stderr
+    assert "3 participants" in run(line, 2).stderr and not run(f"{line} --pool").stderr
 
 
 def test_approximate_answers_are_marked():

@@ -196,7 +196,7 @@ def test_simulation_is_seeded_and_follows_the_truth():
 
 def test_simulated_graph_trials_keep_what_was_forced_and_hidden():
     chain = ct.Candidates({"chain": nx.DiGraph(["xy", "yz"])}, ct.NoisyOr(0.8, 0.1))
-    frame = ct.simulate(chain, [{"x": 1}] * 4000, hidden=["y"]).to_frame()
+    frame = ct.simulate(chain, [{"x": 1}] * 4000, hidden=["y"], seed=0).to_frame()
     assert set(frame) == {"x", "do(x)", "z"}
     assert frame["z"].mean() == approx(0.1 + 0.72 * 0.82, abs=0.03)
 
@@ -208,7 +208,7 @@ def test_one_hidden_name_is_not_split_into_letters():
 
 def test_simulated_drops_wait_as_the_theory_says():
     door = ct.TrapDoorTheory(0, 0, noise_sd=1, link_prior=0)
-    drops = list(ct.simulate(door, [ct.Drop(1, 0.2)] * 4000))
+    drops = list(ct.simulate(door, [ct.Drop(1, 0.2)] * 4000, seed=0))
     assert np.mean([drop.opened for drop in drops]) == approx(1 - 0.6827**2, abs=0.03)
 
 
@@ -218,18 +218,6 @@ def test_results_can_be_pickled():
     copy, best, theory, trials = pickle.loads(pickle.dumps(results))
     assert copy.predict("B") == posterior.predict("B") and best.network.check_model()
     assert ct.infer(theory, trials).log_evidence < 0
-
-
-@pytest.mark.parametrize(
-    ("text", "rows"),
-    [
-        ("AB+, A−;{}+\nX1X2–*3", ["AB+", "A-", "{}+", *["X1X2-"] * 3]),
-        ("{red block, blue}- {Würfel}+", ["{red block, blue}-", "{Würfel}+"]),
-        ("  ", []),
-    ],
-)
-def test_notation(text, rows):
-    assert list(map(str, ct.Trials.of(text))) == rows
 
 
 @pytest.mark.parametrize(

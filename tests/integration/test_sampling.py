@@ -23,7 +23,7 @@ def dense(form, count=8):
     truth = ct.infer(
         ct.BlicketTheory(form), objects=NAMES, known={n: n in NAMES[:3] for n in NAMES}
     )
-    return ct.simulate(truth.draw(), tests)
+    return ct.simulate(truth.draw(0), tests, seed=0)
 
 
 # Either the even objects are the causes or the odd ones are, with nothing between.
@@ -61,7 +61,7 @@ def test_every_query_works_on_a_sample(monkeypatch):
         lambda p: p.predict("X0X5"),
         lambda p: p.probability(lambda X1, X2: X1 or X2),
         lambda p: p.parameters().loc["strength", "mean"],
-        lambda p: p.sample(2000)["structure"].map(len).mean() / 12,
+        lambda p: p.sample(2000, seed=0)["structure"].map(len).mean() / 12,
         lambda p: p.best().posterior,
         lambda p: ct.infer(p.transfer(), "A+ B-").causes()["A"],
     ]:

@@ -146,7 +146,7 @@ def test_search_and_sampling_equal_the_list(strength, monkeypatch):
         sum(p for s, p in zip(every, masses) if ("v", "w") in belief.problem.signed(s))
     )
     monkeypatch.setattr(graphs, "_FEW", 0)
-    drawn = posterior.sample(1500)["structure"]
+    drawn = posterior.sample(1500, seed=0)["structure"]
     assert all(nx.is_directed_acyclic_graph(nx.DiGraph(list(links))) for links in set(drawn))
     for a, b in permutations("vwxyz", 2):
         share = np.mean([(a, b) in links for links in drawn])

@@ -288,7 +288,7 @@ def test_shared_against_individual_preferences():
     assert posterior.predict("AB", agent="new")["A"] == approx(expected, abs=1e-3)
     assert ct.infer(posterior.transfer()).theories()["same"] == approx(share, abs=1e-3)
     assert posterior.hypotheses()["posterior"].max() == approx(max(share, 1 - share), abs=1e-3)
-    assert (posterior.sample(2000)["theory"] == "same").mean() == approx(share, abs=0.04)
+    assert (posterior.sample(2000, seed=0)["theory"] == "same").mean() == approx(share, abs=0.04)
 
 
 def test_utilities_pool_over_theories():
@@ -318,9 +318,9 @@ def test_an_uncertain_variance_is_learned_and_transfers():
 
 def test_simulated_choices_follow_one_draw_of_the_tastes():
     tests = [Choice("ann", "A", {"A": 1, "B": 3})] * 2000
-    fixed = ct.simulate(PreferenceTheory(0, {"A": math.log(9)}), tests)
+    fixed = ct.simulate(PreferenceTheory(0, {"A": math.log(9)}), tests, seed=0)
     assert np.mean([c.chose == "A" for c in fixed]) == approx(0.75, abs=0.03)
-    truth = ct.infer(TASTES, duel(60, 60)).draw()
+    truth = ct.infer(TASTES, duel(60, 60)).draw(0)
     rates = [np.mean([c.chose == "A" for c in ct.simulate(truth, tests, seed=s)]) for s in (0, 1)]
     assert rates[0] == approx(rates[1], abs=0.04) and rates[0] == approx(0.25, abs=0.1)
     pairs = [set(ct.simulate(TASTES, duel(2, 0), seed=seed)) for seed in range(300)]

@@ -1,0 +1,109 @@
+"""The probability of what one more trial will show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..approximate import marked
+from ..errors import BadInput, ImpossibleEvidence, NotConverged, listing, require_known
+from ..evidence.kinds import Observation, Placement, Trial
+from ..evidence.tests import placed_names, variable_values
+from ..theories.abilities import HasOwnTrials
+from ..theories.system import NEW_NAME
+from .average import Event, ModelAverage
+
+
+def predict(average: ModelAverage, test: Any, details: Mapping[str, Any]) -> float | pd.Series:
+    """See `Posterior.predict`."""
+    if isinstance(average.problem, HasOwnTrials):
+        asked = average.problem.outcomes(test, **details)
+    elif details:
+        raise BadInput(f"This theory's predict takes only what is placed, not {listing(details)}.")
+    else:
+        asked = _effect_occurs(average, test)
+    if not isinstance(asked, Mapping):
+        return average.probability(_next(asked))
+    chances = {label: average.probability(_next(trial)) for label, trial in asked.items()}
+    return marked(pd.Series(chances, name="P(choice)"), average.approximate)
+
+
+def _next(trial: Trial) -> Event:
+    return lambda belief: belief.solver.after(trial)
+
+
+def _effect_occurs(average: ModelAverage, test: Any) -> Placement:
+    effect = average.effect()
+    if effect is None or isinstance(test, Mapping) or not isinstance(test, Iterable):
+        raise BadInput(
+            "predict takes the objects placed, as 'AB' or a list of names, where there is one "
+            f"effect. For values of variables, as in {test!r}, use query."
+        )
+    names = test.as_placement(effect).names if isinstance(test, Trial) else placed_names(test)
+    require_known(names, set(average.system.objects), mend=NEW_NAME)
+    return Placement(names, True)
+
+
+def query(average: ModelAverage, variable: Any, given: Any, do: Any) -> float | pd.Series:
+    """See `Posterior.query`."""
+    trial = _NextTrial(average, variable_values(given, "given="), variable_values(do, "do="))
+    if isinstance(variable, Mapping):
+        return trial.probability(variable_values(variable, "The query"))
+    name = str(variable)
+    states = states_of(average, name)
+    if set(states) == {0, 1}:
+        return trial.probability({name: 1})
+    chances = {state: trial.probability({name: state}) for state in states}
+    return marked(pd.Series(chances, name=name), average.approximate)
+
+
+def states_of(average: ModelAverage, variable: str) -> list[Hashable]:
+    """The values that a variable can take under any of the theories."""
+    require_known([variable], average.variables, "variable")
+    problems = [belief.problem for belief in average.all if variable in belief.problem.variables]
+    return list(dict.fromkeys(state for problem in problems for state in problem.states(variable)))
+
+
+class _NextTrial:
+    """One more trial, in which some values are ``seen`` and some are ``forced``."""
+
+    def __init__(
+        self, average: ModelAverage, seen: dict[str, Hashable], forced: dict[str, Hashable]
+    ) -> None:
+        self.average = average
+        self.seen, self.forced = self._as_states(seen), self._as_states(forced)
+        if both := seen.keys() & forced.keys():
+            raise BadInput(
+                f"{min(both)!r} is both given and forced. Keep it in one of given= and do=."
+            )
+        inputs = {name for belief in average.all for name in belief.problem.inputs}
+        if unforced := inputs - forced.keys():
+            raise BadInput(
+                f"Placing {min(unforced)!r} is an intervention, so it must be in do=. To ask about "
+                "a placement use predict, and about an object use causes."
+            )
+        self.given = self._shows({}) if seen else None
+        self.log_given = average.log_probability(self.given) if self.given else 0.0
+        if self.log_given == -math.inf:
+            what = f"given={seen} with do={forced}"
+            if any(belief.structures_sampled for belief, _ in average.live):
+                raise NotConverged(f"No sampled hypothesis allows {what}. Add it with update().")
+            raise ImpossibleEvidence(f"No hypothesis allows {what}. Change one.")
+
+    def _as_states(self, values: dict[str, Hashable]) -> dict[str, Hashable]:
+        require_known(values, self.average.variables, "variable")
+        return values
+
+    def _shows(self, values: dict[str, Hashable]) -> Event:
+        """The event that the trial shows these values, besides those that are given."""
+        seen = {name: v for name, v in (self.seen | values).items() if name not in self.forced}
+        return _next(Observation(tuple(self.forced.items()), tuple(seen.items())))
+
+    def probability(self, values: dict[str, Hashable]) -> float:
+        """That the variables have these values."""
+        values, fixed = self._as_states(values), self.seen | self.forced
+        p = self.average.probability(self._shows(values), self.given, self.log_given)
+        return p if all(fixed.get(name, value) == value for name, value in values.items()) else 0.0

@@ -1,0 +1,40 @@
+"""Draws from a posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..numerics import Array, most_floats, require_within
+from ..theories.belief import Belief
+from ..theories.problem import Structure
+from .average import ModelAverage
+
+_FLOATS_PER_ROW = 20  # a row's Python objects, apart from the members of its structure
+
+
+def draws(
+    average: ModelAverage, count: int, rng: np.random.Generator
+) -> Iterator[tuple[Belief, Array, list[Structure]]]:
+    """For each theory that is drawn: its belief, values as (parameters, draws), and structures."""
+    weights = np.exp([weight for _, weight in average.live])
+    for (belief, _), share in zip(average.live, rng.multinomial(count, weights / weights.sum())):
+        if share:
+            yield belief, *belief.draw(share, rng)
+
+
+def table(average: ModelAverage, count: int, rng: np.random.Generator) -> pd.DataFrame:
+    """A row for each draw, in random order."""
+    size = count * (len(average.variables) + _FLOATS_PER_ROW)
+    require_within(size, most_floats(), "These samples would hold {} values", "Draw fewer.")
+    parts = []
+    for belief, values, structures in draws(average, count, rng):
+        columns = {"theory": belief.branch.name} if average.mixed else {}
+        columns["structure"] = pd.Series(map(belief.problem.public, structures), dtype=object)
+        theory = belief.bound(values)
+        for slot in belief.problem.theory.slots:
+            columns[slot.name] = theory.value_at(slot.path)
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts).iloc[rng.permutation(count)].reset_index(drop=True)
