@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, listing, require_known
-from ..files.table import PARTICIPANT
+from ..files import PARTICIPANT
 from ..numerics import Array, log
 from .log import flags
 

@@ -1,18 +1,25 @@
-"""Reading the files that labs keep, and writing results."""
+"""Reading the files that labs keep, and writing results.
+
+Reading has two steps. `read_table` turns any source into a `SourceTable` of cells (``sources``,
+``formats``, and a module for each family of formats). Then ``trials``, ``responses`` or ``choices``
+says what the cells mean, with the help of ``cells``, ``placed``, ``printed`` and ``participants``.
+"""
 
 from .choices import ChoiceRecord, read_choice_records
+from .participants import PARTICIPANT, participant_column
 from .responses import read_responses
 from .sources import Reading, Source, read_table
-from .table import FileWarning, Table
-from .trials import participant_column, read_trials
+from .table import FileWarning, SourceTable
+from .trials import read_trials
 from .writing import atomic_write, format_table, write_network, write_table
 
 __all__ = [
+    "PARTICIPANT",
     "ChoiceRecord",
     "FileWarning",
     "Reading",
     "Source",
-    "Table",
+    "SourceTable",
     "atomic_write",
     "format_table",
     "participant_column",

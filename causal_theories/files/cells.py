@@ -6,6 +6,8 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,22 +19,52 @@ from ..evidence.notation import DASHES, check_repeats
 ABSENT = object()
 """Stands for a cell that its row does not have at all, which is not the same as a blank one."""
 
-MISSING = frozenset({"", "na", "n/a", "nan", "<na>", "null", "?"})
+NO_VALUE = frozenset(
+    {"NA", "<NA>", "NaN", "nan", "None", "null", "NULL", "undefined", "NA_character_"}
+)
+"""What R, Python and JavaScript print where there is no value."""
+
+MISSING = frozenset({"", "na", "n/a", "nan", "<na>", "null", "undefined", "?"})
+"""The spellings of a missing number or outcome, in lower case. "none" might mean 0 or no."""
+
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+"""A spreadsheet runs text that starts with one of these."""
+
+QUOTED_LENGTH = 60
+"""How much of a cell a message shows."""
 
 # Spreadsheets write TRUE and FALSE in the language that they are installed in.
-_PAIRS = (
+_YES_NO_PAIRS = (
     "true/false t/f yes/no y/n on/off present/absent ja/nein oui/non wahr/falsch vrai/faux "
     "verdadero/falso verdadeiro/falso vero/falso waar/onwaar sant/falskt sand/falsk sann/usann "
-    "tosi/epätosi prawda/fałsz pravda/nepravda igaz/hamis doğru/yanliş истина/ложь"
+    "tosi/epätosi prawda/fałsz pravda/nepravda igaz/hamis doğru/yanliş истина/ложь "
+    "np.true_/np.false_"
 )
-YES_NO = {word: i == 0 for pair in _PAIRS.split() for i, word in enumerate(pair.split("/"))}
-YES_NO |= {"+": True} | dict.fromkeys(DASHES, False)
+YES_NO = {"+": True} | dict.fromkeys(DASHES, False)
+for _pair in _YES_NO_PAIRS.split():
+    YES_NO.update(zip(_pair.split("/"), (True, False)))
 
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+"""A number such as 1,250, whose mark could be for thousands or for decimals."""
+
+SPREADSHEET_ERROR = re.compile(r"#[A-ZÀ-Ü/0_¡¿]+[!?]|#N/?[AVD]|#{3,}|Err:\d{3}")
+"""Such as #DIV/0! and #N/A, in a workbook or in the CSV that was saved from it."""
+
 _NUMBER = re.compile(r"[-+−–]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_ZERO_OR_ONE = re.compile(r"\+?[01]([.,]0*)?([eE][-+]?0+)?")
 _INVISIBLE = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
-_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_JOINING_MARKS = re.compile(r"[\s_.]|(?<=\w)-(?=\w)")
+
+
+@dataclass(frozen=True)
+class UnreadableCell:
+    """A workbook's cell that has lost what was typed. It is refused only if its column is read."""
+
+    shown: str
+    mend: str
+
+    def __str__(self) -> str:
+        return self.shown
 
 
 def text(value: Any) -> str:
@@ -44,16 +76,35 @@ def text(value: Any) -> str:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple | dict | np.ndarray):
-        return text(_as_json(value.tolist() if isinstance(value, np.ndarray) else value))
+        return text(_as_json(value))
     if value is ABSENT or pd.isna(value):
         return ""
-    # One blank is enough to make pandas hold a column of whole numbers as floats.
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float | np.floating):
+        # One blank is enough to make pandas hold a column of whole numbers as floats.
+        return str(value).removesuffix(".0")
+    return str(value)
+
+
+def _encodable(value: object) -> object:
+    """What JSON can hold in place of a value that it does not know."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+
+_as_json = json.JSONEncoder(ensure_ascii=False, default=_encodable).encode
 
 
 def key(name: str) -> str:
     """A column's name without its letter case, spaces and joining marks."""
-    return re.sub(r"[\s_.]|(?<=\w)-(?=\w)", "", name).casefold()
+    return _JOINING_MARKS.sub("", name).casefold()
+
+
+def as_list(names: Any) -> list[Any]:
+    """The names in an option that takes none, one or several."""
+    if names is None or isinstance(names, bool):
+        return []
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(names)
+    return [names]
 
 
 def is_number(cell: str) -> bool:
@@ -83,7 +134,8 @@ def count(cell: str) -> int:
     """Read how many times something happened."""
     if THOUSANDS.fullmatch(cell):
         raise BadInput("The mark could be for thousands or for decimals. Write only the digits.")
-    if not is_number(cell) or (value := number(cell)) < 0 or not value.is_integer():
+    value = number(cell) if is_number(cell) else math.nan
+    if value < 0 or not value.is_integer():
         raise BadInput("A count must be a whole number, 0 or more.")
     check_repeats(value)
     return int(value)
@@ -92,11 +144,7 @@ def count(cell: str) -> int:
 def is_yes_no(cell: str) -> bool:
     """Whether `yes_no` can read a cell."""
     word = cell.casefold()
-    return word in YES_NO or word in MISSING or (is_number(cell) and _is_bit(cell))
-
-
-def _is_bit(cell: str) -> bool:
-    return bool(re.fullmatch(r"\+?[01]([.,]0*)?([eE][-+]?0+)?", cell))
+    return word in YES_NO or word in MISSING or bool(_ZERO_OR_ONE.fullmatch(cell))
 
 
 def yes_no(cell: str) -> float:

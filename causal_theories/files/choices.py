@@ -5,22 +5,24 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from ..errors import BadInput, TooLarge
-from . import cells
-from .placed import check_case, named_columns, split_names, unquote
-from .sources import Reading, Source, as_list, read_table
-from .table import PARTICIPANT, Table, combine
+from . import cells, printed
+from .cells import as_list
+from .participants import find_participants
+from .placed import check_case, named_columns, single_names, split_names
+from .sources import Reading, Source, read_table
+from .table import SourceTable, combine, factorize
 
 MAX_CHOICES = 10**7
+"""Of a file, with its repeats, as each takes a place in a list."""
 
 _AGENT = ("agent", "chooser", "actor")
 _CHOSE = ("chose", "choice", "chosen", "picked", "selected")
 _AMONG = ("among", "options", "alternatives", "available", "offered")
-_COUNTED = re.compile(r"""\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^,;|:=*]+)\s*[:=*]([^,;|]*)[,;|]?""")
 
 
 class ChoiceRecord(NamedTuple):
@@ -34,7 +36,7 @@ class ChoiceRecord(NamedTuple):
 def read_choice_records(
     source: Source,
     *,
-    agent: str | None = None,
+    agent: str | bool | None = None,
     chose: str | None = None,
     among: str | Sequence[str] | None = None,
     counts: str | bool | None = None,
@@ -48,7 +50,7 @@ def read_choice_records(
         A path, ``"-"`` for standard input, an open file, a DataFrame, or a list of them.
     agent
         The column that says who chose. With no such column, the participant did, and with no
-        participant either, one agent named ``"agent"``.
+        participant either, or with False, one agent named ``"agent"``.
     chose
         The column with the option that was taken.
     among
@@ -73,20 +75,23 @@ def read_choice_records(
     expect = [agent or _AGENT, chose or _CHOSE, as_list(among) or _AMONG]
     table = read_table(source, expect=expect, **reading)
     choice = table.require("chose", chose, _CHOSE)
-    who = table.find("agent", agent, _AGENT) or table.find("agent", None, PARTICIPANT)
-    listed = among is None or isinstance(among, str)
-    columns = {} if listed else named_columns(table, as_list(among))
+    is_listed = among is None or isinstance(among, str)
+    columns = {} if is_listed else named_columns(table, as_list(among))
     offers = list(columns.values()) or [table.require("among", among, _AMONG)]
-    table = table.skip(table.blank([choice, *offers]), "have no choice and no options")
+    table = table.skip(table.unfilled([choice, *offers]), "have no choice and no options")
 
-    options, offer = _from_cell(table, offers[0]) if listed else _from_columns(table, columns)
-    names, picked = table.coded(choice)
-    agents, person = table.coded(who) if who else (["agent"], np.zeros(len(table), int))
-    if who:
-        table.refuse(who, table.blank([who]), "Say who made the choice.")
-        check_case(table, who, [(name,) for name in agents], person)
-    first, codes = combine([person, picked, offer], len(table))
-    records = [ChoiceRecord(agents[person[i]], names[picked[i]], options[offer[i]]) for i in first]
+    if is_listed:
+        option_sets, offered = table.parse(offers[0], _options)
+        check_case(table, offers[0], option_sets, offered)
+    else:
+        option_sets, offered = _from_columns(table, columns)
+    names, picked = factorize(single_names(table, choice, "Say which option was chosen."))
+    agents, person = factorize(_agents(table, agent, [choice, *offers]))
+    first, codes = combine([person, picked, offered], len(table))
+    records = [
+        ChoiceRecord(agents[person[row]], names[picked[row]], option_sets[offered[row]])
+        for row in first
+    ]
     table.refuse(
         choice,
         np.array([record.chose not in record.among for record in records])[codes],
@@ -101,32 +106,45 @@ def read_choice_records(
     return [records[code] for code in codes.repeat(repeats).tolist()]
 
 
-def _from_cell(table: Table, column: str) -> tuple[list[dict[str, int]], np.ndarray]:
-    options, codes = table.parse(column, _options)
-    check_case(table, column, options, codes)
-    return options, codes
+def _agents(table: SourceTable, given: str | bool | None, taken: list[str]) -> np.ndarray:
+    """Who made each row's choice."""
+    if given is None:
+        given = table.find("agent", None, _AGENT)
+    column = find_participants(table, "agent", given, taken)
+    if column is None:
+        return np.full(len(table), "agent", object)
+    return single_names(table, column, "Say who made the choice.")
 
 
 def _options(cell: str) -> dict[str, int]:
+    """How many of each option a cell lists."""
     if not cell:
         raise BadInput("List the options, as in disc, flower or disc: 7, flower: 31.")
-    inside = cell[1:-1] if cell[0] + cell[-1] == "{}" else cell
-    if cell[0] in "[(" or not re.search("[:=*]", inside):
-        return dict(Counter(split_names(cell)))
-    options: Counter[str] = Counter()
-    end = 0
-    while counted := _COUNTED.match(inside, end):
-        options[unquote(counted[1].strip())] += cells.count(counted[2].strip(' "'))
-        end = counted.end()
-    if inside[end:].strip():
+    typed = cell[1:-1] if cell[0] + cell[-1] == "{}" and "*" in cell else cell
+    found = printed.collection(typed)
+    if isinstance(found, list):
+        return dict(Counter(found))
+    if found is None and not re.search("[:=*]", typed):
+        return dict(Counter(split_names(typed)))
+    pairs = printed.pairs(typed) if found is None else list(found.items())
+    if pairs is None:
         raise BadInput("Give every option a count, as in disc: 7, flower: 31, or none of them.")
-    return dict(+options)
+    options: Counter[str] = Counter()
+    for name, number in pairs:
+        options[name] += cells.count(number)
+    return {name: number for name, number in options.items() if number}
 
 
-def _from_columns(table: Table, columns: dict[str, str]) -> tuple[list[dict[str, int]], Any]:
-    numbers = np.array(
-        [table.map(c, lambda n: cells.count(n or "0"), int) for c in columns.values()]
+def _from_columns(
+    table: SourceTable, columns: dict[str, str]
+) -> tuple[list[dict[str, int]], np.ndarray]:
+    """The distinct sets of options and each row's code, from a column of numbers for each."""
+    numbers = np.array(  # options × rows
+        [
+            table.map(column, lambda cell: cells.count(cell or "0"), int)
+            for column in columns.values()
+        ]
     )
     first, codes = combine(numbers, len(table))
     rows = numbers.T[first].tolist()
-    return [{name: n for name, n in zip(columns, row) if n} for row in rows], codes
+    return [{name: number for name, number in zip(columns, row) if number} for row in rows], codes

@@ -1,185 +1,135 @@
-"""Tables from rows of cells, as CSV, TSV and Excel hold them, with the header still to find."""
+"""Tables from rows of cells, as text files and workbooks hold them, with the header to find."""
 
 from __future__ import annotations
 
-import csv
-import io
-import zipfile
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 from statistics import median_high
-from typing import Any
-from xml.etree.ElementTree import ParseError
+from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
-from ..errors import BadInput, TooLarge, listing, require_known
+from ..errors import BadInput, listing
 from .cells import ABSENT, FORMULA_SIGNS, key, text
-from .table import Table
+from .limits import MAX_CELLS, check_cells
+from .table import SourceTable, factorize
 
-MAX_BYTES = 10**9
-MAX_CELLS = 10**8
+Row: TypeAlias = Sequence[object]
 
-_HEAD = 50  # the header is looked for in this many rows
-_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "summe", "mittelwert"}
+HEAD_ROWS = 50
+"""The header is looked for in this many rows."""
+
+_FOOT_ROWS = 5  # enough for a mean, a deviation, a median and the like
+_SUMMARY = re.compile(r"((grand)?totals?|sum|means?|averages?|avg|median|summe|mittelwert):?")
 _GUARDED = tuple(f"'{sign}" for sign in FORMULA_SIGNS)
 
-
-def check_size(name: str, size: int, limit: int, unit: str) -> None:
-    """Refuse a file past a limit."""
-    if size > limit:
-        raise TooLarge(
-            f"{name} holds at least {size:,} {unit}, and the limit is {limit:,}. Split it, or "
-            "drop the columns that you do not need."
-        )
+_QUALTRICS_IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']""")
+_QUALTRICS_COLUMNS = {"startdate", "enddate", "recordeddate", "responseid", "progress", "finished"}
+_GORILLA_END = "END OF FILE"
 
 
-def check_header(name: str, header: Sequence[str]) -> None:
-    """Refuse a header in which a name could mean either of two columns."""
-    twice = pd.Index(header).duplicated()
-    if twice.any():
-        raise BadInput(f"{name} has two columns named {header[twice.argmax()]!r}. Rename one.")
-
-
-def delimited(content: str, name: str, expect: Collection[str]) -> Table:
-    """Read text whose cells are separated by commas, semicolons or tabs."""
-
-    def split(separator: str, strict: bool = False) -> Iterator[list[str]]:
-        lines.seek(0)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-        row = 0
-        try:
-            for row, cells in enumerate(reader, 1):  # noqa: B007
-                yield cells
-        except csv.Error as error:
-            raise BadInput(
-                f"{name}, row {row + 1} cannot be split into cells ({error}). Look there for a "
-                "quotation mark that is not closed."
-            ) from None
-        # Only a cell that spans lines can have swallowed rows, so only then must quotes be exact.
-        if reader.line_num > row and not strict:
-            sum(1 for _ in split(separator, strict=True))
-
-    def fit(separator: str) -> tuple[int, int, int]:
-        start = content[: csv.field_size_limit()].split("\n", _HEAD)[:_HEAD]
-        head = list(csv.reader(start, delimiter=separator, skipinitialspace=True))
-        header = head[_find_header(head, expect)]
-        alike = sum(len(row) == len(header) > 1 for row in head)
-        return _hits(header, expect), alike, len(header)
-
-    lines = io.StringIO(content)
-    separator = max(",\t;", key=fit)
-    return replace(_table(split(separator), name, expect), decimal_comma=separator == ";")
-
-
-def workbook(data: bytes, name: str, sheet: str | int | None, expect: Collection[str]) -> Table:
-    """Read one sheet of an Excel workbook."""
-    # pandas would turn a cell such as #DIV/0! into a blank, which then reads as unobserved.
-    from openpyxl import load_workbook
-
-    try:
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        check_size(name, unpacked, MAX_BYTES, "bytes")
-        book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        for page in book.worksheets:
-            page.reset_dimensions()  # some programs record a wrong size, which would cut rows off
-        title = _choose_sheet({page.title: page for page in book.worksheets}, name, sheet, expect)
-        return _table(_rows(book[title]), f"{name}, sheet {title!r}", expect, filler="")
-    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, ParseError):
-        raise BadInput(
-            f"{name} is damaged, or is not an Excel workbook. Save it again as .xlsx or CSV."
-        ) from None
-
-
-def _rows(page: Any) -> Iterator[list[str]]:
-    return (list(map(text, row)) for row in page.values)
-
-
-def _choose_sheet(
-    pages: dict[str, Any], name: str, sheet: str | int | None, expect: Collection[str]
-) -> str:
-    titles = list(pages)
-    if sheet is None:
-        heads = {title: list(islice(_rows(page), _HEAD)) for title, page in pages.items()}
-        used = [title for title in titles if any(map(any, heads[title]))]
-        used = [title for title in used if any(_hits(row, expect) for row in heads[title])] or used
-        if len(used) > 1:
-            raise BadInput(
-                f"{name} has several sheets: {listing(used)}. Choose one, as in sheet={used[0]!r}."
-            )
-        return (used or titles)[0]
-    if isinstance(sheet, int) and 0 <= sheet < len(titles):
-        return titles[sheet]
-    require_known([str(sheet)], titles, "sheet", f"Check the tabs of {name}.")
-    return str(sheet)
-
-
-def _hits(row: Sequence[str], expect: Collection[str]) -> int:
+def count_expected(row: Row, expect: Collection[str]) -> int:
+    """How many of the expected names, given as `cells.key` spells them, are in a row."""
     return len({key(text(cell)) for cell in row}.intersection(expect))
 
 
-def _width(row: Sequence[str]) -> int:
-    return max((i for i, cell in enumerate(row, 1) if text(cell)), default=0)
+def filled_width(row: Row) -> int:
+    """The length of a row without the blanks at its end."""
+    return max((number for number, cell in enumerate(row, 1) if text(cell)), default=0)
 
 
-def _find_header(head: Sequence[Sequence[str]], expect: Collection[str]) -> int:
+def find_header(head: Sequence[Row], expect: Collection[str]) -> int:
     """The first row with the most expected names; with none, the first as wide as the data."""
-    widths = list(map(_width, head))
+    for position, row in enumerate(head):
+        if position >= 2 and _has_import_ids(row):
+            return position - 2
+    # Counting distinct cells keeps a title that is merged across the sheet narrow.
+    is_title = [len(set(row)) == 1 and len(row) > 1 for row in head]
+    widths = list(map(filled_width, head))
     used = [width for width in widths if width] or [0]
-    enough = max(median_high(used[len(used) // 2 :]), min(2, max(used)))
-    return max(range(len(head)), key=lambda i: (_hits(head[i], expect), widths[i] >= enough))
+    data_width = max(median_high(used[len(used) // 2 :]), min(2, max(used)))
+
+    def merit(position: int) -> tuple[int, bool]:
+        is_wide = widths[position] >= data_width and not is_title[position]
+        return count_expected(head[position], expect), is_wide
+
+    return max(range(len(head)), key=merit)
 
 
-def _table(
-    rows: Iterable[list[str]], name: str, expect: Collection[str], filler: object = ABSENT
-) -> Table:
+def from_rows(
+    rows: Iterable[Row], name: str, expect: Collection[str], filler: object = ABSENT
+) -> SourceTable:
+    """Find the header, and read the rows below it. Short rows are filled up with ``filler``."""
     rows = iter(rows)
-    head = list(islice(rows, _HEAD))
-    if not any(map(_width, head)):
-        raise BadInput(f"{name} has no header in its first {_HEAD} rows. Check that it has data.")
-    top = _find_header(head, expect)
-    width = _width(head[top])
-    header = [_unguard(text(cell)) or f"column {i}" for i, cell in enumerate(head[top][:width], 1)]
-    check_header(name, header)
+    head = list(islice(rows, HEAD_ROWS))
+    if not any(map(filled_width, head)):
+        raise BadInput(
+            f"{name} has no header in its first {HEAD_ROWS} rows. Check that it has data."
+        )
+    top = find_header(head, expect)
+    width = filled_width(head[top])
+    header = [
+        _unguard(text(cell)) or f"column {number}"
+        for number, cell in enumerate(head[top][:width], 1)
+    ]
+    first_number = top + 2  # rows count from 1, and the data start below the header
 
-    flat: list[Any] = []
-    for row in chain(head[top + 1 :], rows):
-        if len(row) != width or len(flat) > MAX_CELLS:
-            check_size(name, len(flat), MAX_CELLS, "cells")
+    flat: list[object] = []  # all the cells, row after row
+    for number, row in enumerate(chain(head[top + 1 :], rows), first_number):
+        if len(row) != width:
             if any(map(text, row[width:])):
                 raise BadInput(
-                    f"{name}, row {top + 2 + len(flat) // width} has {_width(row)} cells, and the "
-                    f"header in row {top + 1} has {width}: {listing(header)}. Name every column, "
-                    'and put quotes around a cell with a comma in it, as in "A, B".'
+                    f"{name}, row {number} has {filled_width(row)} cells, and the header in row "
+                    f"{top + 1} has {width}: {listing(header)}. Name every column, and put quotes "
+                    'around a cell with a comma in it, as in "A, B".'
                 )
-            flat += row[:width] + [filler] * (width - len(row))
-        else:
-            flat += row
+            row = [*row[:width], *[filler] * (width - len(row))]
+        flat += row
+        if len(flat) > MAX_CELLS:
+            check_cells(name, len(flat))
 
     size = len(flat) // width
-    columns, filled = {}, np.zeros(size, bool)
-    for i, column in enumerate(header):
-        codes, distinct = pd.factorize(np.array(flat[i::width], object))
-        clean = [cell if cell is ABSENT else _unguard(text(cell)) for cell in distinct]
-        columns[column] = np.array(clean, object)[codes]
+    columns, filled = [], np.zeros(size, bool)
+    for position, column in enumerate(header):
+        distinct, codes = factorize(np.array(flat[position::width], object))
+        clean = [_unguard(text(cell)) if isinstance(cell, str) else cell for cell in distinct]
+        columns.append((column, np.array(clean, object)[codes]))
         filled |= np.array([cell not in ("", ABSENT) for cell in clean], bool)[codes]
-    origins = np.array([f"{name}, row"], object).repeat(size)
-    table = Table(name, columns, origins, np.arange(size) + top + 2).take(filled)
-    _refuse_summary(table, header[0])
+    table = SourceTable.of(name, columns, f"{name}, row", np.arange(size) + first_number)
+    table = table.take(filled)
+    refuse_summary(table, header[0])
     return table
+
+
+def without_platform_rows(table: SourceTable) -> SourceTable:
+    """Leave out the rows that are not data: Qualtrics' further headers, and Gorilla's last line.
+
+    Under its header Qualtrics has a row of question texts, and in text files a row of import IDs.
+    """
+    keep = np.ones(len(table), bool)
+    for position in range(min(2, len(table))):
+        row = {column: text(values[position]) for column, values in table.columns.items()}
+        repeated = {key(column) for column, cell in row.items() if key(column) == key(cell)}
+        if repeated & _QUALTRICS_COLUMNS or _has_import_ids(list(row.values())):
+            keep[: position + 1] = False
+    if len(table) and any(text(values[-1]) == _GORILLA_END for values in table.columns.values()):
+        keep[-1] = False
+    return table if keep.all() else table.take(keep)
+
+
+def refuse_summary(table: SourceTable, column: str) -> None:
+    """Refuse a last row that is labelled as a total, which could pass for a trial or a person."""
+    labels = table.columns[column]
+    for label in map(text, labels[-_FOOT_ROWS:]):
+        if _SUMMARY.fullmatch(key(label)) and (labels == label).sum() == 1:
+            table.refuse(column, labels == label, "This looks like a summary row. Remove it.")
+
+
+def _has_import_ids(row: Row) -> bool:
+    return any(_QUALTRICS_IMPORT_ID.match(text(cell)) for cell in row)
 
 
 def _unguard(cell: str) -> str:
     """Take off the apostrophe that keeps a spreadsheet from running a name as a formula."""
     return cell[1:] if cell.startswith(_GUARDED) else cell
-
-
-def _refuse_summary(table: Table, first: str) -> None:
-    """Totals below the data can look just like one more trial or participant."""
-    labels = table.columns[first]
-    for label in labels[-3:]:
-        if key(text(label)).rstrip(":") in _SUMMARIES and (labels == label).sum() == 1:
-            table.refuse(first, labels == label, "This looks like a summary row. Remove it.")

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import ast
-import json
 import re
 import unicodedata
-import warnings
 from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 from string import ascii_uppercase
@@ -15,19 +12,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import BadInput
-from ..evidence.names import distinct_names, natural_order
-from ..evidence.notation import DASHES, parse_objects
-from .cells import is_yes_no, text
-from .table import FileWarning, Table, combine
+from ..evidence.notation import DASHES, distinct_names, natural_order, parse_objects
+from . import cells, printed
+from .table import SourceTable, combine
 
-_LIST = re.compile(r"\[(.*)\]|\{(.*)\}|c?\(([^()]*)\)|(?:set|character)\(0?\)", re.DOTALL)
-_ITEM = re.compile(r"""\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,;|]+)\s*[,;|]?""")
 _JOINS = re.compile(r"[\s+&/.,-]+(?:and\s+)?")
 _LETTER = re.compile(r"[^\W\d]\d*")
 _NOTHING = {"none", "nothing", "empty", *DASHES}
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_DATE = re.compile(
+    rf"\d{{4}}-\d\d-\d\d([ T].*)?|\d\d?[/.]\d\d?[/.]\d{{4}}|\d\d?:\d\d:\d\d"
+    rf"|\d\d?[-.] ?{_MONTH}|{_MONTH}-\d\d"
+)
+_EVERYDAY_NAMES = ("Y", "N", "T", "F", "NA")  # though they also read as yes, no and missing
 
 
-class Placed(NamedTuple):
+class PlacedObjects(NamedTuple):
     """The distinct sets of objects, each row's place among them, and all the objects."""
 
     sets: list[tuple[str, ...]]
@@ -35,38 +35,45 @@ class Placed(NamedTuple):
     names: Sequence[str]
 
 
+class _Cell(NamedTuple):
+    """The objects that a cell places, all that it mentions, and whether a program printed it."""
+
+    placed: tuple[str, ...]
+    mentioned: tuple[str, ...]
+    is_printed: bool
+
+
 def split_names(cell: str, separator: str | None = None) -> tuple[str, ...]:
-    """Read the names in a cell, whether typed or printed as a list by some program.
+    """Read the names in a cell, whether typed or printed by some program.
 
     >>> split_names("red block, 007"), split_names("[0, 1]"), split_names("AB", "")
     (('red block', '007'), ('0', '1'), ('A', 'B'))
     """
-    if printed := _LIST.fullmatch(cell):
-        inside = "".join(printed.groups("")).strip()
-        # NumPy and MATLAB print numbers with only spaces between them.
-        items = inside.split() if re.fullmatch(r"[\d\s]*", inside) else _ITEM.findall(inside)
-    elif separator == "" and cell:
-        return parse_objects(cell)
-    else:
-        items = cell.split(separator) if separator else _ITEM.findall(cell)
-    return tuple(unquote(item.strip()) for item in items if item.strip())
+    return _read_cell(cell, separator).placed
 
 
-def unquote(item: str) -> str:
-    """Read one name, which may be in quotes."""
-    if len(item) > 1 and item[0] == item[-1] and item[0] in "\"'":
-        try:
-            name = text(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
-        except (ValueError, SyntaxError):
-            name = ""
+def _read_cell(cell: str, separator: str | None) -> _Cell:
+    # With a separator, 1:3 is what the user typed, and not one of R's ranges.
+    is_typed = separator is not None and cell[:1].isdigit()
+    found = None if is_typed else printed.collection(cell)
+    if isinstance(found, dict):
+        placed = tuple(name for name, value in found.items() if _is_placed(name, value))
+        return _Cell(placed, tuple(found), True)
+    if found is not None:
+        return _Cell(tuple(found), tuple(found), True)
+    if separator == "" and cell:
+        names = parse_objects(cell)
     else:
-        name = "" if re.search(r'[][{}\n\t]|^["“]', item) else item
-    if not name:
-        raise BadInput(
-            f"Cannot take {item[:60]!r} for a name. Write the names on one line, as in A, B or "
-            '["A", "B"], and close every bracket and quote.'
-        )
-    return name
+        items = cell.split(separator) if separator else printed.ITEM.findall(cell)
+        as_they_stand = separator == ","
+        names = tuple(printed.name(item.strip(), as_they_stand) for item in items if item.strip())
+    return _Cell(names, names, False)
+
+
+def _is_placed(name: str, value: str) -> bool:
+    if not cells.is_yes_no(value) or value.casefold() in cells.MISSING:
+        raise BadInput(f"Say with true or false whether {name!r} was placed, or list the names.")
+    return cells.yes_no(value) == 1
 
 
 def case_twins(names: Iterable[str]) -> tuple[str, str] | None:
@@ -79,31 +86,41 @@ def case_twins(names: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
-def check_case(table: Table, column: str, sets: Sequence[Iterable[str]], codes: np.ndarray) -> None:
+def check_case(
+    table: SourceTable, column: str, sets: Sequence[Collection[str]], codes: np.ndarray
+) -> None:
     """Refuse a column whose names differ only in letter case, which is nearly always a slip."""
     if twins := case_twins(name for names in sets for name in names):
+        earlier, later = twins
         table.refuse(
             column,
-            np.array([twins[1] in names for names in sets])[codes],
-            f"{twins[0]!r} and {twins[1]!r} differ only in letter case or typing. Spell them "
-            "alike if they are the same, or rename one.",
+            np.array([later in names for names in sets])[codes],
+            f"{earlier!r} and {later!r} differ only in letter case or typing. Spell them alike if "
+            "they are the same, or rename one.",
         )
 
 
-def check_participants(table: Table, column: str) -> None:
-    """Warn of P1 beside p1. This is no error, because generated codes can differ by case alone."""
-    if twins := case_twins(table.coded(column)[0]):
-        warnings.warn(
-            f"{table.describe(column, int((table.text(column) == twins[1]).argmax()))} It is read "
-            f"as someone other than {twins[0]!r}. If they are one person, spell them alike.",
-            FileWarning,
-            stacklevel=4,
-        )
+def single_names(
+    table: SourceTable, column: str, mend_blank: str, literal: bool = False
+) -> np.ndarray:
+    """Read a column that has one name in each row. ``literal`` takes even null for a name."""
+
+    def read(cell: str) -> str:
+        if not cell:
+            raise BadInput(mend_blank)
+        if not literal and printed.stands_for_nothing(cell):
+            raise BadInput("A program wrote that for no value. Leave such rows out with where=.")
+        plain = printed.without_numpy_types(cell)
+        return cell if plain == cell else printed.name(plain)
+
+    names, codes = table.parse(column, read)
+    check_case(table, column, [(name,) for name in names], codes)
+    return np.array(names, object)[codes]
 
 
-def named_columns(table: Table, names: Iterable[object]) -> dict[str, str]:
+def named_columns(table: SourceTable, names: Iterable[object]) -> dict[str, str]:
     """The column of each object or variable."""
-    listed = distinct_names(map(text, names))
+    listed = distinct_names(map(cells.text, names))
     if not listed:
         raise BadInput("The list of columns is empty. Name at least one.")
     if twins := case_twins(listed):
@@ -113,74 +130,94 @@ def named_columns(table: Table, names: Iterable[object]) -> dict[str, str]:
     return {name: table.column(name) for name in listed}
 
 
-def from_names(table: Table, column: str, separator: str | None) -> Placed:
-    """Read a column that names the objects of each trial."""
-    sets, codes = table.parse(column, lambda cell: distinct_names(split_names(cell, separator)))
-    check_case(table, column, sets, codes)
-    names = {name for placed in sets for name in placed}
-    texts = table.coded(column)[0]
-    typed = [cell for cell in texts if cell and not _LIST.fullmatch(cell)]
-    if not typed and any(texts):
-        mend = "The other rows have lists. Write [] if nothing was placed, or leave the row out."
-        table.refuse(column, table.blank([column]), mend)
-    if typed and separator is None:
-        _check_typed(table, column, typed, names, lists=any(len(placed) > 1 for placed in sets))
-    return Placed(sets, codes, natural_order(names))
+def from_names(table: SourceTable, column: str, separator: str | None) -> PlacedObjects:
+    """Read a column that names the objects of each trial, or has true or false for each."""
+    flags, _ = table.parse(column, printed.booleans)
+    if separator is None and any(flags):
+        if any(row and len(row) > 1 for row in flags):
+            return from_bits(table, column, ())
+        mend = f"If it says whether one object was placed, pass objects={[column]!r}."
+        table.refuse(column, table.map(column, lambda c: bool(printed.booleans(c)), bool), mend)
 
+    def read(cell: str) -> _Cell:
+        found = _read_cell(cell, separator)
+        distinct_names(found.mentioned)
+        return found
 
-def _check_typed(
-    table: Table, column: str, typed: list[str], names: Collection[str], lists: bool
-) -> None:
-    """Refuse cells that would pass for one name, but probably mean something else."""
-
-    def refuse(cell: str, mend: str) -> None:
+    found, codes = table.parse(column, read)
+    check_case(table, column, [cell.mentioned for cell in found], codes)
+    names = {name for cell in found for name in cell.mentioned}
+    by_text = dict(zip(table.coded(column)[0], found))
+    if any(cell.is_printed for cell in found):
+        _check_gaps(table, column, by_text)
+    if separator is None and (doubt := _doubtful_cell(by_text, names, column)):
+        cell, mend = doubt
         mend += " If these are names as they stand, pass separator=','."
         table.refuse(column, table.text(column) == cell, mend)
+    return PlacedObjects([cell.placed for cell in found], codes, natural_order(names))
 
-    if not lists and all(re.fullmatch("[01]+", cell) for cell in typed):
+
+def _check_gaps(table: SourceTable, column: str, by_text: dict[str, _Cell]) -> None:
+    """A program that prints lists would have printed an empty one, so a gap means no value."""
+    gaps = {"NA"}
+    if all(cell.is_printed for text, cell in by_text.items() if text):
+        gaps.add("")
+    mend = "The other rows have lists. Write [] if nothing was placed, or leave the row out."
+    table.refuse(column, table.glance(column, lambda text: text in gaps), mend)
+
+
+def _doubtful_cell(
+    by_text: dict[str, _Cell], names: Collection[str], column: str
+) -> tuple[str, str] | None:
+    """A cell that would pass for names but probably means something else, and the mend."""
+    typed = [text for text, cell in by_text.items() if text and not cell.is_printed]
+    has_lists = any(len(cell.placed) > 1 for cell in by_text.values())
+    as_bits = "If each digit stands for an object, pass bits=True."
+    if {cell.placed for cell in by_text.values()} == {("0", "1"), ("1", "0")}:
+        return next(iter(by_text)), as_bits
+    if typed and not has_lists:
         longest = max(typed, key=len)
-        if len(longest) > 1:
-            refuse(longest, "If each digit stands for an object, pass bits=True.")
-    # Y, N, T and F are yes and no, but also everyday names for objects.
-    if not lists and all(
-        is_yes_no(c) and c.upper() not in ("Y", "N", "T", "F", "NA") for c in typed
-    ):
-        refuse(typed[0], f"If it says whether one object was placed, pass objects=[{column!r}].")
-    for cell in typed:
-        for name in split_names(cell):
-            if joined := _joined(name, names, lists):
+        if len(longest) > 1 and all(re.fullmatch("[01]+", text) for text in typed):
+            return longest, as_bits
+        if all(cells.is_yes_no(text) and text.upper() not in _EVERYDAY_NAMES for text in typed):
+            return typed[0], f"If it says whether one object was placed, pass objects={[column]!r}."
+    for text in typed:
+        if text.casefold() in _NOTHING:
+            return text, "If nothing was placed, leave the cell blank."
+        if _DATE.fullmatch(text):
+            return text, "If a spreadsheet made this date, format the column as text and retype it."
+        for name in by_text[text].placed:
+            if joined := _joined(name, names, has_lists):
                 parts, separator = joined
-                option = f"separator={separator!r}" if separator is not None else "commas"
-                refuse(cell, f"If {name!r} means {' and '.join(parts)}, use {option}.")
-        if cell.casefold() in _NOTHING:
-            warnings.warn(
-                f"{table.describe(column, int((table.text(column) == cell).argmax()))} It is read "
-                "as an object's name. If nothing was placed, leave the cell blank.",
-                FileWarning,
-                stacklevel=5,
-            )
+                option = "commas" if separator is None else f"separator={separator!r}"
+                return text, f"If {name!r} means {' and '.join(parts)}, use {option}."
+    return None
 
 
-def _joined(name: str, names: Collection[str], lists: bool) -> tuple[list[str], str | None] | None:
+def _joined(
+    name: str, names: Collection[str], has_lists: bool
+) -> tuple[list[str], str | None] | None:
     """The objects that a name may be made of, and the separator that would split it so.
 
     Where other cells list several names, the writer knew how to, and it takes more to doubt one.
     """
     words = [word for word in _JOINS.split(name) if word]
     if len(words) > 1 and (join := _JOINS.search(name)):
-        doubt = all if lists else any
-        return (words, join[0].strip() or " ") if doubt(w in names for w in words) else None
-    parts = list(name) if name.isdigit() and not lists else _LETTER.findall(name)
-    if "".join(parts) != name or not 1 < len(parts) == len(set(parts)):
+        known = [word in names for word in words]
+        if all(known) or (any(known) and not has_lists):
+            return words, join[0].strip() or " "
+        return None
+    parts = list(name) if name.isdigit() and not has_lists else _LETTER.findall(name)
+    if "".join(parts) != name or len(parts) < 2 or len(set(parts)) < len(parts):
         return None
     # AB is notation even when B is never alone. A word such as NA or LED is not in ABC order.
     in_order = name.isascii() and name.isupper() and parts == natural_order(parts)
-    if all(part in names for part in parts) or (in_order and not lists):
+    if all(part in names for part in parts) or (in_order and not has_lists):
         return parts, "" if name.isupper() else None
     return None
 
 
-def from_bits(table: Table, column: str, given: Sequence[object]) -> Placed:
+def from_bits(table: SourceTable, column: str, given: Sequence[object]) -> PlacedObjects:
     """Read a column of bit strings, whose first digit is the first object."""
     strings, codes = table.parse(column, _bits)
     width = len(given) or max(map(len, strings))
@@ -190,27 +227,37 @@ def from_bits(table: Table, column: str, given: Sequence[object]) -> Placed:
         f"Every row needs {width} digits, one for each object. If a spreadsheet dropped leading "
         "zeros, format the column as text and put them back.",
     )
-    letters = ascii_uppercase[:width] if width <= 26 else [f"X{i + 1}" for i in range(width)]
-    names = distinct_names(given or letters)
-    return Placed([tuple(compress(names, bits)) for bits in strings], codes, names)
+    if given:
+        names = distinct_names(given)
+    elif width <= len(ascii_uppercase):
+        names = tuple(ascii_uppercase[:width])
+    else:
+        names = tuple(f"X{number}" for number in range(1, width + 1))
+    return PlacedObjects([tuple(compress(names, bits)) for bits in strings], codes, names)
 
 
 def _bits(cell: str) -> list[bool]:
-    digits = re.sub(r"""[][(),\s'"]""", "", cell.lower()).replace("true", "1").replace("false", "0")
+    if flags := printed.booleans(cell):
+        return flags
+    listed = printed.collection(cell)
+    written = "".join(listed) if isinstance(listed, list) else cell
+    digits = re.sub(r"""[,\s'"]""", "", written.lower()).replace("true", "1").replace("false", "0")
     if not re.fullmatch("[01]+", digits):
         raise BadInput("Write a 1 or a 0 for each object, as in 0110.")
     return [digit == "1" for digit in digits]
 
 
-def from_columns(table: Table, columns: dict[str, str]) -> Placed:
+def from_columns(table: SourceTable, columns: dict[str, str]) -> PlacedObjects:
     """Read a yes-or-no column for each object."""
     flags = [table.yes_no(column) for column in columns.values()]
     # A sheet that never says no marks only what was placed. In any other, a blank is a gap.
     marks_only = not any((values == 0).any() for values in flags)
     for column, values in zip(columns.values(), flags):
-        gaps = np.isnan(values) & ~table.blank([column]) if marks_only else np.isnan(values)
+        gaps = np.isnan(values)
+        if marks_only:
+            gaps &= ~table.blank([column])
         table.refuse(column, gaps, "Write 1 if the object was placed, and 0 if it was not.")
-    placed = np.array(flags) == 1
+    placed = np.array(flags) == 1  # objects × rows
     first, codes = combine(placed, len(table))
     sets = [tuple(compress(columns, row)) for row in placed.T[first].tolist()]
-    return Placed(sets, codes, list(columns))
+    return PlacedObjects(sets, codes, list(columns))

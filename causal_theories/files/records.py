@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -13,13 +14,13 @@ import numpy as np
 from ..errors import BadInput, CausalError, listing
 from ..evidence.notation import parse
 from .cells import ABSENT, text
-from .grids import MAX_CELLS, check_header, check_size
-from .table import Table
+from .limits import check_cells
+from .table import SourceTable
 
 _NEXT = re.compile(r"\S")
 
 
-def from_notation(content: str, name: str) -> Table:
+def from_notation(content: str, name: str) -> SourceTable:
     """Read trial notation, in which a line that starts with # is a comment."""
     try:
         trials, repeats = parse(re.sub(r"(?m)^[ \t]*#.*", "", content))
@@ -31,11 +32,11 @@ def from_notation(content: str, name: str) -> Table:
         "outcome": np.array([written[trial][1] for trial in trials], object),
         "count": np.array(repeats),
     }
-    origins = np.array([f"{name}, trial"], object).repeat(len(trials))
-    return Table(name, columns, origins, np.arange(len(trials)) + 1, counted="count")
+    table = SourceTable.of(name, columns.items(), f"{name}, trial", np.arange(len(trials)) + 1)
+    return replace(table, counted="count")
 
 
-def from_json(content: str, name: str) -> Table:
+def from_json(content: str, name: str) -> SourceTable:
     """Read one JSON document, or one on each line."""
     lines, documents = [], []
     for line, document in _documents(content, name):
@@ -48,13 +49,15 @@ def from_json(content: str, name: str) -> Table:
 
 
 def _documents(content: str, name: str) -> Iterator[tuple[int, Any]]:
-    # Numbers stay as they were written, like every cell of a CSV file.
-    decode = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
+    """Each JSON document in the text, with the line that it starts on."""
+    # Numbers stay as text, like every cell of a CSV file. The object 1.0 is the object 1.
+    decoder = json.JSONDecoder(parse_int=str, parse_float=lambda number: number.removesuffix(".0"))
     line, start, end = 1, 0, 0
     while found := _NEXT.search(content, end):
-        line, start = line + content.count("\n", start, found.start()), found.start()
+        line += content.count("\n", start, found.start())
+        start = found.start()
         try:
-            document, end = decode(content, start)
+            document, end = decoder.raw_decode(content, start)
         except json.JSONDecodeError as error:
             raise BadInput(
                 f"{name}, line {error.lineno}, column {error.colno} is not valid JSON "
@@ -69,14 +72,20 @@ def _unwrap(document: Any, name: str) -> list[Any]:
     """The records of a document. Values beside a list of records apply to all of them."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    lists = [k for k, v in document.items() if v and isinstance(v, list) and isinstance(v[0], dict)]
+    lists = [
+        key
+        for key, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+    ]
     if len(lists) > 1:
         raise BadInput(
             f"{name} has several lists of records: {listing(lists)}. Pick one out with "
             "pandas.json_normalize, and pass the DataFrame."
         )
     if lists:
-        shared = {k: text(v) for k, v in document.items() if not isinstance(v, list | dict)}
+        shared = {
+            key: value for key, value in document.items() if not isinstance(value, list | dict)
+        }
         return [shared | item if isinstance(item, dict) else item for item in document[lists[0]]]
     if all(isinstance(value, list) for value in document.values()):
         if len(set(map(len, document.values()))) > 1:
@@ -85,7 +94,7 @@ def _unwrap(document: Any, name: str) -> list[Any]:
     return [document]
 
 
-def _table(records: list[Any], name: str, unit: str, numbers: Sequence[int]) -> Table:
+def _table(records: list[Any], name: str, unit: str, numbers: Sequence[int]) -> SourceTable:
     for number, record in zip(numbers, records):
         if not isinstance(record, dict):
             raise BadInput(
@@ -93,11 +102,9 @@ def _table(records: list[Any], name: str, unit: str, numbers: Sequence[int]) -> 
                 '{"objects": ["A", "B"], "outcome": true}.'
             )
     keys = list(dict.fromkeys(chain.from_iterable(records)))
-    check_size(name, len(keys) * len(records), MAX_CELLS, "cells")
-    check_header(name, list(map(text, keys)))
-    columns = {
-        text(key): np.array([text(r[key]) if key in r else ABSENT for r in records], object)
-        for key in keys
-    }
-    origins = np.array([f"{name}, {unit}"], object).repeat(len(records))
-    return Table(name, columns, origins, np.array(numbers))
+    check_cells(name, len(keys) * len(records))
+    columns = []
+    for key in keys:
+        values = [text(record[key]) if key in record else ABSENT for record in records]
+        columns.append((text(key), np.array(values, object)))
+    return SourceTable.of(name, columns, f"{name}, {unit}", np.array(numbers))

@@ -8,12 +8,16 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, listing
+from ..errors import BadInput
 from ..evidence.notation import DASHES
 from . import cells
-from .placed import check_case, check_participants
-from .sources import Reading, Source, as_list, read_table
-from .table import PARTICIPANT, Table
+from .cells import as_list
+from .grids import refuse_summary
+from .participants import PARTICIPANT, check_participants, find_participants
+from .placed import single_names
+from .printed import stands_for_nothing
+from .sources import Reading, Source, read_table
+from .table import SourceTable
 
 _USUAL = {
     "participant": PARTICIPANT,
@@ -23,12 +27,15 @@ _USUAL = {
     "after": ("after", "trials_seen"),
 }
 _QUESTION = ("column", "question")
+_WIDE_ADVICE = "If the table has a column for each question, pass design=."
+_FILL_IN = "Fill it in on every row, even where it repeats."
+_ROUNDING = 0.01  # how far, as a share of its size, a typed average may be from the true one
 
 
 def read_responses(
     source: Source,
     *,
-    participant: str | None = None,
+    participant: str | bool | None = None,
     condition: str | None = None,
     object: str | None = None,
     response: str | None = None,
@@ -44,12 +51,15 @@ def read_responses(
         A path, ``"-"`` for standard input, an open file, a DataFrame, or a list of them.
     participant, condition, object, response, after
         The columns, where their names are not the usual ones. ``after`` is the number of trials
-        seen before the response. It and ``participant`` may be absent.
+        seen before the response. It and ``participant`` may be absent, and
+        ``participant=False`` says that no column holds participants.
     design
         For a wide table, with a row for each participant, what each column asked. Either a
         mapping from column to ``(condition, object)`` or ``(condition, object, after)``, or a
         table with the columns ``column``, ``condition``, ``object`` and perhaps ``after``. A
-        design without conditions takes them from the wide table's own column.
+        design without conditions, such as ``{"q1": "A", "q2": (None, "B", 4)}``, takes them from
+        the wide table's own column. With conditions in both, and that column named by
+        ``condition``, each participant answered the questions of their own condition.
     **reading
         ``sheet``, ``encoding`` and ``where``, as in `read_table`.
 
@@ -68,119 +78,199 @@ def read_responses(
     DataFrame, row 0, column 'q1'          P1  blocking      A      90.0
     DataFrame, row 0, column 'q2'          P1  blocking      B      20.0
     """
-    given = dict(zip(_USUAL, (participant, condition, object, response, after)))
-    expect: list[Any] = [given[role] or usual for role, usual in _USUAL.items()]
+    given = {"condition": condition, "object": object, "response": response, "after": after}
+    expect: list[Any] = [participant or PARTICIPANT, condition or _USUAL["condition"]]
     if design is None:
-        return _long(read_table(source, expect=expect, **reading), given)
+        expect += [name or _USUAL[role] for role, name in given.items()]
+        return _long(read_table(source, expect=expect, **reading), participant, given)
     if object or response or after:
         raise BadInput("With design=, the design gives object=, response= and after=. Drop them.")
-    questions = _questions(design)
-    table = read_table(source, expect=[*expect[:2], questions["column"]], **reading)
-    return _wide(table, questions, given)
+    questions = _read_design(design)
+    table = read_table(source, expect=[*expect, questions["column"]], **reading)
+    return _wide(table, questions, participant, condition)
 
 
-def _long(table: Table, given: Mapping[str, str | None]) -> pd.DataFrame:
-    named = [table.column(name) for name in given.values() if name is not None]
-    # A table that is tidy already may have other columns, such as a raw rating or a stimulus.
-    is_tidy = not named and {"condition", "object", "response"} <= table.columns.keys()
-    found = {}
-    for role, usual in _USUAL.items():
-        exact = role if is_tidy and role in table.columns else None
-        column = table.find(role, given[role] or exact, usual, named)
-        if column is not None:
-            found[role] = column
-        elif role not in ("participant", "after"):
-            raise BadInput(
-                f"{table.name} has no {role} column under a usual name. Its columns are "
-                f"{listing(table.columns, 20)}. Name the right one with {role}=, or pass design= "
-                "if the table has a column for each question."
-            )
-    table = table.skip(
-        table.blank([found["object"], found["response"]]), "have no object and no response"
-    )
-    readers = dict(zip(_USUAL, (_participants, _names, _names, _responses, _after)))
-    tidy = {role: readers[role](table, column) for role, column in found.items()}
-    return _frame(tidy, table.others(found.values()), table.labels())
+def _long(
+    table: SourceTable, participant: str | bool | None, given: Mapping[str, str | None]
+) -> pd.DataFrame:
+    """Read a table that has a row for each response."""
+    named = [table.column(name) for name in (participant, *given.values()) if name]
+    if not named and {"condition", "object", "response"} <= table.columns.keys():
+        # A table that is tidy already may have other columns, such as a raw rating or a stimulus.
+        given = {role: role if role in table.columns else None for role in given}
+        if participant is None and "participant" in table.columns:
+            participant = "participant"
+    columns = {
+        role: table.require(role, given[role], _USUAL[role], named, _WIDE_ADVICE)
+        for role in ("condition", "object", "response")
+    }
+    if after := table.find("after", given["after"], _USUAL["after"], named):
+        columns["after"] = after
+    unanswered = table.unfilled([columns["object"], columns["response"]])
+    table = table.skip(unanswered, "have no object and no response")
+
+    # A table of means has each question once. One that repeats a question holds several people.
+    asked = {role: table.glance(column, str, object) for role, column in columns.items()}
+    repeats = bool(pd.DataFrame(asked).drop(columns="response").duplicated().any())
+    person = find_participants(table, "participant", participant, columns.values(), repeats)
+    tidy = {}
+    if person:
+        table = _without_footer(table, person, [columns["response"]])
+        tidy["participant"] = _participants(table, person)
+    tidy |= {role: _READERS[role](table, column) for role, column in columns.items()}
+    return _frame(tidy, table.others([person, *columns.values()]), table.labels())
 
 
-def _questions(design: Any) -> dict[str, np.ndarray]:
-    """The design's columns: the wide table's column, the object, perhaps condition and after."""
-    if isinstance(design, Mapping):
-        asked = [(column, *as_list(question)) for column, question in design.items()]
-        if not asked or any(len(question) not in (3, 4) for question in asked):
-            raise BadInput(
-                "design= maps each column to (condition, object) or (condition, object, after)."
-            )
-        rows = [dict(zip(("column", "condition", "object", "after"), row)) for row in asked]
-        design = pd.DataFrame(rows, index=list(design), dtype=object)
-    table = read_table(design, expect=[_QUESTION, *_USUAL.values()])
-    questions = {}
-    for role, usual in {"column": _QUESTION, **_USUAL}.items():
-        found = table.matching(usual)
+def _read_design(design: Mapping[str, Sequence[Any]] | Source) -> dict[str, np.ndarray]:
+    """For each question, its ``column`` and ``object``, and perhaps ``condition`` and ``after``."""
+    source = _design_frame(design) if isinstance(design, Mapping) else design
+    table = read_table(source, expect=[_QUESTION, *_USUAL.values()])
+    questions, columns = {}, {}
+    for role in ("column", "condition", "object", "after"):
+        found = table.matching(_QUESTION if role == "column" else _USUAL[role])
         if len(found) > 1 or (not found and role in ("column", "object")):
             raise BadInput(f"{table.name} is the design, so it needs one column named {role!r}.")
-        if found and role == "column":
-            questions[role] = table.text(found[0])
-            twice = pd.Index(questions[role]).duplicated()
-            table.refuse(found[0], twice, "The design lists it twice. Remove one.")
-        elif found and role in ("condition", "object", "after"):
-            questions[role] = (_after if role == "after" else _names)(table, found[0])
+        if found and not (role == "condition" and table.blank(found).all()):
+            columns[role] = table.column(found[0])
+            read = SourceTable.text if role == "column" else _READERS[role]
+            questions[role] = read(table, columns[role])
+    # One column may ask something else in each condition.
+    identity = {role: questions[role] for role in ("column", "condition") if role in questions}
+    twice = pd.DataFrame(identity).duplicated().to_numpy()
+    table.refuse(columns["column"], twice, "The design lists it twice. Remove one.")
     return questions
 
 
+def _design_frame(design: Mapping[Any, Any]) -> pd.DataFrame:
+    rows = []
+    for column, question in design.items():
+        parts = as_list(question)
+        if len(parts) == 1:
+            parts = [None, *parts]
+        if len(parts) in (2, 3):
+            rows.append(dict(zip(("column", "condition", "object", "after"), [column, *parts])))
+    if not rows or len(rows) < len(design):
+        raise BadInput(
+            "design= maps each column to an object, to (condition, object) or to "
+            "(condition, object, after)."
+        )
+    return pd.DataFrame(rows, index=list(design), dtype=object)
+
+
 def _wide(
-    table: Table, questions: dict[str, np.ndarray], given: Mapping[str, str | None]
+    table: SourceTable,
+    questions: dict[str, np.ndarray],
+    participant: str | bool | None,
+    condition: str | None,
 ) -> pd.DataFrame:
+    """Read a table that has a row for each participant, and a column for each question."""
     asked = list(map(table.column, questions["column"]))
-    table = table.skip(np.all(list(map(table.absent, asked)), 0), "have none of the questions")
-    person = table.find("participant", given["participant"], PARTICIPANT, asked)
-    rows = np.arange(len(table)).repeat(len(asked))
-    question = np.tile(np.arange(len(asked)), len(table))
-    tidy = {"participant": _participants(table, person)[rows] if person else rows + 1}
-    group = None
-    if "condition" not in questions:
-        group = table.require("condition", given["condition"], _USUAL["condition"], asked)
-        tidy["condition"] = _names(table, group)[rows]
-    elif given["condition"]:
-        raise BadInput("The design and condition= both give the conditions. Drop one.")
-    tidy |= {role: values[question] for role, values in questions.items() if role != "column"}
-    tidy["response"] = np.column_stack([_responses(table, column) for column in asked]).ravel()
-    others = {name: values[rows] for name, values in table.others([*asked, person, group]).items()}
-    labels = [f"{label}, column {column!r}" for label in table.labels() for column in asked]
-    return _frame({role: tidy[role] for role in _USUAL if role in tidy}, others, labels)
+    lacks_all = np.all([table.absent(column) for column in asked], axis=0)
+    table = table.skip(lacks_all, "have none of the questions")
+    person = find_participants(table, "participant", participant, asked, one_row_each=True)
+    table = _without_footer(table, person, asked)
+    people = _participants(table, person) if person else np.arange(len(table)) + 1
+    responses = np.column_stack([_responses(table, column) for column in asked])
+
+    was_asked = np.ones(responses.shape, bool)  # participants × questions
+    condition_column = None
+    if condition or "condition" not in questions or len(set(asked)) < len(asked):
+        condition_column = table.require("condition", condition, _USUAL["condition"], asked)
+        conditions = _conditions(table, condition_column)
+        if "condition" in questions:
+            was_asked = conditions[:, None] == questions["condition"]
+            mend = "The design has no question in that condition. Spell it as the design does."
+            table.refuse(condition_column, ~was_asked.any(axis=1), mend)
+            _refuse_stray_answers(table, asked, was_asked, responses)
+
+    rows, question = np.nonzero(was_asked)
+    tidy = {role: values[question] for role, values in questions.items()}
+    tidy |= {"participant": people[rows], "response": responses[rows, question]}
+    if condition_column:
+        tidy["condition"] = conditions[rows]
+    others = table.others([*asked, person, condition_column])
+    places = table.labels()
+    labels = [f"{places[row]}, column {asked[number]!r}" for row, number in zip(rows, question)]
+    return _frame(tidy, {name: values[rows] for name, values in others.items()}, labels)
 
 
-def _frame(tidy: dict[str, Any], others: dict[str, Any], labels: list[str]) -> pd.DataFrame:
-    kept = {f"{name} (other)" if name in _USUAL else name: v for name, v in others.items()}
-    return pd.DataFrame(tidy | kept, index=labels)
+def _refuse_stray_answers(
+    table: SourceTable, asked: list[str], was_asked: np.ndarray, responses: np.ndarray
+) -> None:
+    """Refuse an answer to a question of another condition, which would otherwise be lost."""
+    for number, column in enumerate(asked):
+        meanings = np.array(asked) == column
+        stray = ~np.isnan(responses[:, number]) & ~was_asked[:, meanings].any(axis=1)
+        mend = (
+            "The design does not ask this in the row's condition. Add it to the design, or leave "
+            "out condition= if everyone had every condition."
+        )
+        table.refuse(column, stray, mend)
 
 
-def _participants(table: Table, column: str) -> np.ndarray:
-    table.refuse(column, table.blank([column]), "Say whose response this is.")
+def _without_footer(table: SourceTable, person: str | None, answers: list[str]) -> SourceTable:
+    """Leave out what stands under a sheet's last blank row, if it is nobody's or is the means."""
+    if person:
+        refuse_summary(table, person)
+    if table.rows.dtype.kind != "i" or table.origins[0].startswith("DataFrame"):
+        return table  # only one file's own row numbers show where it has blank rows
+    gaps = np.flatnonzero(np.diff(table.rows) > 1)
+    if not len(gaps):
+        return table
+    start = gaps[-1] + 1
+    footer = np.arange(len(table)) >= start
+    if person:
+        is_summary = table.blank([person])[footer].all()
+    else:
+        values = pd.DataFrame({column: _responses(table, column) for column in answers})
+        means = values[:start].mean()
+        is_summary = values[:start].std().any() and np.allclose(
+            values.iloc[start], means, _ROUNDING
+        )
+    return table.skip(footer, "stand below the data as a summary") if is_summary else table
+
+
+def _frame(
+    tidy: dict[str, np.ndarray], others: dict[str, np.ndarray], labels: list[str]
+) -> pd.DataFrame:
+    """The result: the usual columns in their usual order, and then the others."""
+    columns = {role: tidy[role] for role in _USUAL if role in tidy}
+    for name, values in others.items():
+        columns[f"{name} (other)" if name in _USUAL else name] = values
+    return pd.DataFrame(columns, index=labels)
+
+
+def _participants(table: SourceTable, column: str) -> np.ndarray:
+    nobody = table.glance(column, lambda cell: not cell or stands_for_nothing(cell))
+    table.refuse(column, nobody, "Say whose response this is. If the row is a summary, remove it.")
     check_participants(table, column)
     return table.columns[column]
 
 
-def _names(table: Table, column: str) -> np.ndarray:
-    texts, codes = table.coded(column)
-    names = np.array(texts, object)[codes]
-    table.refuse(column, names == "", "Fill it in on every row, even where it repeats.")
-    check_case(table, column, [(name,) for name in texts], codes)
-    return names
+def _conditions(table: SourceTable, column: str) -> np.ndarray:
+    return single_names(table, column, _FILL_IN, literal=True)  # a control may be called "null"
 
 
-def _responses(table: Table, column: str) -> np.ndarray:
+def _objects(table: SourceTable, column: str) -> np.ndarray:
+    return single_names(table, column, _FILL_IN)
+
+
+def _responses(table: SourceTable, column: str) -> np.ndarray:
     if table.columns[column].dtype == object:
-        texts = table.coded(column)[0]
-        rated = any(cells.is_number(cell) and not cells.is_yes_no(cell) for cell in texts)
+        texts = set(table.coded(column)[0])
+        has_ratings = any(cells.is_number(cell) and not cells.is_yes_no(cell) for cell in texts)
         # A dash alone does not make a column yes-or-no: among ratings it marks a gap.
-        if not rated and any(c.casefold() in cells.YES_NO for c in set(texts) - DASHES):
+        has_words = any(cell.casefold() in cells.YES_NO for cell in texts - DASHES)
+        if has_words and not has_ratings:
             return table.yes_no(column)
     return table.numbers(column)
 
 
-def _after(table: Table, column: str) -> np.ndarray:
+def _after(table: SourceTable, column: str) -> np.ndarray:
     seen = table.numbers(column)
     bad = (seen < 0) | (seen % 1 > 0)
     table.refuse(column, bad, "Write how many trials had been seen: a whole number, 0 or more.")
     return seen if np.isnan(seen).any() else seen.astype(np.int64)
+
+
+_READERS = {"condition": _conditions, "object": _objects, "response": _responses, "after": _after}

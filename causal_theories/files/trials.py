@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
+import pandas as pd
 
-from ..errors import BadInput, listing
-from ..evidence.kinds import Placement
+from ..errors import BadInput
+from ..evidence.notation import Placement
 from ..evidence.trials import Trials
 from . import cells, placed
-from .sources import Reading, Source, as_list, read_table
-from .table import PARTICIPANT, Table, combine
+from .cells import as_list
+from .participants import PARTICIPANT, check_participants
+from .placed import PlacedObjects
+from .sources import Reading, Source, read_table
+from .table import SourceTable, combine
 from .variables import graph_trials, paired_variables, yes_no_columns
 
 OBJECTS = (
@@ -23,6 +27,16 @@ OUTCOME = (
     *("outcome", "effect", "result", "activated", "activation", "active", "lit"),
     *("machine_lit", "machine_on", "machine_activated", "detector_on", "detector_activated"),
 )
+_OUTCOMES = (False, True, None)  # by their codes
+_UNOBSERVED = _OUTCOMES.index(None)
+
+
+class _ObjectOptions(NamedTuple):
+    """The options of `read_trials` that say where the objects are, and how they are written."""
+
+    objects: str | Sequence[str] | None
+    separator: str | None
+    bits: bool | Sequence[str]
 
 
 def read_trials(
@@ -87,126 +101,118 @@ def read_trials(
         expect = [variables]
     table = read_table(source, expect=expect, **reading)
     for column in table.matching(PARTICIPANT):
-        placed.check_participants(table, column)
-    contingency = len(as_list(counts)) > 1
-    blickets = objects is not None or outcome is not None or bits or contingency
-    if variables is None and not blickets and not table.matching(OBJECTS):
+        check_participants(table, column)
+
+    count_columns = as_list(counts)
+    is_contingency = len(count_columns) > 1
+    count_column = count_columns[0] if count_columns else None
+    repeats = False if counts is False else count_column
+    for_blickets = objects is not None or outcome is not None or bits or is_contingency
+    if variables is None and not for_blickets and not table.matching(OBJECTS):
         variables = paired_variables(table) or None
-    if not contingency and counts is not False:
-        counts = next(iter(as_list(counts)), None)
     if variables is not None:
-        if blickets:
+        if for_blickets:
             raise BadInput(
                 "variables= reads graph trials, which take no objects=, outcome=, bits= or "
                 "several counts=. List the effect among the variables."
             )
-        return graph_trials(table, variables, do, counts, hidden)
+        return graph_trials(table, variables, do, repeats, hidden)
     if do is not None or hidden:
         raise BadInput("do= and hidden= are for graph trials. Name their columns with variables=.")
-    if contingency:
-        return _contingency_trials(table, objects, outcome, separator, bits, as_list(counts))
-    return _blicket_trials(table, objects, outcome, separator, bits, counts)
 
-
-def participant_column(trials: Trials) -> str | None:
-    """The column of ``trials.extra`` that has a usual name for the participant, if any."""
-    usual = set(map(cells.key, PARTICIPANT))
-    found = [c for c in (() if trials.extra is None else trials.extra) if cells.key(c) in usual]
-    if len(found) > 1:
-        raise BadInput(f"The participant could be any of {listing(found)}. Choose one with by=.")
-    return found[0] if found else None
-
-
-def _object_columns(table: Table, objects: Any, taken: list[str]) -> str | dict[str, str]:
-    """The one column that lists the objects, or the column of each."""
-    if objects is not None and not isinstance(objects, str):
-        return placed.named_columns(table, as_list(objects))
-    if objects is None and not table.matching(OBJECTS):
-        outcomes = taken or table.matching(OUTCOME)
-        if likely := yes_no_columns(table, outcomes):
-            raise BadInput(
-                f"{table.name} has no objects column under a usual name. Its columns are "
-                f"{listing(table.columns, 20)}. Name it with objects=. If each object has its own "
-                f"column, list them, as in objects={likely}. For graph trials, use variables=."
-            )
-    return table.require("objects", objects, OBJECTS, taken)
-
-
-def _listed(columns: str | dict[str, str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns.values())
-
-
-def _placed(
-    table: Table, columns: str | dict[str, str], separator: str | None, bits: Any
-) -> placed.Placed:
-    if not isinstance(columns, str):
-        if bits:
-            raise BadInput("bits= reads one column. Name it with objects=, and not in a list.")
-        return placed.from_columns(table, columns)
-    mend = "The row has no such cell at all. Add it, or leave the row out with where=."
-    table.refuse(columns, table.absent(columns), mend)
-    if bits:
-        return placed.from_bits(table, columns, as_list(bits))
-    return placed.from_names(table, columns, separator)
-
-
-def _blicket_trials(
-    table: Table, objects: Any, outcome: Any, separator: str | None, bits: Any, counts: Any
-) -> Trials:
-    columns = _object_columns(table, objects, [] if outcome is None else [table.column(outcome)])
-    taken = _listed(columns)
-    effect = table.require("outcome", outcome, OUTCOME, taken)
-    if effect in taken:
-        raise BadInput(f"Column {effect!r} is given as both objects and outcome. Choose one.")
-    # R fills the other records of a log with NA, where other programs leave them blank.
-    unfilled = [table.map(c, ("", "NA").__contains__) for c in (*taken, effect)]
-    other_records = np.logical_and.reduce(unfilled) | table.absent(effect)
-    if isinstance(columns, str):
-        other_records &= ~(table.blank([effect]) & (table.text(columns) == "NA"))
-    table = table.skip(other_records, f"are not trials, having nothing under {effect!r}")
-
-    sets = _placed(table, columns, separator, bits)
-    outcomes = np.nan_to_num(table.yes_no(effect), nan=2).astype(int)
-    repeats, taken = table.repeats(counts, [*taken, effect])
-    sizes = np.array(list(map(len, sets.sets)))[sets.codes]
-    like_sizes = len(table) > 2 and np.ptp(sizes) and (repeats == sizes).all()
-    if like_sizes and counts is None and not table.counted:
-        raise BadInput(
-            f"{table.name}: column {taken[-1]!r} could count repeats or the objects placed. Pass "
-            f"counts={taken[-1]!r} if it counts repeats, and counts=False if not."
-        )
-    return _trials(sets, outcomes, repeats, table.extra(taken))
-
-
-def _contingency_trials(
-    table: Table, objects: Any, outcome: Any, separator: str | None, bits: Any, counts: list[str]
-) -> Trials:
-    if len(counts) not in (2, 4) or outcome is not None:
+    options = _ObjectOptions(objects, separator, bits)
+    if not is_contingency:
+        return _blicket_trials(table, options, outcome, repeats)
+    if len(count_columns) not in (2, 4) or outcome is not None:
         raise BadInput(
             "counts= takes one column; or, with no outcome=, two (effect, no effect) or four "
             "(those two with the cause, then without it)."
         )
+    return _contingency_trials(table, options, count_columns)
+
+
+def _object_columns(table: SourceTable, options: _ObjectOptions, taken: list[str]) -> list[str]:
+    """The one column that lists the objects, or the column of each."""
+    if options.objects is not None and not isinstance(options.objects, str):
+        return list(placed.named_columns(table, as_list(options.objects)).values())
+    advice = ""
+    if options.objects is None and not table.matching(OBJECTS):
+        likely = yes_no_columns(table, taken or table.matching(OUTCOME))
+        if likely:
+            advice = (
+                f"If each object has its own column, list them, as in objects={likely}. For graph "
+                "trials, use variables=."
+            )
+    return [table.require("objects", options.objects, OBJECTS, taken, advice)]
+
+
+def _read_objects(table: SourceTable, options: _ObjectOptions, columns: list[str]) -> PlacedObjects:
+    if options.objects is not None and not isinstance(options.objects, str):
+        if options.bits:
+            raise BadInput("bits= reads one column. Name it with objects=, and not in a list.")
+        return placed.from_columns(table, placed.named_columns(table, as_list(options.objects)))
+    (column,) = columns
+    mend = "The row has no such cell at all. Add it, or leave the row out with where=."
+    table.refuse(column, table.absent(column), mend)
+    if options.bits:
+        return placed.from_bits(table, column, as_list(options.bits))
+    return placed.from_names(table, column, options.separator)
+
+
+def _blicket_trials(
+    table: SourceTable, options: _ObjectOptions, outcome: str | None, counts: str | bool | None
+) -> Trials:
+    """Read a row for each trial."""
+    columns = _object_columns(table, options, [] if outcome is None else [table.column(outcome)])
+    effect = table.require("outcome", outcome, OUTCOME, columns)
+    if effect in columns:
+        raise BadInput(f"Column {effect!r} is given as both objects and outcome. Choose one.")
+    other_records = table.unfilled([*columns, effect]) | table.absent(effect)
+    table = table.skip(other_records, f"are not trials, having nothing under {effect!r}")
+
+    objects = _read_objects(table, options, columns)
+    outcomes = np.nan_to_num(table.yes_no(effect), nan=_UNOBSERVED).astype(int)
+    repeats, taken = table.repeats(counts, [*columns, effect])
+    sizes = np.array(list(map(len, objects.sets)))[objects.codes]
+    counts_objects = len(table) > 2 and np.ptp(sizes) > 0 and (repeats == sizes).all()
+    if counts_objects and counts is None and not table.counted:
+        raise BadInput(
+            f"{table.name}: column {taken[-1]!r} could count repeats or the objects placed. Pass "
+            f"counts={taken[-1]!r} if it counts repeats, and counts=False if not."
+        )
+    return _trials(objects, outcomes, repeats, table.extra(taken))
+
+
+def _contingency_trials(table: SourceTable, options: _ObjectOptions, counts: list[str]) -> Trials:
+    """Read rows of two or four counts, each of which becomes a row of trials."""
     taken = list(placed.named_columns(table, counts).values())
-    repeats = np.column_stack([table.map(c, cells.count, np.int64) for c in taken]).ravel()
+    counted = [table.map(column, cells.count, np.int64) for column in taken]
+    repeats = np.column_stack(counted).ravel()
     table = table.take(np.arange(len(table)).repeat(len(counts)))
-    cell = np.arange(len(table)) % len(counts)
-    if len(counts) == 4 and objects is None and not table.matching(OBJECTS):
-        sets = placed.Placed([("cause",)], np.zeros(len(table), int), ["cause"])
+    position = np.arange(len(table)) % len(counts)
+    with_cause, with_effect = position < 2, position % 2 == 0
+
+    if len(counts) == 4 and options.objects is None and not table.matching(OBJECTS):
+        objects = PlacedObjects([("cause",)], np.zeros(len(table), int), ["cause"])
     else:
-        columns = _object_columns(table, objects, taken)
-        sets, taken = _placed(table, columns, separator, bits), taken + _listed(columns)
-    codes = np.where(cell < 2, sets.codes, len(sets.sets))
-    sets = placed.Placed([*sets.sets, ()], codes, sets.names)
-    return _trials(sets, 1 - cell % 2, repeats, table.extra(taken))
+        columns = _object_columns(table, options, taken)
+        objects = _read_objects(table, options, columns)
+        taken += columns
+    empty_set = len(objects.sets)
+    codes = np.where(with_cause, objects.codes, empty_set)
+    objects = PlacedObjects([*objects.sets, ()], codes, objects.names)
+    return _trials(objects, with_effect.astype(int), repeats, table.extra(taken))
 
 
-def _trials(sets: placed.Placed, outcomes: np.ndarray, repeats: np.ndarray, extra: Any) -> Trials:
-    """Join the objects to the outcomes, which are 0, 1, or 2 for unobserved."""
-    first, groups = combine([sets.codes, outcomes], len(outcomes))
+def _trials(
+    objects: PlacedObjects, outcomes: np.ndarray, repeats: np.ndarray, extra: pd.DataFrame
+) -> Trials:
+    """Join each row's objects to the code of its outcome."""
+    first, groups = combine([objects.codes, outcomes], len(outcomes))
     # Cells that are spelt differently, such as "A,B" and "A, B", can still be one trial.
-    places: dict[Placement, int] = {}
-    merged = [
-        places.setdefault(Placement(sets.sets[code], (False, True, None)[seen]), len(places))
-        for code, seen in zip(sets.codes[first].tolist(), outcomes[first].tolist())
-    ]
-    return Trials.coded(places, np.array(merged)[groups], repeats, sets.names, extra=extra)
+    distinct: dict[Placement, int] = {}
+    codes = []
+    for code, outcome in zip(objects.codes[first].tolist(), outcomes[first].tolist()):
+        trial = Placement(objects.sets[code], _OUTCOMES[outcome])
+        codes.append(distinct.setdefault(trial, len(distinct)))
+    return Trials.coded(distinct, np.array(codes)[groups], repeats, objects.names, extra=extra)

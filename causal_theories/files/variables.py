@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from enum import IntEnum, auto
 
 import numpy as np
 import pandas as pd
@@ -12,45 +12,73 @@ import pandas as pd
 from ..errors import BadInput, listing, require_known
 from ..evidence.trials import Trials
 from . import cells
+from .cells import as_list
+from .participants import PARTICIPANT
 from .placed import named_columns, split_names
-from .sources import as_list
-from .table import COUNT, PARTICIPANT, Table
+from .printed import collection
+from .table import COUNT, SourceTable
 
-_FREE, _ON, _OFF, _AS_SEEN, _BLANK, _ZERO = range(6)
+
+class _Mark(IntEnum):
+    """What a cell of an intervention column says."""
+
+    FREE = auto()
+    FORCED_ON = auto()
+    FORCED_OFF = auto()
+    FORCED_AS_SEEN = auto()
+    BLANK = auto()
+    ZERO = auto()  # free, unless blanks beside it leave room for doubt
+
+
+_NUMBERS = {1.0: _Mark.FORCED_ON, -1.0: _Mark.FORCED_OFF, 0.0: _Mark.ZERO}
 _WORDS = {
-    **dict.fromkeys(["free", "none", "observe", "observed"], _FREE),
-    **dict.fromkeys(["on", "forcedon", "forceon", "fixedon", "+"], _ON),
-    **dict.fromkeys(["off", "forcedoff", "forceoff", "fixedoff"], _OFF),
-    **dict.fromkeys(["forced", "fixed"], _AS_SEEN),
-    **dict.fromkeys(cells.MISSING, _BLANK),
+    **dict.fromkeys(["free", "none", "observe", "observed"], _Mark.FREE),
+    **dict.fromkeys(["on", "forcedon", "forceon", "fixedon", "+"], _Mark.FORCED_ON),
+    **dict.fromkeys(["off", "forcedoff", "forceoff", "fixedoff"], _Mark.FORCED_OFF),
+    **dict.fromkeys(["forced", "fixed"], _Mark.FORCED_AS_SEEN),
+    **dict.fromkeys(cells.MISSING, _Mark.BLANK),
 }
-_MARKS = ("do", "int", "intervention", "intervened", "forced")
-_MARKED = re.compile(r"interven|(?<![^\W_])(do|int|set|forced?|fixed)(?![^\W_])", re.IGNORECASE)
+_AFFIXES = ("do", "int", "intervention", "intervened", "forced")
+_LIKE_AN_INTERVENTION = re.compile(
+    r"interven|(?<![^\W_])(do|int|set|forced?|fixed)(?![^\W_])", re.IGNORECASE
+)
 
 
 def intervention_names(variable: str) -> list[str]:
     """The usual names of the column that says when a variable was forced."""
-    affixed = (name for mark in _MARKS for name in (f"{mark}_{variable}", f"{variable}_{mark}"))
-    return [f"do({variable})", *affixed]
+    names = [f"do({variable})"]
+    for affix in _AFFIXES:
+        names += [f"{affix}_{variable}", f"{variable}_{affix}"]
+    return names
 
 
-def yes_no_columns(table: Table, taken: Iterable[str]) -> list[str]:
+def yes_no_columns(table: SourceTable, taken: Iterable[str]) -> list[str]:
     """The columns that could be objects or variables, to judge by their values."""
     aside = {*taken, *table.matching([*PARTICIPANT, *COUNT, "trial"])}
     # Most cells are enough, so that one slip of the pen cannot hide a variable.
-    return [c for c in table.columns if c not in aside and table.map(c, _vote, int).sum() > 0]
+    return [
+        column
+        for column in table.columns
+        if column not in aside and table.glance(column, _vote, int).sum() > 0
+    ]
 
 
 def _vote(cell: str) -> int:
-    return 0 if not cell else 1 if cells.is_yes_no(cell) else -1
+    if not cell:
+        return 0
+    return 1 if cells.is_yes_no(cell) else -1
 
 
-def paired_variables(table: Table) -> list[str]:
+def paired_variables(table: SourceTable) -> list[str]:
     """The variables that an intervention column vouches for, if no other column could be one."""
     keys = set(map(cells.key, table.columns))
-    paired = [c for c in table.columns if keys.intersection(map(cells.key, intervention_names(c)))]
-    marks = table.matching(name for column in paired for name in intervention_names(column))
-    if paired and (others := yes_no_columns(table, paired + marks)):
+    paired = [
+        column
+        for column in table.columns
+        if keys.intersection(map(cells.key, intervention_names(column)))
+    ]
+    interventions = table.matching(name for column in paired for name in intervention_names(column))
+    if paired and (others := yes_no_columns(table, paired + interventions)):
         raise BadInput(
             f"{table.name} has intervention columns for {listing(paired)}, but not for "
             f"{listing(others)}. List all the variables, as in variables={paired + others}."
@@ -59,87 +87,111 @@ def paired_variables(table: Table) -> list[str]:
 
 
 def graph_trials(
-    table: Table, variables: Iterable[object], do: Any, counts: Any, hidden: Iterable[str]
+    table: SourceTable,
+    variables: Iterable[object],
+    do: Mapping[str, str] | Sequence[str] | None,
+    counts: str | bool | None,
+    hidden: Iterable[str],
 ) -> Trials:
-    """Read a row for each trial of a system of variables."""
+    """Read a row for each trial of a system of variables. The options are `read_trials`'s."""
     columns = named_columns(table, variables)
-    given = {cells.text(k): v for k, v in do.items()} if isinstance(do, Mapping) else {}
-    always = [] if given else list(map(cells.text, as_list(do)))
-    naming = None
-    if len(always) == 1 and always[0] not in columns and table.matching(always):
-        naming = table.column(always.pop())
-    mend = "do= names variables, or the one column that lists those forced in each row."
-    require_known([*given, *always], columns, "variable", mend)
-    marks = {}
+    given, always_forced, target_column = _read_do(table, do, columns)
+    interventions = {}
     for name in columns:
-        usual = intervention_names(name)
-        if mark := table.find("do", given.get(name), usual, columns.values()):
-            marks[name] = mark
-    taken = [*columns.values(), *marks.values(), *as_list(naming)]
-    _refuse_unread(table, taken, do)
+        if column := table.find("do", given.get(name), intervention_names(name), columns.values()):
+            interventions[name] = column
+    taken = [*columns.values(), *interventions.values(), *as_list(target_column)]
+    if do is None:
+        _refuse_unread(table, taken)
     table = table.skip(table.blank(taken), "have no value for any variable")
 
     values = {name: table.yes_no(column) for name, column in columns.items()}
-    forced = {name: _forced(table, mark, values[name]) for name, mark in marks.items()}
-    forced |= {name: np.ones(len(table), bool) for name in always}
-    if naming:
-        listed, codes = table.parse(naming, lambda cell: _targets(cell, columns))
+    forced = {name: _forced(table, column, values[name]) for name, column in interventions.items()}
+    forced |= {name: np.ones(len(table), bool) for name in always_forced}
+    if target_column:
+        target_sets, codes = table.parse(target_column, lambda cell: _targets(cell, columns))
         for name in columns:
-            named = np.array([name in own for own in listed], bool)[codes]
-            forced[name] = named | forced.get(name, False)
+            is_target = np.array([name in targets for targets in target_sets], bool)[codes]
+            forced[name] = is_target | forced.get(name, False)
     for name, flags in forced.items():
         mend = "The variable was forced in this row. Give the value that it was forced to."
         table.refuse(columns[name], flags & np.isnan(values[name]), mend)
+
     repeats, taken = table.repeats(counts, taken)
     trials = Trials(pd.DataFrame(values), do=forced or None, hidden=hidden)
     extra = table.extra(taken)
     return Trials.coded(trials.distinct, trials.codes, repeats, trials.names, trials.hidden, extra)
 
 
+def _read_do(
+    table: SourceTable, do: Mapping[str, str] | Sequence[str] | None, variables: Collection[str]
+) -> tuple[dict[str, str], list[str], str | None]:
+    """The three things that ``do`` can be, of which at most one is not empty.
+
+    They are each variable's intervention column, the variables that were always forced, and the
+    column that names the variables forced in each row.
+    """
+    mend = "do= names variables, or the one column that lists those forced in each row."
+    names = list(map(cells.text, as_list(do)))
+    if isinstance(do, Mapping):
+        require_known(names, variables, "variable", mend)
+        return dict(zip(names, do.values())), [], None
+    if len(names) == 1 and names[0] not in variables and table.matching(names):
+        return {}, [], table.column(names[0])
+    require_known(names, variables, "variable", mend)
+    return {}, names, None
+
+
 def _targets(cell: str, variables: Collection[str]) -> tuple[str, ...]:
     """The variables that a cell says were forced."""
     if cell in variables:
         return (cell,)
-    names = () if _WORDS.get(cells.key(cell)) in (_FREE, _BLANK) else split_names(cell)
+    if _WORDS.get(cells.key(cell)) in (_Mark.FREE, _Mark.BLANK):
+        return ()
+    if isinstance(collection(cell), dict):  # {"x": 0} could mean forced off, or not forced
+        raise BadInput("List only the names of the variables that were forced, as in x, y.")
+    names = split_names(cell)
     require_known(names, variables, "variable", "Leave the cell blank where nothing was forced.")
     return names
 
 
-def _refuse_unread(table: Table, taken: list[str], do: Any) -> None:
+def _refuse_unread(table: SourceTable, taken: list[str]) -> None:
     """Interventions that are passed over would turn experiments into mere observations."""
-    unread = [c for c in table.columns if c not in taken and _MARKED.search(c)]
-    if unread and do is None:
-        raise BadInput(
-            f"{table.name}: column {unread[0]!r} seems to hold interventions. If it names the "
-            f"variables forced in each row, pass do={unread[0]!r}. If it is about one variable x, "
-            "call it do_x, or name it with do={'x': 'column'}. To ignore it, pass do=[]."
-        )
+    for column in table.columns:
+        if column not in taken and _LIKE_AN_INTERVENTION.search(column):
+            raise BadInput(
+                f"{table.name}: column {column!r} seems to hold interventions. If it names the "
+                f"variables forced in each row, pass do={column!r}. If it is about one variable x, "
+                "call it do_x, or name it with do={'x': 'column'}. To ignore it, pass do=[]."
+            )
 
 
-def _setting(cell: str) -> int:
+def _mark(cell: str) -> _Mark:
     word = cells.key(cell)
-    if cells.is_number(cell) and cells.number(cell) in (1, -1, 0):
-        return {1.0: _ON, -1.0: _OFF, 0.0: _ZERO}[cells.number(cell)]
+    if cells.is_number(cell) and cells.number(cell) in _NUMBERS:
+        return _NUMBERS[cells.number(cell)]
     if word in _WORDS:
         return _WORDS[word]
     if word in cells.YES_NO and word.isalpha() and word not in ("present", "absent"):
-        return _AS_SEEN if cells.YES_NO[word] else _FREE
+        return _Mark.FORCED_AS_SEEN if cells.YES_NO[word] else _Mark.FREE
     raise BadInput("Write 1 or on for forced on, -1 or off for forced off, and 0 or free for free.")
 
 
-def _forced(table: Table, column: str, values: np.ndarray) -> np.ndarray:
-    settings = table.map(column, _setting, int)
-    if (settings == _BLANK).any() and not (settings == _OFF).any():
+def _forced(table: SourceTable, column: str, values: np.ndarray) -> np.ndarray:
+    """In which rows an intervention column says that its variable was forced."""
+    marks = table.map(column, _mark, int)
+    forced_on, forced_off = marks == _Mark.FORCED_ON, marks == _Mark.FORCED_OFF
+    if (marks == _Mark.BLANK).any() and not forced_off.any():
         table.refuse(
             column,
-            (settings == _ZERO) & (values != 1),
+            (marks == _Mark.ZERO) & (values != 1),
             "Beside blanks, 0 could mean forced off or free. Write -1 for forced off, and mark "
             "every free row in the same way.",
         )
     table.refuse(
         column,
-        ((settings == _ON) & (values == 0)) | ((settings == _OFF) & (values == 1)),
+        (forced_on & (values == 0)) | (forced_off & (values == 1)),
         "The variable has the opposite value in this row. Write 1 for forced on and -1 for "
         "forced off, or true for forced to whichever value it has.",
     )
-    return np.isin(settings, (_ON, _OFF, _AS_SEEN))
+    return forced_on | forced_off | (marks == _Mark.FORCED_AS_SEEN)

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,11 @@ import pandas as pd
 from ..errors import BadInput
 from .cells import FORMULA_SIGNS
 
-_FORMATS = ("csv", "tsv", "json", "jsonl")
+if TYPE_CHECKING:
+    import networkx as nx
+    from pgmpy.models import DiscreteBayesianNetwork
+
+TABLE_FORMATS = ("csv", "tsv", "json", "jsonl")
 
 
 @contextmanager
@@ -62,7 +66,7 @@ def write_table(frame: pd.DataFrame | pd.Series, path: str | os.PathLike[str]) -
     records, with null for NaN, and ``"Infinity"`` or ``"-Infinity"`` as text.
     """
     suffix = Path(path).suffix.lower()[1:]
-    if suffix not in _FORMATS:
+    if suffix not in TABLE_FORMATS:
         raise BadInput(f"Cannot tell the format of {path}. End it in .csv, .tsv, .json or .jsonl.")
     content = format_table(frame, suffix)
     # Excel garbles accents without a byte-order mark. Other readers are happier with none.
@@ -78,13 +82,13 @@ def format_table(frame: pd.DataFrame | pd.Series, format: str = "csv") -> str:
     object,p
     '=1+1,-0.5
     """
-    if format not in _FORMATS:
+    if format not in TABLE_FORMATS:
         raise BadInput(f"There is no format {format!r}. Choose csv, tsv, json or jsonl.")
     tidy = _tidy(frame)
     if format in ("csv", "tsv"):
-        for i, dtype in enumerate(tidy.dtypes):
+        for position, dtype in enumerate(tidy.dtypes):
             if not pd.api.types.is_numeric_dtype(dtype):
-                tidy.isetitem(i, np.array([_guard(v) for v in tidy.iloc[:, i]], object))
+                tidy.isetitem(position, np.array(list(map(_guard, tidy.iloc[:, position])), object))
         return tidy.to_csv(
             sep="," if format == "csv" else "\t",
             header=list(map(_guard, tidy.columns)),
@@ -114,16 +118,27 @@ def _tidy(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):
         raise BadInput(f"Cannot write a {type(frame).__name__}. Pass a DataFrame or a Series.")
-    header = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in frame]
-    numbered = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
-    return frame.set_axis(header, axis=1).reset_index(drop=numbered, allow_duplicates=True)
+    header = [
+        " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+        for label in frame.columns
+    ]
+    frame = frame.set_axis(header, axis=1)
+    return frame.reset_index(drop=is_numbered(frame), allow_duplicates=True)
 
 
-def _guard(value: Any) -> Any:
+def is_numbered(frame: pd.DataFrame) -> bool:
+    """Whether a table's index only numbers its rows."""
+    return frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
+
+
+def _guard(value: object) -> object:
+    """A cell that no spreadsheet will run as a formula."""
     if not isinstance(value, str):
         return value
-    risky = value.startswith(FORMULA_SIGNS) or value.lstrip().startswith(FORMULA_SIGNS)
-    return "'" * risky + value.replace("\r\n", "\n").replace("\r", "\n")
+    cell = value.replace("\r\n", "\n").replace("\r", "\n")
+    if value.startswith(FORMULA_SIGNS) or value.lstrip().startswith(FORMULA_SIGNS):
+        return f"'{cell}"
+    return cell
 
 
 def _plain(value: Any) -> Any:
@@ -141,7 +156,17 @@ def _plain(value: Any) -> Any:
     return None if pd.isna(value) else value
 
 
-def write_network(hypothesis: Any, path: str | os.PathLike[str]) -> None:
+class HasNetwork(Protocol):
+    """What `write_network` needs of a hypothesis."""
+
+    @property
+    def graph(self) -> nx.DiGraph: ...
+
+    @property
+    def network(self) -> DiscreteBayesianNetwork: ...
+
+
+def write_network(hypothesis: HasNetwork, path: str | os.PathLike[str]) -> None:
     """Save a hypothesis for pgmpy or for graph tools, by the path's suffix.
 
     Parameters
@@ -158,10 +183,14 @@ def write_network(hypothesis: Any, path: str | os.PathLike[str]) -> None:
             f"Cannot tell the format of {path}. End it in .xmlbif for pgmpy, or in .graphml for "
             "graph tools."
         )
-    part = getattr(hypothesis, "graph" if suffix == ".graphml" else "network", None)
-    if part is None or not hasattr(part, "nodes"):
-        raise BadInput("Only a hypothesis can be saved as a network. Pass posterior.best().")
-    for node in part.nodes:
+    try:
+        part = hypothesis.graph if suffix == ".graphml" else hypothesis.network
+        nodes = part.nodes
+    except AttributeError:
+        raise BadInput(
+            "Only a hypothesis can be saved as a network. Pass posterior.best()."
+        ) from None
+    for node in nodes:
         if re.search(r"[\x00-\x1f]", str(node)):
             raise BadInput(f"XML cannot keep the control character in {node!r}. Rename it.")
     content = _graphml(part) if suffix == ".graphml" else _xmlbif(part)
@@ -169,7 +198,7 @@ def write_network(hypothesis: Any, path: str | os.PathLike[str]) -> None:
         draft.write_bytes(content.encode())
 
 
-def _graphml(graph: Any) -> str:
+def _graphml(graph: nx.DiGraph) -> str:
     import networkx as nx
 
     try:
@@ -178,7 +207,7 @@ def _graphml(graph: Any) -> str:
         raise BadInput(f"Cannot save the graph: {error} Use text or numbers.") from None
 
 
-def _xmlbif(network: Any) -> str:
+def _xmlbif(network: DiscreteBayesianNetwork) -> str:
     from pgmpy.readwrite import XMLBIFWriter
 
     for table in network.get_cpds():

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from causal_theories.errors import BadInput, TooLarge, UnknownName
-from causal_theories.files import grids, read_table, read_trials
+from causal_theories.files import limits, read_table, read_trials
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -125,7 +125,7 @@ def test_bad_sources(tmp_path):
 def test_size_is_checked_before_reading(tmp_path):
     path = tmp_path / "huge.csv"
     with path.open("wb") as file:
-        file.truncate(grids.MAX_BYTES + 1)
+        file.truncate(limits.MAX_BYTES + 1)
     with pytest.raises(TooLarge, match="1,000,000,000"):
         read_trials(path)
 
