@@ -2,44 +2,46 @@
 
 from __future__ import annotations
 
-import sys
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
 
-from ..errors import BadInput, ImpossibleEvidence, NotConverged, TooLarge
+from ..errors import BadInput, TooLarge
 from ..evidence.trials import Trials
 from ..files import atomic_write, write_network
 from ..inference import Posterior, infer, views
 from ..theories.base import Theory
-from ..theories.system import GENERAL_ENGINES as ENGINES
-from .messages import as_flags, warn
-from .options import Output, object_options, output_options, readable, theory_options, trial_options
-from .values import file_ending
+from ..theories.system import GENERAL_ENGINES
+from .command import PlainCommand
+from .flags import object_flags
+from .messages import warn
+from .output import Output, flagged, marked, output_flags, prints_to_stderr, readable, titled
+from .overwriting import OutputFile
+from .participants import answer_each
+from .theory_flags import theory_flags
+from .trial_flags import trial_flags
 
-_PLOTS = {"hypotheses": "hypotheses", "links": "hypothesis", "beliefs": "beliefs", "forms": "forms"}
+_PLOTS = ("hypotheses", "links", "beliefs", "forms")
 
 
-@click.command("infer")
-@trial_options
-@object_options
-@theory_options
-@output_options
+@click.command("infer", cls=PlainCommand)
+@trial_flags
+@object_flags
+@theory_flags
+@output_flags
 @click.option("--top", type=click.IntRange(0), default=5, help="Hypotheses to list.  [default: 5]")
-@click.option(
-    "--figure", type=file_ending("png", "pdf", "svg"), metavar="FILE", help="Save a picture."
-)
+@click.option("--figure", type=OutputFile("png", "pdf", "svg"), help="Save a picture.")
 @click.option("--plot", type=click.Choice(_PLOTS), help="Which picture.  [default: hypotheses]")
 @click.option(
     "--network",
-    type=file_ending("xmlbif", "xml", "graphml"),
-    metavar="FILE",
+    type=OutputFile("xmlbif", "xml", "graphml"),
     help="Save the best hypothesis, as .xmlbif for pgmpy or as .graphml.",
 )
-@click.option("--engine", type=click.Choice(ENGINES), default="auto", show_default=True)
+@click.option("--engine", type=click.Choice(GENERAL_ENGINES), default="auto", show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, help="For sampling.  [default: 0]")
 def command(
     trials: Trials,
@@ -72,15 +74,15 @@ def command(
             f"--figure and --network are for one learner, and column {by!r} splits the trials. "
             f"Choose one with --where {by}=NAME and no --by, or join them with --pool."
         )
-    # No file is replaced until all are complete.
-    with ExitStack() as drafts:
-        with redirect_stdout(sys.stderr):  # whatever a theory prints must stay out of the answer
-            if by:
-                shown = _each(theory, trials, by, top, output.as_json, options)
-            else:
-                posterior = infer(theory, trials, **options)
-                answer = _Answer(posterior, top)
-                shown = answer.tidy, answer.text(), answer.document()
+    if by:
+        listed = top if output.as_json else 0  # only JSON has room for everyone's hypotheses
+        _show_each(trials, by, lambda seen: _Answer(infer(theory, seen, **options), listed), output)
+        return
+    with ExitStack() as drafts:  # no file is replaced until all are complete
+        with prints_to_stderr():
+            posterior = infer(theory, trials, **options)
+            answer = _Answer(posterior, top)
+            shown = answer.tidy(), answer.text(), answer.document()
             if figure:
                 _draw(posterior, plot or "hypotheses", drafts.enter_context(atomic_write(figure)))
             if network:
@@ -89,14 +91,15 @@ def command(
 
 
 class _Answer:
-    """The tables that summarise a posterior. ``tidy`` has a row for each link, theory or mean."""
+    """The tables that summarise a posterior, with the ``top`` hypotheses."""
 
     def __init__(self, posterior: Posterior, top: int) -> None:
-        self.posterior = posterior
+        self.posterior, self.approximate = posterior, posterior.approximate
         links = views.links(posterior).rename(columns={"error": "standard_error"})
-        self.links = links if posterior.approximate else links[["probability"]]
-        self.effects = list(links.index.unique("effect"))
-        theories = posterior.theories().rename("probability").to_frame()
+        self.links = links if self.approximate else links[["probability"]]
+        self.has_one_effect = len(links.index.unique("effect")) == 1
+        self.causes = self.links.droplevel("effect") if self.has_one_effect else self.links
+        theories = posterior.theories().to_frame("probability")
         self.theories = theories if len(theories) > 1 else theories[:0]
         self.parameters = posterior.parameters().rename_axis(columns=None)
         self.hypotheses = pd.DataFrame()
@@ -106,91 +109,92 @@ class _Answer:
         except TooLarge as error:
             warn(f"The hypotheses are not listed. {error} --top 0 leaves them out.")
 
-    @property
-    def causes(self) -> pd.DataFrame:
-        """The links, labelled by cause alone where there is one effect."""
-        return self.links.droplevel("effect") if len(self.effects) == 1 else self.links
-
-    @property
     def tidy(self) -> pd.DataFrame:
-        tables = (self.links, self.theories, self.parameters)
-        return next((table for table in tables if len(table)), self.links).reset_index()
+        """A row for each link; failing those, for each theory, or for each parameter."""
+        filled = [table for table in (self.links, self.theories, self.parameters) if len(table)]
+        return flagged((filled[0] if filled else self.links).reset_index(), self.approximate)
 
     def text(self) -> str:
+        """All the tables, for the screen."""
         posterior = self.posterior
         tables = {
-            "Causes" if len(self.effects) == 1 else "Links": self.causes,
+            "Causes" if self.has_one_effect else "Links": self.causes,
             "Theories": self.theories,
             "Parameters, with 95% intervals": self.parameters,
             "Best hypotheses": self.hypotheses,
         }
-        mark = " (approximate)" * posterior.approximate
         parts = [
-            f"{title}{mark}\n{readable(table.reset_index())}"
+            titled(title, table.reset_index(), self.approximate)
             for title, table in tables.items()
             if len(table)
         ]
-        facts = (
-            f"Theory: {posterior.theory!r}\nTrials: {len(posterior.trials):,}\n"
-            f"Log evidence: {posterior.log_evidence:.4f}{mark}\nMethod: {posterior.method}"
-        )
-        return "\n\n".join([*parts, facts])
+        facts = [
+            f"Theory: {posterior.theory!r}",
+            f"Trials: {len(posterior.trials):,}",
+            marked(f"Log evidence: {float(posterior.log_evidence):.4f}", self.approximate),
+            f"Method: {posterior.method}",
+        ]
+        return "\n\n".join([*parts, "\n".join(facts)])
 
-    def document(self) -> dict[str, Any]:
-        posterior = self.posterior
-        causes = self.causes if len(self.effects) == 1 else self.causes[:0]
+    def document(self) -> dict[str, object]:
+        """All the tables, for JSON."""
+        causes = self.causes if self.has_one_effect else self.causes[:0]
         return {
             "causes": causes["probability"].to_dict(),
-            "standard_errors": causes["standard_error"].to_dict() if posterior.approximate else {},
-            "links": _records(self.links),
+            "standard_errors": causes["standard_error"].to_dict() if self.approximate else {},
+            "links": self.links.reset_index().to_dict("records"),
             "theories": self.theories["probability"].to_dict(),
-            "parameters": _records(self.parameters),
-            "hypotheses": _records(self.hypotheses),
-            "trials": len(posterior.trials),
-            "log_evidence": posterior.log_evidence,
-            "method": posterior.method,
-            "approximate": posterior.approximate,
+            "parameters": self.parameters.reset_index().to_dict("records"),
+            "hypotheses": self.hypotheses.reset_index().to_dict("records"),
+            "trials": len(self.posterior.trials),
+            "log_evidence": float(self.posterior.log_evidence),
+            "method": self.posterior.method,
+            "approximate": self.approximate,
         }
 
     def row(self) -> pd.Series:
         """One participant's line of the printed table."""
         links = self.causes["probability"]
-        labels = [" -> ".join(link) if isinstance(link, tuple) else link for link in links.index]
-        totals = {"log evidence": self.posterior.log_evidence}
-        if self.posterior.approximate:
+        if not self.has_one_effect:
+            links = links.set_axis([f"{cause} -> {effect}" for cause, effect in links.index])
+        totals = {"log evidence": float(self.posterior.log_evidence)}
+        if self.approximate:
             totals["largest standard error"] = self.posterior.error
-        parts = {"P(cause)": links.set_axis(labels), "P(theory)": self.theories["probability"]}
-        return pd.concat(parts | {"": pd.Series(totals)})
+        parts = {
+            "P(cause)": links,
+            "P(theory)": self.theories["probability"],
+            "": pd.Series(totals),
+        }
+        return pd.concat(parts)
 
 
-def _records(table: pd.DataFrame) -> list[Any]:
-    return table.reset_index().to_dict("records")
-
-
-def _each(
-    theory: Theory, trials: Trials, by: str, top: int, as_json: bool, options: Any
-) -> tuple[Any, str, Any]:
-    """The tidy table, text and JSON for all participants. One who fails does not stop the rest."""
-    tables, rows, documents = {}, {}, []
-    for person, own in trials.groupby(by):
-        try:
-            answer = _Answer(infer(theory, own, **options), top if as_json else 0)
-        except (ImpossibleEvidence, NotConverged, TooLarge) as error:
-            warn(f"{by} {person!r}: {error}")
-            tables[person] = pd.DataFrame({"error": [as_flags(error)]})
-            documents.append({"participant": person, "error": as_flags(error)})
-        else:
-            tables[person], rows[person] = answer.tidy, answer.row()
-            if as_json:
-                documents.append({"participant": person} | answer.document())
-    if not rows:
-        raise BadInput(f"No {by} has an answer. The warnings above say why.")
-    tidy = pd.concat(tables, names=["participant"]).droplevel(1)
-    tidy = tidy[sorted(tidy, key=lambda column: column == "error")]
-    text = readable(pd.DataFrame(rows).T.reindex(list(tables)).rename_axis(by))
-    if failed := len(tables) - len(rows):
-        text += f"\n\nNo answer for {failed} of {len(tables)}. The warnings say why."
-    return tidy, text, {"by": by, "participants": documents}
+def _show_each(
+    trials: Trials, by: str, answer_for: Callable[[Trials], _Answer], output: Output
+) -> None:
+    """Give every participant's answer, or the error that stands in its place."""
+    with prints_to_stderr():
+        answers, errors = answer_each(trials, by, answer_for)
+    if output.as_json:
+        documents = [
+            {"participant": person} | ({"error": error} if error else answers[person].document())
+            for person, error in errors.items()
+        ]
+        output.show(pd.DataFrame(), "", {"by": by, "participants": documents})
+    elif output.path:
+        tables = {
+            person: pd.DataFrame({"error": [error]}) if error else answers[person].tidy()
+            for person, error in errors.items()
+        }
+        tidy = pd.concat(tables, names=["participant"]).droplevel(1)
+        output.show(tidy[sorted(tidy, key=lambda column: column == "error")], "")
+    else:
+        rows = pd.DataFrame({person: answer.row() for person, answer in answers.items()}).T
+        text = readable(rows.reindex(list(errors)).rename_axis(by))
+        if any(answer.approximate for answer in answers.values()):
+            text += "\n\nThe rows with a standard error are approximate."
+        if failed := len(errors) - len(answers):
+            text += f"\n\nNo answer for {failed} of {len(errors)}. The warnings say why."
+        output.show(rows, text)
 
 
 def _draw(posterior: Posterior, kind: str, path: Path) -> None:
@@ -201,6 +205,12 @@ def _draw(posterior: Posterior, kind: str, path: Path) -> None:
 
     from .. import plot
 
-    ax = getattr(plot, _PLOTS[kind])(posterior)
-    plot.save(ax, path)
-    close(ax.figure)
+    plots: dict[str, Callable[[Posterior], Any]] = {
+        "hypotheses": plot.hypotheses,
+        "links": plot.hypothesis,
+        "beliefs": plot.beliefs,
+        "forms": plot.forms,
+    }
+    axes = plots[kind](posterior)
+    plot.save(axes, path)
+    close(axes.figure)

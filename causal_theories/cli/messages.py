@@ -1,4 +1,8 @@
-"""Errors and warnings as a terminal shows them: no traceback, and options spelt as flags."""
+"""Errors and warnings as a terminal shows them: no traceback, and arguments spelt as flags.
+
+Throughout the package a message names an argument as ``name=`` or ``name=literal``. If the running
+command has a flag for that argument, the flag is shown. No other part of a message is touched.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,6 @@ import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
@@ -19,24 +22,11 @@ from ..files import FileWarning
 THEORY_MODULE = "<theory>"
 """The ``__name__`` under which a ``--theory`` file runs."""
 
-_KEYWORDS = (
-    *("objects", "outcome", "separator", "bits", "counts", "variables", "do", "hidden", "sheet"),
-    *("encoding", "where", "by", "known", "engine", "miss", "false_alarm", "about", "seed"),
-)
 _QUOTED = r"""'[^']*'|"[^"]*\""""
-# Quoted text is the user's own, and so is ``by=1`` in a trial. Both are left alone.
-_KEYWORD = re.compile(
-    rf"(?<!\w)(?:{_QUOTED})|(?<![\w(-])({'|'.join(_KEYWORDS)})="
-    rf"({_QUOTED}|\[[^]]*\]|\{{[^}}]*\}}|True|False|(?![\w-]))"
+_ARGUMENT = re.compile(
+    rf"(?<!\w)(?:{_QUOTED})|\w\([^()]*\)"  # the user's own text, and calls, which stay as they are
+    rf"|(?<![\w(-])(?P<name>\w+)=(?P<value>{_QUOTED}|\[[^]]*\]|\{{[^}}]*\}}|True|False|(?![\w-]))"
 )
-_PHRASES = {
-    " to Trials.": ".",
-    ", as in ['A', 'AB'] or [{'x': 1}].": " with --test.",
-    ", or transfer() to a new set": "",
-    "such as stats.": "such as ",
-    "as in stats.": "as in ",
-    "as Trials(frame, do=...)": "in a file, with --variables and --do",
-}
 
 
 class Refusal(click.ClickException):
@@ -45,62 +35,84 @@ class Refusal(click.ClickException):
     exit_code = 2
 
 
-def as_flags(message: object, **renamed: str) -> str:
-    """Respell the Python options in a message. ``renamed`` has flags that differ from keywords.
+def with_flags(message: object, flags: Mapping[str, str]) -> str:
+    """Respell the arguments in a message, given the flag of each.
 
-    >>> as_flags("Name it with outcome=, or pass objects=['A', 'B'].", objects="objects-column")
-    'Name it with --outcome, or pass --objects-column A,B.'
+    >>> with_flags("Name it with outcome=, or pass do=['x', 'y'].", {"do": "--do"})
+    'Name it with outcome=, or pass --do x,y.'
     """
 
-    def respelt(match: re.Match[str]) -> str:
-        if not match[1]:
-            return match[0]
-        flag = renamed.get(match[1], match[1].replace("_", "-"))
+    def respell(found: re.Match[str]) -> str:
+        if found["name"] not in flags:
+            return found[0]
         try:
-            value = ast.literal_eval(match[2] or "True")
+            return _as_typed(flags[found["name"]], ast.literal_eval(found["value"] or "True"))
         except (SyntaxError, ValueError):
-            return f"--{flag} {match[2]}"
-        if isinstance(value, bool):
-            return f"--{flag}" if value else f"--no-{flag}"
-        if isinstance(value, Mapping):
-            pairs = ((k, v) for k, vs in value.items() for v in (vs if type(vs) is list else [vs]))
-            return " ".join(f"--{flag} {shlex.quote(f'{k}={v}')}" for k, v in pairs)
-        if isinstance(value, list):
-            # Only the comma tells a list of one object from a column of objects.
-            value = ",".join(map(str, value)) + "," * (len(value) == 1 and match[1] == "objects")
-        return f"--{flag} {shlex.quote(str(value))}"
+            return f"{flags[found['name']]} {found['value']}"
 
-    text = str(message)
-    for python, shell in _PHRASES.items():
-        text = text.replace(python, shell)
-    return _KEYWORD.sub(respelt, text)
+    return _ARGUMENT.sub(respell, str(message))
+
+
+def _as_typed(flag: str, value: object) -> str:
+    """A flag with a Python value, as it would be typed in a shell."""
+    if isinstance(value, bool):
+        return flag if value else flag.replace("--", "--no-")
+    if isinstance(value, dict):
+        value = [f"{name}={item}" for name, item in value.items()]
+    if isinstance(value, list):
+        names = list(map(str, value))
+        if len(names) == 1 and flag == "--objects-column":
+            names.append("")  # only a comma tells one object's column from a column of objects
+        value = ",".join(names)
+    return f"{flag} {shlex.quote(str(value))}"
+
+
+def for_terminal(message: object, **renamed: str) -> str:
+    """A message with the running command's flags. ``renamed`` maps arguments to other flags."""
+    command = click.get_current_context().command
+    flags = {str(option.name): option.opts[0] for option in command.params}
+    return with_flags(message, flags | renamed)
 
 
 def warn(message: object) -> None:
     """Say something on standard error, and go on."""
-    click.echo(f"Warning: {as_flags(message)}", err=True)
+    click.echo(f"Warning: {for_terminal(message)}", err=True)
 
 
 @contextmanager
-def plainly(prefix: str = "", **renamed: str) -> Iterator[None]:
+def plain_warnings() -> Iterator[None]:
+    """Show each warning once, without the place in the code."""
+    shown = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            warn(message)
+
+    with warnings.catch_warnings(action="always", category=FileWarning):
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def plain_errors(prefix: str = "", **renamed: str) -> Iterator[None]:
     """Turn whatever the user can mend into a `Refusal`. A fault of our own keeps its traceback."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", FileWarning)
-        warnings.showwarning = lambda message, *_, **__: warn(message)
-        try:
-            yield
-        except (click.ClickException, BrokenPipeError):
-            raise
-        except (Exception, SystemExit) as error:
-            if place := _place_in_theory(error):
-                kind = "" if isinstance(error, CausalError) else f"{type(error).__name__}: "
-                raise Refusal(f"{place}: {kind}{error}") from None
-            if isinstance(error, CausalError | OSError):
-                raise Refusal(prefix + as_flags(error, **renamed)) from None
-            raise
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(prefix + refusal.message) from None
+    except (click.ClickException, BrokenPipeError):
+        raise
+    except (Exception, SystemExit) as error:
+        if place := _place_in_theory(error):
+            kind = "" if isinstance(error, CausalError) else f"{type(error).__name__}: "
+            raise Refusal(f"{place}: {kind}{error}") from None
+        if isinstance(error, CausalError | OSError):
+            raise Refusal(prefix + for_terminal(error, **renamed)) from None
+        raise
 
 
-def _place_in_theory(error: Any) -> str:
+def _place_in_theory(error: BaseException) -> str:
     """The last line of a ``--theory`` file through which an error passed, if any."""
     places = [
         f"{frame.f_code.co_filename}, line {line}"

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import click
 
+from .command import PlainCommand
+from .output import echo
 
-@click.command("reproduce")
+
+@click.command("reproduce", cls=PlainCommand)
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -23,4 +26,4 @@ def command(out: Path) -> None:
     """
     from ..report import reproduce
 
-    click.echo(f"Wrote {reproduce(out)}")
+    echo(f"Wrote {reproduce(out)}")

@@ -1,18 +1,21 @@
-"""How a flag spells a parameter, a list of names, what is known, or a file to write."""
+"""How a flag spells a parameter, a list of names, or what is known."""
 
 from __future__ import annotations
 
 import ast
 import csv
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import click
 
 from ..errors import BadInput, require_known
 from ..evidence.names import distinct_names
 from ..evidence.notation import SIGNS, parse_objects
+from ..files.cells import QUOTED_LENGTH
 from ..priors import Discrete, Parameter
+
+T = TypeVar("T")
 
 _SPELLINGS = (
     "Write a number (0.25), a fraction (1/6), a scipy.stats distribution ('beta(2, 2)') or a "
@@ -31,44 +34,61 @@ def parameter(text: str) -> Parameter:
 
 def parameters(text: str) -> list[Parameter]:
     """Read parameters with commas between them."""
-    return _parsed(f"[{text.strip(' []')}]", lambda node: list(map(_parameter, node.elts)))
+    return _parsed(f"[{text.strip(' []')}]", _parameters)
 
 
-def _parsed(text: str, read: Any) -> Any:
+def _parsed(text: str, read: Callable[[ast.expr], T]) -> T:
+    """Apply ``read``, which refuses with a TypeError, to the syntax tree of the text."""
     try:
         return read(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, TypeError, AttributeError, ArithmeticError, RecursionError, MemoryError):
-        raise BadInput(f"Cannot read {text[:60]!r}. {_SPELLINGS}") from None
+    except (SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError):
+        raise BadInput(f"Cannot read {text[:QUOTED_LENGTH]!r}. {_SPELLINGS}") from None
 
 
-def _parameter(node: Any) -> Parameter:
+def _parameters(node: ast.expr) -> list[Parameter]:
+    if not isinstance(node, ast.List):
+        raise TypeError(node)
+    return list(map(_parameter, node.elts))
+
+
+def _parameter(node: ast.expr) -> Parameter:
     match node:
         case ast.Dict(keys, values):
-            names = [getattr(key, "id", getattr(key, "value", None)) for key in keys]
-            if names and all(isinstance(name, str) for name in names):
-                return dict(zip(distinct_names(names), map(_parameter, values)))
+            causes = list(map(_name, keys))
+            if causes and all(causes):
+                return dict(zip(distinct_names(causes), map(_parameter, values)))
             distinct_names(map(_number, keys))
             return Discrete(dict(zip(map(_number, keys), map(_number, values))))
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("stats"), name), given, named):
-            from scipy import stats
-
-            kinds = stats.rv_continuous | stats.rv_discrete
-            families = {key: item for key, item in vars(stats).items() if isinstance(item, kinds)}
-            require_known([name], families, "distribution")
-            family, keywords = (
-                families[name],
-                {str(each.arg): _number(each.value) for each in named},
-            )
-            numbers = list(map(_number, given))
-            try:
-                return family(*numbers, **keywords)
-            except TypeError:
-                takes = [family.shapes, "loc=0", "scale=1" * hasattr(family, "pdf")]
-                raise BadInput(f"Write {name}({', '.join(filter(None, takes))}).") from None
+            keywords = {str(keyword.arg): _number(keyword.value) for keyword in named}
+            return _distribution(name, list(map(_number, given)), keywords)
     return _number(node)
 
 
-def _number(node: Any) -> float:
+def _name(node: ast.expr | None) -> str | None:
+    """A name, with or without quotes."""
+    match node:
+        case ast.Name(name) | ast.Constant(str(name)):
+            return name
+    return None
+
+
+def _distribution(name: str, numbers: list[float], keywords: dict[str, float]) -> Parameter:
+    from scipy import stats
+
+    kinds = stats.rv_continuous | stats.rv_discrete
+    families = {key: item for key, item in vars(stats).items() if isinstance(item, kinds)}
+    require_known([name], families, "distribution")
+    family = families[name]
+    try:
+        return family(*numbers, **keywords)
+    except TypeError:
+        takes = [family.shapes] if family.shapes else []
+        takes.append("loc=0, scale=1" if isinstance(family, stats.rv_continuous) else "loc=0")
+        raise BadInput(f"Write {name}({', '.join(takes)}).") from None
+
+
+def _number(node: ast.expr | None) -> float:
     match node:
         case ast.Constant(int(value) | float(value)):
             return float(value)
@@ -115,7 +135,7 @@ def objects(text: str) -> list[str] | dict[str, str]:
         return listed_or_paired(text)
 
 
-def known(text: str) -> dict[Any, Any]:
+def known(text: str) -> dict[str | tuple[str, ...], bool | str]:
     """Read what is known of some objects or links.
 
     >>> known("A=yes, B=0, x->y=preventive")
@@ -123,21 +143,10 @@ def known(text: str) -> dict[Any, Any]:
     """
     pairs = [pair(item if "=" in item else f"{item}=yes") for item in names(text)]
     distinct_names(name for name, _ in pairs)
-    found: dict[Any, Any] = {}
+    found: dict[str | tuple[str, ...], bool | str] = {}
     for name, value in pairs:
         if not value:
             raise BadInput(f"Write {name}=yes or {name}=no.")
         key = tuple(map(str.strip, name.split("->", 1))) if "->" in name else name
         found[key] = value if value in SIGNS else click.BOOL.convert(value, None, None)
     return found
-
-
-def file_ending(*suffixes: str) -> Any:
-    """The type of a file to write, so that a wrong suffix is refused before any work."""
-
-    def path(text: str) -> Path:
-        if Path(text).suffix.lower()[1:] not in suffixes:
-            raise BadInput(f"End the name of {text} in .{', .'.join(suffixes)}.")
-        return Path(text)
-
-    return path

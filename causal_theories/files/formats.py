@@ -69,11 +69,12 @@ def from_content(
 
 
 @contextmanager
-def _reading(name: str, kind: str, module: str = "", package: str = "") -> Iterator[None]:
+def _reading(name: str, kind: str, module: str = "") -> Iterator[None]:
     """Run another library's reader, which needs ``module``, and put its failure in our words."""
     if module and find_spec(module) is None:
+        package = module.replace("_", "-")
         raise BadInput(
-            f"{name} is {kind}, and reading it needs {package or module}. Install that, or run "
+            f"{name} is {kind}, and reading it needs {package}. Install that, or run "
             "pip install 'causal-theories[formats]'."
         )
     try:
@@ -83,7 +84,7 @@ def _reading(name: str, kind: str, module: str = "", package: str = "") -> Itera
     except Exception as error:  # each library has errors of its own for a damaged file
         raise BadInput(
             f"{name} starts like {kind}, but is damaged or locked ({error}). Save it again, or "
-            "save it as CSV."
+            "save it as .xlsx or CSV."
         ) from error
 
 
@@ -123,14 +124,14 @@ def _from_workbook(
     if data.startswith(_OLD_OFFICE):
         if _ENCRYPTED_OFFICE in data:
             raise BadInput(f"{name} has a password. Save it as .xlsx without one.")
-        with _reading(name, "an .xls workbook", "xlrd"):
+        with _reading(name, "an .xls workbook", "python_calamine"):
             return workbooks.from_sheets(workbooks.xls_sheets(data), name, sheet, expect)
     if not data.startswith(_ZIP):
         return None
     with _reading(name, "a workbook"):
         if "content.xml" not in _open_zip(data, name).namelist():
             return workbooks.from_sheets(workbooks.xlsx_sheets(data), name, sheet, expect)
-    with _reading(name, "an .ods workbook", "odf", "odfpy"):
+    with _reading(name, "an .ods workbook", "python_calamine"):
         return workbooks.from_sheets(workbooks.ods_sheets(data, name), name, sheet, expect)
 
 

@@ -64,13 +64,18 @@ def participant_column(trials: Trials) -> str | None:
     >>> participant_column(read_trials(log))
     'participant.code'
     """
+    mend = (
+        "If it says who is who, split the trials with trials.groupby({0!r}), or with by={0!r} "
+        "where a function takes that. If they are all for one learner, pass trials.pooled()."
+    )
+    return sure_participants(trials, mend)
+
+
+def sure_participants(trials: Trials, mend: str) -> str | None:
+    """As `participant_column`. ``mend`` ends its messages, with a slot for the column's name."""
     if trials.extra is None:
         return None
     columns = {name: trials.extra[name].to_numpy() for name in trials.extra if _is_candidate(name)}
-    mend = (
-        "If it says who is who, split the trials with by={!r}. If they are all for one learner, "
-        "pool them."
-    )
     column = _choose(columns, mend, one_row_each=False)
     if column is not None and "" in _texts(columns[column])[0]:
         raise BadInput(
@@ -78,6 +83,16 @@ def participant_column(trials: Trials) -> str | None:
             "on every row, or leave those rows out with where=."
         )
     return column
+
+
+def without_participants(trials: Trials) -> Trials:
+    """The trials as one learner's, with every other column but those that tell people apart."""
+    if trials.extra is None:
+        return trials
+    extra = trials.extra.drop(columns=list(filter(_is_candidate, trials.extra)))
+    return Trials.coded(
+        trials.distinct, trials.codes, trials.repeats, trials.names, trials.hidden, extra
+    )
 
 
 def find_participants(

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import BadInput
-from ..evidence.notation import DASHES, distinct_names, natural_order, parse_objects
+from ..evidence.names import distinct_names, natural_order
+from ..evidence.notation import DASHES, parse_objects
 from . import cells, printed
 from .table import SourceTable, combine
 

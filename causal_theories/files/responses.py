@@ -107,6 +107,9 @@ def _long(
     if after := table.find("after", given["after"], _USUAL["after"], named):
         columns["after"] = after
     unanswered = table.unfilled([columns["object"], columns["response"]])
+    is_na = table.glance(columns["object"], lambda cell: cell == "NA")
+    if (is_na & ~unanswered).any():  # an object is really called NA
+        unanswered &= ~is_na
     table = table.skip(unanswered, "have no object and no response")
 
     # A table of means has each question once. One that repeats a question holds several people.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput
-from ..evidence.notation import Placement
+from ..evidence.kinds import Placement
 from ..evidence.trials import Trials
 from . import cells, placed
 from .cells import as_list

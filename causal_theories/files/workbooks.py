@@ -1,7 +1,8 @@
 """Tables from workbooks: ``.xlsx``, ``.xls`` and ``.ods``.
 
 A workbook can show what its cells do not hold. Each format's reader therefore gives, beside the
-values, the merged ranges and the formulas that have no saved value. The rest is shared.
+values, the merged ranges and the formulas that have no usable value. The rest is shared.
+`pandas.read_excel` drops both, and makes blanks of errors, so its engines are called directly.
 """
 
 from __future__ import annotations
@@ -18,8 +19,6 @@ from itertools import islice
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-import pandas as pd
-
 from ..errors import BadInput, listing, require_known
 from .cells import UnreadableCell, text
 from .grids import HEAD_ROWS, Row, count_expected, filled_width, from_rows
@@ -31,14 +30,13 @@ _UNSAVED_FORMULA = UnreadableCell(
     "That is a formula with no saved value. Open the workbook in a spreadsheet program and save "
     "it again, or type in the value.",
 )
-_ERROR_VALUE = "#ERROR!"  # pandas does not say which error it was
 _DATE_MEND = (
     "The spreadsheet holds that as a date or time, as it does when 1-2 or 1/2 is typed. Format "
     "the column as text, and type the value again."
 )
 _ODF_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODF_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
-_ODF_STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
+_ODF_KIND = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 
 
 class MergedRange(NamedTuple):
@@ -50,27 +48,24 @@ class MergedRange(NamedTuple):
 
 @dataclass
 class Worksheet:
-    """One sheet. ``values`` gives its rows, and ``unsaved`` has (row, column) of its formulas."""
+    """One sheet. ``values`` gives its rows, and ``lost`` the cells they miss, by row and column."""
 
     hidden: bool
     values: Callable[[], Iterable[Row]]
     merged: list[MergedRange] = field(default_factory=list)
-    unsaved: set[tuple[int, int]] = field(default_factory=set)
+    lost: dict[int, dict[int, object]] = field(default_factory=dict)
 
     def rows(self) -> Iterator[Row]:
         """The rows as a person sees them, with a merged cell's value in all of its range."""
         starting: dict[int, list[MergedRange]] = {}
         for merged in self.merged:
             starting.setdefault(merged.rows.start, []).append(merged)
-        unsaved: dict[int, list[int]] = {}
-        for number, column in self.unsaved:
-            unsaved.setdefault(number, []).append(column)
 
         spreading: list[tuple[MergedRange, object]] = []
         for number, values in enumerate(self.values()):
             row = list(map(_cell, values))
-            for column in unsaved.get(number, []):
-                _fill(row, range(column, column + 1), _UNSAVED_FORMULA)
+            for column, cell in self.lost.get(number, {}).items():
+                _fill(row, range(column, column + 1), cell)
             for merged in starting.get(number, []):
                 if merged.columns.start < len(row):
                     spreading.append((merged, row[merged.columns.start]))
@@ -163,48 +158,37 @@ def _scan_xlsx(xml: bytes, sheet: Worksheet, zeros_are_unsaved: bool) -> None:
             is_empty_text = saved == "" and element.get("t") == "str"
             if (not saved and not is_empty_text) or (saved == "0" and zeros_are_unsaved):
                 row, column = coordinate_to_tuple(element.attrib["r"])
-                sheet.unsaved.add((row - 1, column - 1))
+                sheet.lost.setdefault(row - 1, {})[column - 1] = _UNSAVED_FORMULA
         elif tag == "row":
             element.clear()
 
 
 def xls_sheets(data: bytes) -> dict[str, Worksheet]:
     """The sheets of an ``.xls`` workbook."""
-    options = {"formatting_info": True, "logfile": io.StringIO()}  # xlrd would print its notes
-    file = pd.ExcelFile(io.BytesIO(data), engine="xlrd", engine_kwargs=options)
-    sheets = {}
-    for page in file.book.sheets():
-        merged = [
-            MergedRange(range(top, bottom), range(left, right))
-            for top, bottom, left, right in page.merged_cells
-        ]
-        sheets[page.name] = Worksheet(page.visibility != 0, _values(file, page.name), merged)
-    return sheets
+    return _calamine_sheets(data, has_merges=True)
 
 
 def ods_sheets(data: bytes, name: str) -> dict[str, Worksheet]:
     """The sheets of an OpenDocument spreadsheet."""
     content = ElementTree.fromstring(zipfile.ZipFile(io.BytesIO(data)).read("content.xml"))
-    hidden_styles = {
-        style.get(f"{_ODF_STYLE}name")
-        for style in content.iterfind(f".//*[@{_ODF_TABLE}display='false']/..")
-    }
-    file = pd.ExcelFile(io.BytesIO(data), engine="odf")
-    sheets = {}
-    for page in content.iter(f"{_ODF_TABLE}table"):
-        title = page.attrib[f"{_ODF_TABLE}name"]
-        hidden = page.get(f"{_ODF_TABLE}style-name", "") in hidden_styles
-        sheets[title] = Worksheet(hidden, _values(file, title))
-        _scan_ods(page, sheets[title], name)
+    # The scan comes first, because it checks the size.
+    scans = [_scan_ods(page, name) for page in content.iter(f"{_ODF_TABLE}table")]
+    sheets = _calamine_sheets(data, has_merges=False)
+    for sheet, scan in zip(sheets.values(), scans):
+        sheet.merged, sheet.lost = scan
     return sheets
 
 
-def _scan_ods(page: ElementTree.Element, sheet: Worksheet, name: str) -> None:
-    """Note the merged ranges and unsaved formulas, and check the size that repeats expand to."""
+def _scan_ods(
+    page: ElementTree.Element, name: str
+) -> tuple[list[MergedRange], dict[int, dict[int, object]]]:
+    """A sheet's merged ranges and lost cells. Refuse one whose repeats expand past the limit."""
 
     def number(element: ElementTree.Element, what: str) -> int:
         return int(element.get(f"{_ODF_TABLE}number-{what}", 1))
 
+    merged = []
+    lost: dict[int, dict[int, object]] = {}
     top = widest = 0
     for row in page.iter(f"{_ODF_TABLE}table-row"):
         bottom, left = top + number(row, "rows-repeated"), 0
@@ -212,23 +196,35 @@ def _scan_ods(page: ElementTree.Element, sheet: Worksheet, name: str) -> None:
             right = left + number(cell, "columns-repeated")
             height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
             if height * width > 1:
-                sheet.merged.append(
-                    MergedRange(range(top, top + height), range(left, left + width))
-                )
-            if f"{_ODF_OFFICE}value-type" in cell.attrib:
+                merged.append(MergedRange(range(top, top + height), range(left, left + width)))
+            has_value = f"{_ODF_OFFICE}value-type" in cell.attrib
+            if has_value:
                 widest = max(widest, right)
                 check_cells(name, bottom * widest)
-            elif f"{_ODF_TABLE}formula" in cell.attrib and not len(cell):
-                sheet.unsaved.add((top, left))
+            if cell.get(_ODF_KIND) == "error":
+                lost.setdefault(top, {})[left] = "".join(cell.itertext()).strip()
+            elif f"{_ODF_TABLE}formula" in cell.attrib and not has_value and not len(cell):
+                lost.setdefault(top, {})[left] = _UNSAVED_FORMULA
             left = right
         top = bottom
+    return merged, lost
 
 
-def _values(file: pd.ExcelFile, title: str) -> Callable[[], list[Row]]:
-    """A function that reads a sheet with pandas. A blank comes as text, and an error as NaN."""
+def _calamine_sheets(data: bytes, has_merges: bool) -> dict[str, Worksheet]:
+    """Read with calamine, which knows the merged ranges of ``.xls`` but not of ``.ods``."""
+    from python_calamine import CellError, SheetVisibleEnum, load_workbook
 
-    def read() -> list[Row]:
-        frame = file.parse(title, header=None, dtype=object, na_filter=False)
-        return frame.where(frame.notna(), _ERROR_VALUE).to_numpy().tolist()
-
-    return read
+    book = load_workbook(io.BytesIO(data))
+    sheets = {}
+    for about in book.sheets_metadata:
+        page = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
+        rows = [
+            [cell.value if isinstance(cell, CellError) else cell for cell in row]
+            for row in page.to_python(skip_empty_area=False, preserve_errors=True)
+        ]
+        sheet = Worksheet(about.visible != SheetVisibleEnum.Visible, rows.copy)
+        if has_merges:
+            for (top, left), (bottom, right) in page.merged_cell_ranges:
+                sheet.merged.append(MergedRange(range(top, bottom + 1), range(left, right + 1)))
+        sheets[about.name] = sheet
+    return sheets

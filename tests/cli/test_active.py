@@ -71,6 +71,19 @@ def test_suggest(log):
     assert gains == {"do(x=1)": 0.795969, "do(x=1, y=0)": 0.378793, "do()": 0.153574}
 
 
+def test_pooling_keeps_the_other_columns(log):
+    flags = ["--pool", "--chosen", "own", "--miss", 0.1, "--false-alarm", 0.1, "--json"]
+    document = json.loads(run("replay", log, *flags).stdout)
+    assert len(document["trials"]) == 5 and len(document["summary"]) == 1
+    assert document["approximate"] is False
+
+
+def test_sampled_scores_are_marked():
+    flags = ["AB+", "--form", "by-count", "--table", ",".join(["uniform()"] * 5), "--json"]
+    assert all(row["approximate"] for row in json.loads(run("suggest", *flags).stdout))
+    assert json.loads(run("replay", *flags).stdout)["approximate"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from pytest import approx
 
 from causal_theories.cli import main
-from causal_theories.cli.messages import as_flags
+from causal_theories.cli.messages import with_flags
 
 THEORIES = """\
 from dataclasses import dataclass
@@ -157,6 +157,24 @@ def test_choosing_and_pooling_participants():
     assert len(answer("odd.csv --objects-column on --outcome rang --by WHO")["participants"]) == 2
 
 
+def test_a_doubtful_column_of_participants_needs_a_decision():
+    log = "mturk_name,objects,outcome\nann,A,1\nann,B,0\nbo,A,1\n"
+    message = run("-", 2, input=log).stderr
+    assert "--by mturk_name" in message and "--pool" in message
+    assert len(answer("- --by mturk_name", input=log)["participants"]) == 2
+    assert answer("- --pool", input=log)["trials"] == 3
+
+
+def test_names_that_the_terminal_cannot_show():
+    def output(*flags):
+        result = CliRunner(charset="cp1252").invoke(main, ["infer", "{Dvořák}+", *flags])
+        assert result.exit_code == 0
+        return result.stdout_bytes
+
+    assert "Dvo\\u0159ák" in output().decode("cp1252")
+    assert json.loads(output("--json").decode("utf-8"))["causes"] == {"Dvořák": 1}
+
+
 def test_training_from_a_file():
     line = "X+ --miss 0.1 --false-alarm 0.1 --train people.csv"
     assert "3 participants" in run(line, 2).stderr and not run(f"{line} --pool").stderr
@@ -167,6 +185,8 @@ def test_approximate_answers_are_marked():
     found = answer(line)
     assert found["approximate"] and 0 < found["standard_errors"]["A"] < 0.05
     assert "(approximate)\ncause  probability  standard_error" in run(line).stdout
+    run(f"{line} --out sampled.csv")
+    assert pd.read_csv("sampled.csv")["approximate"].all()
 
 
 def test_a_file_with_no_outcomes_is_pointed_out():
@@ -208,13 +228,13 @@ def test_a_failed_run_replaces_no_file():
         ("A+ --train A+ --train-known A=no", "In training: No hypothesis can explain trial 1"),
         ("A+ --known A=maybe", "maybe"),
         ("AB+ --objects A", "Known: 'A'."),
-        ("A+ --known Z=1", "in --objects."),
+        ("A+ --known Z=1", "in --objects"),
         ("A+ --where kind=test", "--where is for reading files"),
         ("A+*999999999999", "limit"),
         ("A+ --base-rate 2", "between 0 and 1"),
         ("A+ --base-rate 1/0", "Cannot read '1/0'"),
         ("A+ --base-rate 0,5", "Write a number"),
-        ("A+ --base-rate 'norm()'", "such as beta(2, 2)"),
+        ("A+ --base-rate 'norm()'", "beta(2, 2)"),
         ("A+ --base-rate 'beta(2)'", "beta(a, b, loc=0, scale=1)"),
         ("A+ --base-rate 'bta(2, 2)'", "Did you mean 'beta'"),
         ("A+ --base-rate 'print(1)'", "Unknown distribution"),
@@ -250,12 +270,14 @@ def test_bad_input(line, message):
         ("use separator=''.", "use --separator ''."),
         ("counts='n' if so, and counts=False if not", "--counts n if so, and --no-counts if not"),
         ("with do={'x': 'column'}", "with --do x=column"),
-        ("pass hidden=['gene'] to Trials.", "pass --hidden gene."),
+        ("pass do=['x', 'y'], not level=.", "pass --do x,y, not level=."),
+        ("Trials(frame, do=['x'])", "Trials(frame, do=['x'])"),
         ("the row has 'by=' in (do(x=1), known=0)", "the row has 'by=' in (do(x=1), known=0)"),
     ],
 )
 def test_options_read_as_flags(python, shell):
-    assert as_flags(python) == shell
+    flags = {name: f"--{name}" for name in ("separator", "counts", "do", "by", "known")}
+    assert with_flags(python, flags) == shell
 
 
 def test_nothing_slow_is_imported():

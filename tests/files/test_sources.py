@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from causal_theories.errors import BadInput, TooLarge, UnknownName
-from causal_theories.files import limits, read_table, read_trials
+from causal_theories.files import FileWarning, limits, read_table, read_trials
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,10 +34,23 @@ def workbook(**sheets):
     return saved.getvalue()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(encoding, end):
     assert read(CLEAN.replace("\n", end).encode(encoding)) == TRIALS
+
+
+@pytest.mark.parametrize("detected", [None, "koi8-r"])
+def test_a_guessed_encoding_is_named_whatever_detector_is_installed(detected, monkeypatch, capfd):
+    monkeypatch.setattr("bs4.dammit._chardet_dammit", lambda _: detected)
+    with pytest.warns(FileWarning, match="windows-1252.*'Würfel'"):
+        assert read(CLEAN.encode("cp1252")) == TRIALS
+    for name, guess in [("Dvořák", "windows-1252.*'Dvoøák'"), ("Šťastný", "latin-1")]:
+        data = f"objects,outcome\n{name},1".encode("cp1250")
+        with pytest.warns(FileWarning, match=guess):
+            read(data)
+        assert read(data, encoding="cp1250") == [((name,), True)]
+    assert not capfd.readouterr().err
 
 
 def test_another_encoding_is_an_option():

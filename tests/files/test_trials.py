@@ -86,7 +86,7 @@ def test_other_columns_split_the_trials():
     assert groups["7"].names == ("A", "B")
     assert participant_column(Trials.of("A+")) is None
     with pytest.raises(BadInput, match="'user', 'subject'"):
-        participant_column(read("user,subject,objects,outcome\n1,2,A,1"))
+        participant_column(read("user,subject,objects,outcome\n1,2,A,1\n1,3,A,1"))
 
 
 def test_other_records_are_left_out_aloud():
@@ -103,8 +103,6 @@ def test_other_records_are_left_out_aloud():
 
 
 def test_doubtful_names_get_a_warning():
-    with pytest.warns(FileWarning, match="row 3.*leave the cell blank"):
-        read("objects,outcome\nA,1\nnone,0")
     with pytest.warns(FileWarning, match="row 3.*'p1'.*'P1'"):
         read("participant,objects,outcome\nP1,A,1\np1,A,0")
 
@@ -159,6 +157,7 @@ def test_graph_trials_with_counts_and_a_hidden_variable():
     ("content", "options", "message"),
     [
         ("Pilot\n\nobjects,outcome\nA,1\n\nB,2", {}, "row 6, column 'outcome' has '2'.*yes/no"),
+        ("objects,outcome\nA,1\nnone,0", {}, "row 3.*leave the cell blank"),
         ("objects,outcome\nA,maybe", {}, "row 2.*'maybe'"),
         ("objects,outcome\nA,1\nB,0\nC,-", {}, "row 4.*no or missing"),
         ("objects,outcome,result\nA,1,0", {}, "'outcome', 'result'.*outcome="),

@@ -1,0 +1,90 @@
+"""``causal-theories replay``: score the tests that people ran."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..active import replay, summarise_replay
+from ..errors import BadInput
+from ..evidence.kinds import Trial
+from ..evidence.trials import Trials
+from ..files import atomic_write, write_table
+from ..files.writing import TABLE_FORMATS
+from ..theories.base import Theory
+from .command import PlainCommand
+from .flags import object_flags, test_flags
+from .messages import plain_errors
+from .output import Output, echo, flagged, output_flags, prints_to_stderr, titled
+from .overwriting import OutputFile
+from .theory_flags import theory_flags
+from .trial_flags import column_for, trial_flags
+
+_PRINTED_COLUMNS = [
+    *("trial", "test", "outcome", "probability", "entropy_after", "possible"),
+    *("expected_gain", "best_gain", "best_test"),
+]
+
+
+@click.command("replay", cls=PlainCommand)
+@trial_flags
+@object_flags
+@theory_flags
+@output_flags
+@test_flags
+@click.option("--chosen", metavar="COLUMN", help="Whether each trial was chosen, or only seen.")
+@click.option("--reported", metavar="COLUMN", help="The structure that the participant reported.")
+@click.option("--options", is_flag=True, help="Give a row for each trial and available test.")
+@click.option(
+    "--summary", type=OutputFile(*TABLE_FORMATS), help="Save the summary of each participant."
+)
+def command(
+    trials: Trials,
+    by: str | None,
+    theory: Theory,
+    output: Output,
+    tests: list[Trial] | None,
+    options: bool,
+    summary: Path | None,
+    **given: Any,
+) -> None:
+    """Score each of TRIALS against the ideal learner, and summarise each participant.
+
+    With --out the whole table is saved, and the summary is printed unless --summary saves it.
+
+    \b
+      causal-theories replay "AB+ A- C+"
+      causal-theories replay log.csv --theory my_theory.py:either --out steps.csv
+    """
+    if not len(trials):
+        raise BadInput('Give trials, such as "AB+ A+" or a file.')
+    if given["reported"]:
+        given["reported"] = column_for("--reported", given["reported"], trials)
+    with prints_to_stderr(), plain_errors(available="--test"):
+        table = steps = replay(theory, trials, by=by, available=tests, **given)
+        printed = steps[[by, *_PRINTED_COLUMNS] if by else _PRINTED_COLUMNS]
+        if options:
+            printed = table = replay(theory, trials, by=by, available=tests, options=True, **given)
+    people = summarise_replay(steps).reset_index(drop=not by)
+    approximate = bool(steps.attrs.get("approximate"))
+    summary_text = titled("Summary", people.rename_axis(columns=None), approximate)
+
+    text, document = "", None
+    if output.as_json:
+        document = {
+            "options" if options else "trials": table.to_dict("records"),
+            "summary": people.to_dict("records"),
+            "approximate": approximate,
+        }
+    elif not output.path:
+        text = titled("Trials", printed.rename_axis(columns=None), approximate)
+        text += f"\n\n{summary_text}"
+    with ExitStack() as drafts:  # no file is replaced until both are complete
+        if summary:
+            write_table(flagged(people, approximate), drafts.enter_context(atomic_write(summary)))
+        output.show(flagged(table, approximate), text, document)
+    if output.path and not summary:
+        echo(summary_text)
