@@ -12,9 +12,10 @@ from ..evidence.trials import Trials
 from ..numerics import MAX_WORK, Array, finite, log, require_within, restored
 from ..theories.belief import Belief
 from ..theories.blickets import enumeration
-from ..theories.blickets.counts import Model, Row
+from ..theories.blickets.data import DistinctTrial
+from ..theories.blickets.model import CauseModel
 from ..theories.blickets.problem import CausesProblem
-from ..theories.graphs.problem import FamiliesProblem
+from ..theories.graphs.problem import GraphProblem
 from .outcome_table import pool_attributes
 from .subset_transform import bits
 from .testspace import Menu
@@ -33,18 +34,18 @@ def answerable(live: Sequence[tuple[Belief, float]], menu: Menu, score: str) -> 
     if score == "structure_gain":
         # With one theory and no uncertain parameter, the structure is all there is to learn.
         problem = beliefs[0].problem
-        if len(beliefs) > 1 or problem.theory.slots or getattr(problem, "counts", None):
+        if len(beliefs) > 1 or problem.theory.slots or getattr(problem, "source_counts", None):
             return False
     return all(
         isinstance(own := belief.problem, CausesProblem)
-        or (isinstance(own, FamiliesProblem) and not own.partial and not menu.bench.hidden)
+        or (isinstance(own, GraphProblem) and not own.incomplete_trials and not menu.bench.hidden)
         for belief in beliefs
     )
 
 
 def sums(live: Sequence[tuple[Belief, float]], menu: Menu, score: str) -> dict[str, Array]:
     """See `Scorer`."""
-    graphs = [b for b, _ in live if isinstance(b.problem, FamiliesProblem)]
+    graphs = [b for b, _ in live if isinstance(b.problem, GraphProblem)]
     each = 2000 + sum(b.problem.footprint * len(b.nodes.log_weights) for b in graphs)
     work = 3 * each * sum(map(menu.bench.outcome_count, menu.tests))
     mend = "List fewer tests, or force more variables in each."
@@ -99,16 +100,16 @@ def _with_entropy(logs: Any) -> Array:
     return np.concatenate([logs, finite(log(bits(np.exp(logs)).sum(0)))[None]])
 
 
-class _Noisy(Model):
+class _Noisy(CauseModel):
     """A model whose trials may have the outcome `_ENTROPY`."""
 
-    def _tabulate(self) -> Array:
-        return _with_entropy(super()._tabulate().swapaxes(0, 1)).swapaxes(0, 1)
+    def tabulate(self) -> Array:
+        return _with_entropy(super().tabulate().swapaxes(0, 1)).swapaxes(0, 1)
 
-    def by_cause(self, row: Row, states: Sequence[Array], causes: Array) -> Array:
+    def by_cause(self, row: DistinctTrial, states: Sequence[Array], causes: Array) -> Array:
         if row.outcome != _ENTROPY:
             return super().by_cause(row, states, causes)
-        each = [Model.by_cause(self, row._replace(outcome=o), states, causes) for o in (0, 1)]
+        each = [CauseModel.by_cause(self, row._replace(outcome=o), states, causes) for o in (0, 1)]
         return _with_entropy(each)[_ENTROPY]
 
 
@@ -118,11 +119,11 @@ def _placement_noise(belief: Belief, trial: Any) -> Any:
     alone: Any = before.rebuilt(
         before.system._replace(trials=before.system.trials.unobserved() + Trials.of([trial]))
     )
-    rows = [*before.design.rows, alone.design.rows[0]._replace(outcome=_ENTROPY)]
-    alone.design = dataclasses.replace(before.design, rows=rows)
+    rows = [*before.data.trials, alone.data.trials[0]._replace(outcome=_ENTROPY)]
+    alone.data = dataclasses.replace(before.data, trials=rows)
 
     def log_mass(theory: Any) -> Array:
-        model = _Noisy(alone.design, theory)
+        model = _Noisy(alone.data, theory)
         factored = alone.factors_for(theory, model)
         return (factored.solve(False) if factored else enumeration.solve(model, False))[0]
 
@@ -134,11 +135,11 @@ def _graph_outcomes(problem: Any, theory: Any, outcomes: list[Any], batch: int) 
 
     The log of an outcome's probability is a sum over families, so their marginals give its mean.
     """
-    scores, rest = problem.scores(theory)
-    values, seen = problem.arrays(list(map(problem.observation, outcomes)))
+    scores, rest = problem.family_scores(theory)
+    values, seen = problem.encode(list(map(problem.observation, outcomes)))
     logs, filled, shape = [], [], (len(outcomes), batch)
     for v, (family, own) in enumerate(zip(problem.families, scores)):
-        cells = family.cells(values[:, problem.columns_of(family)])
+        cells = family.inputs(values[:, problem.columns_of(family)])
         table = cells.logs(problem.form_of(theory, family.name))[values[:, v], cells.places]
         table = np.broadcast_to(table * seen[:, v, None], (len(own), *shape))
         logs.append(table.reshape(len(own), -1))

@@ -16,7 +16,7 @@ from ..inference.average import ModelAverage
 from ..inference.posterior import Posterior
 from ..networks.hypothesis import Hypothesis
 from ..numerics import IMPOSSIBLE, Array, draw, finite, most_floats, require_within, restored
-from ..theories.graphs.families import KINDS
+from ..theories.graphs.families import LINK_KINDS
 from ..theories.hypotheses import Generated
 from .joint_table import FLOOR, JointTable, possible
 from .scores import Outlook, Scorer
@@ -81,7 +81,7 @@ class Histories:
         for own in self.worlds:
             fits = np.full(own.size, links.keys() <= set(own.problem.links))
             for link, kinds in zip(own.problem.links, own.kinds.T):
-                fits &= np.isin(kinds, KINDS[links.get(link, False)])
+                fits &= np.isin(kinds, LINK_KINDS[links.get(link, False)])
             parts.append(fits)
         return np.concatenate(parts)
 
@@ -92,7 +92,7 @@ class Histories:
         size = sum(own.size * own.nodes for own in self.worlds)
         # An integral's nodes cover only where its own posterior has mass, so they cannot be reused.
         fixed = not any(
-            own.belief.rule or own.belief.sample or getattr(own.problem, "counts", None)
+            own.belief.rule or own.belief.sample or getattr(own.problem, "source_counts", None)
             for own in self.worlds
         )
         if fixed and size <= most_floats() / 8 and self.outlook.beliefs.system.engine != "pgmpy":

@@ -16,10 +16,11 @@ from ..networks.likelihood import log_likelihoods
 from ..networks.tables import Tables
 from ..numerics import IMPOSSIBLE, Array, finite, logsumexp, most_floats, require_within
 from ..theories.belief import Belief
-from ..theories.blickets.counts import Model, Row
+from ..theories.blickets.data import DistinctTrial
+from ..theories.blickets.model import CauseModel
 from ..theories.blickets.problem import CausesProblem
 from ..theories.graphs.families import GENERATIVE, PREVENTIVE
-from ..theories.graphs.problem import FamiliesProblem
+from ..theories.graphs.problem import GraphProblem
 from ..theories.listed import ListedProblem
 from ..theories.problem import Problem
 
@@ -168,15 +169,15 @@ class CauseJointTable(JointTable):
 
     def __init__(self, belief: Belief, log_share: float) -> None:
         super().__init__(belief, log_share)
-        self.design = design = self.problem.design
-        self.complete = self.size == 2 ** len(design.free)
+        self.data = data = self.problem.data
+        self.complete = self.size == 2 ** len(data.undecided)
         self.counted = self.complete and not self.problem.theory.form.individual
         # The tables of a design reach only as far as its largest trial.
-        self.widest = dataclasses.replace(design, rows=[self._row(self.problem.objects, 0)])
+        self.widest = dataclasses.replace(data, trials=[self._row(self.problem.objects, 0)])
 
     @cached_property
     def structures(self) -> Array:
-        free = self.design.free
+        free = self.data.undecided
         if self.complete:
             codes = np.arange(self.size, dtype="<u4").view(np.uint8).reshape(-1, 4)
             return np.unpackbits(codes, 1, len(free), "little")
@@ -191,25 +192,27 @@ class CauseJointTable(JointTable):
         return self.structures.sum(1, np.intp)
 
     def log_blocks(self) -> Iterator[tuple[slice, Array]]:
-        model = Model(self.design, self.theory())
+        model = CauseModel(self.data, self.theory())
         cells = 0 if model.table is None else model.table[..., 0].size
-        step = max(32, 2**16 // max(self.nodes, cells, len(self.design.rows)))
+        step = max(32, 2**16 // max(self.nodes, cells, len(self.data.trials)))
         model.constant = model.constant + self.offsets
         for start in range(0, self.size, step):
             rows = slice(start, start + step)
             yield rows, model.log_joint(self.structures[rows].astype(float))
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> CauseModel:
         """The form at every node, for trials of any size."""
-        return Model(self.widest, self.theory())
+        return CauseModel(self.widest, self.theory())
 
-    def _row(self, placed: Sequence[str], outcome: int) -> Row:
-        scope = tuple(i for i, name in enumerate(self.design.free) if name in placed)
-        return Row(scope, tuple(name for name in self.design.causes if name in placed), outcome, 1)
+    def _row(self, placed: Sequence[str], outcome: int) -> DistinctTrial:
+        scope = tuple(i for i, name in enumerate(self.data.undecided) if name in placed)
+        return DistinctTrial(
+            scope, tuple(name for name in self.data.known_causes if name in placed), outcome, 1
+        )
 
     def log_chances(self, trials: Sequence[Any], nodes: slice = _EVERY) -> Array:
-        model = self.model if nodes == _EVERY else Model(self.widest, self.theory(nodes))
+        model = self.model if nodes == _EVERY else CauseModel(self.widest, self.theory(nodes))
         logs = np.zeros((len(trials), self.size, model.batch))
         for own, (placed, outcome) in zip(logs, map(self.problem.placement, trials)):
             if outcome is not None:
@@ -219,7 +222,7 @@ class CauseJointTable(JointTable):
                     own[:] = model.by_cause(row, list(on.T[..., None]), self.sizes[:, None])
                 else:
                     causes = self.sizes if len(model.table) > 1 else 0
-                    own[:] = model.table[causes, row.outcome, on.sum(1) + len(row.sure)]
+                    own[:] = model.table[causes, row.outcome, on.sum(1) + len(row.known_causes)]
         return logs
 
     @cached_property
@@ -238,8 +241,8 @@ def structure_count(belief: Belief) -> float:
         return math.inf
     if not isinstance(problem, CausesProblem) or problem.count <= 2**20:
         return problem.count
-    free = len(problem.design.free)
-    sizes = np.flatnonzero(problem.design.allows(np.arange(free + 1))).tolist()
+    free = len(problem.data.undecided)
+    sizes = np.flatnonzero(problem.data.allows(np.arange(free + 1))).tolist()
     return float(min(sum(math.comb(free, size) for size in sizes[:50]), 2**1000))
 
 
@@ -255,7 +258,7 @@ def worlds_of(belief: Belief, log_share: float) -> JointTable:
     require_within(structure_count(belief), most_floats() / 32, what, mend)
     kinds: dict[type[Problem], type[JointTable]] = {
         CausesProblem: CauseJointTable,
-        FamiliesProblem: GraphJointTable,
+        GraphProblem: GraphJointTable,
         ListedProblem: JointTable,
     }
     own = next(worlds for kind, worlds in kinds.items() if isinstance(_problem(belief), kind))

@@ -35,7 +35,9 @@ class Outlook:
     def _unfolded(self, belief: Belief) -> Belief:
         """The rate of a hidden source has no closed form once a test is run, so give it nodes."""
         problem = belief.problem
-        hidden = [name for name in getattr(problem, "counts", ()) if name in self.bench.hidden]
+        hidden = [
+            name for name in getattr(problem, "source_counts", ()) if name in self.bench.hidden
+        ]
         if not hidden:
             return belief
         from scipy.stats import uniform
@@ -69,7 +71,7 @@ class Outlook:
         gain = sums["outcome"] - sums[name]
         if name != "structure_gain":
             for belief, share in self.live:
-                for source, counts in getattr(belief.problem, "counts", {}).items():
+                for source, counts in getattr(belief.problem, "source_counts", {}).items():
                     seen = np.array([source in self.bench.watched(test) for test in menu.tests])
                     gain = gain + math.exp(share) * _rate_gain(*counts) * seen
         return np.where(gain < _ROUNDING, 0.0, gain)

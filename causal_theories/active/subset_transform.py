@@ -42,13 +42,16 @@ class Overlaps:
     """The sums that `Scorer` needs, for theories whose worlds are all ``counted``."""
 
     def __init__(self, worlds: Sequence[Any], menu: Menu, wanted: Collection[str]) -> None:
-        self.wanted, design = wanted, worlds[0].design
-        self.free, self.counts = len(design.free), len(design.free) + len(design.causes) + 1
+        self.wanted, data = wanted, worlds[0].data
+        self.free, self.counts = (
+            len(data.undecided),
+            len(data.undecided) + len(data.known_causes) + 1,
+        )
         self.codes, self.sure = np.zeros((2, len(menu)), np.intp)
         for name, column in zip(menu.bench.objects, menu.placed.T):
-            if name in design.free:
-                self.codes += column << np.intp(design.free.index(name))
-            elif name in design.causes:
+            if name in data.undecided:
+                self.codes += column << np.intp(data.undecided.index(name))
+            elif name in data.known_causes:
                 self.sure += column
         passes = sum(own.nodes for own in worlds)
         passes *= self.counts * self.free / 2 if "form_gain" in wanted else 1
@@ -114,7 +117,7 @@ class Overlaps:
             if "form_gain" in self.wanted:
                 sums["form_gain"] = sums.get("form_gain", 0) + self._given_form(worlds, table)
             if "positive_testing" in self.wanted:
-                links = np.maximum(worlds.sizes + len(worlds.design.causes), 1)
+                links = np.maximum(worlds.sizes + len(worlds.data.known_causes), 1)
                 shares = (
                     np.arange(self.counts)[:, None] / links * possible(worlds.log_masses)[:, None]
                 )

@@ -8,12 +8,12 @@ from functools import cache
 import numpy as np
 
 from ...numerics import Array, draw, logsumexp, restored
-from .counts import Model
+from .model import CauseModel
 
 
-def cost(model: Model, nodes: float) -> float:
+def cost(model: CauseModel, nodes: float) -> float:
     """The array operations for this many values of the parameters."""
-    rows, size = len(model.design.rows), len(model.design.free)
+    rows, size = len(model.data.trials), len(model.data.undecided)
     each = 30 * rows if model.table is None else 2 + model.table[..., 0].size / 16
     return 2.0 ** min(size, 200) * (3 * rows + 3 * size + nodes * each)
 
@@ -28,11 +28,11 @@ def _all_bits(size: int) -> Array:
     return bits_of(np.arange(2**size), size)
 
 
-def blocks(model: Model) -> Iterator[tuple[Array, Array]]:
+def blocks(model: CauseModel) -> Iterator[tuple[Array, Array]]:
     """Structures as rows of bits, and their log joint, in blocks that stay in the cache."""
-    size = len(model.design.free)
+    size = len(model.data.undecided)
     cells = 0 if model.table is None else model.table[..., 0].size
-    low = min(size, 12, max(5, 17 - max(model.batch, len(model.design.rows), cells).bit_length()))
+    low = min(size, 12, max(5, 17 - max(model.batch, len(model.data.trials), cells).bit_length()))
     bits = _all_bits(low)
     for high in range(2 ** (size - low)):
         if low < size:
@@ -41,7 +41,7 @@ def blocks(model: Model) -> Iterator[tuple[Array, Array]]:
         yield bits, model.log_joint(bits)
 
 
-def solve(model: Model, marginals: bool) -> tuple[Array, Array]:
+def solve(model: CauseModel, marginals: bool) -> tuple[Array, Array]:
     """The log evidence, and each object's probability of being a cause."""
     peak = total = sums = np.zeros((0, 1))
     for i, (bits, joint) in enumerate(blocks(model)):
@@ -58,9 +58,9 @@ def solve(model: Model, marginals: bool) -> tuple[Array, Array]:
     return restored(peak + np.log(total)), sums / total
 
 
-def search(model: Model, log_weights: Array, top: int) -> Array:
+def search(model: CauseModel, log_weights: Array, top: int) -> Array:
     """The best structures, as rows of bits."""
-    best, scores = np.zeros((0, len(model.design.free))), np.zeros(0)
+    best, scores = np.zeros((0, len(model.data.undecided))), np.zeros(0)
     for bits, joint in blocks(model):
         scores = np.concatenate([scores, logsumexp(joint + log_weights)])
         kept = np.argsort(-scores, kind="stable")[:top]
@@ -68,9 +68,9 @@ def search(model: Model, log_weights: Array, top: int) -> Array:
     return best
 
 
-def sample(model: Model, picks: Array, rng: np.random.Generator) -> Array:
+def sample(model: CauseModel, picks: Array, rng: np.random.Generator) -> Array:
     """A structure for each pick. Each block in turn takes over its share of the draws."""
-    chosen, total = np.zeros((len(picks), len(model.design.free))), np.full(1, -np.inf)
+    chosen, total = np.zeros((len(picks), len(model.data.undecided))), np.full(1, -np.inf)
     for bits, joint in blocks(model):
         mass = logsumexp(joint, 0)
         total = np.logaddexp(total, mass)

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...networks.ordering import Order, choose_order
 from ...numerics import IMPOSSIBLE, Array, finite, log_choose, log_complement, restored
-from .counts import Model, Row
+from .data import DistinctTrial
 from .elimination import Factor, Tree
+from .model import CauseModel
 
 _MOST_STATES = 2048
 
@@ -27,7 +28,7 @@ class Factored:
     order: Order
     tree: Tree
 
-    def __init__(self, model: Model, widest: float, ranking: bool = False) -> None:
+    def __init__(self, model: CauseModel, widest: float, ranking: bool = False) -> None:
         self.model, self.widest, self.ranking = model, widest, ranking
         self.constant = model.constant
         self.factors: list[Factor] = []
@@ -39,7 +40,7 @@ class Factored:
         group_of = self._group(rows, spared)
         self.total = -1
         if self.coupled:
-            self.total = self._variable(len(model.design.free) + 1)
+            self.total = self._variable(len(model.data.undecided) + 1)
         for row in rows:
             self._add_trial(row, list(dict.fromkeys(map(group_of.__getitem__, row.scope))))
 
@@ -48,8 +49,8 @@ class Factored:
         self.shape = (self.sizes.copy(), [tuple(factor.steps) for factor in self.factors])
         same = known if known and known.shape == self.shape else None
         order = self.order = same.order if same else self._choose(nodes)
-        design = self.model.design
-        if (self.coupled or design.limited) and order.variables:
+        data = self.model.data
+        if (self.coupled or data.limited) and order.variables:
             self._add_total(order)
             if same and same.tree.sizes == self.sizes:
                 self.tree = same.tree
@@ -73,18 +74,18 @@ class Factored:
         straight = (np.abs(line - no) <= 1e-13 * np.abs(no)).all() and slope.max() <= 0
         return slope if straight else None
 
-    def _absorb_negatives(self) -> tuple[list[Row], list[int]]:
+    def _absorb_negatives(self) -> tuple[list[DistinctTrial], list[int]]:
         """Where causes fail on their own, a negative trial is a product over its objects.
 
         Returns the other trials, and how many times each object failed.
         """
-        rows, failures = self.model.design.rows, [0] * len(self.model.design.free)
+        rows, failures = self.model.data.trials, [0] * len(self.model.data.undecided)
         if self.slope is None:
             return rows, failures
         trials = sure = 0
         for row in rows:
             if not row.outcome:
-                trials, sure = trials + row.repeats, sure + row.repeats * len(row.sure)
+                trials, sure = trials + row.repeats, sure + row.repeats * len(row.known_causes)
                 for i in row.scope:
                     failures[i] += row.repeats
         self.constant = self.constant + trials * self.model.table[0, 0, 0] + sure * self.slope
@@ -93,7 +94,7 @@ class Factored:
             rows = [r._replace(scope=tuple(i for i in r.scope if not failures[i])) for r in rows]
         return rows, failures
 
-    def _group(self, rows: list[Row], failures: list[int]) -> list[int]:
+    def _group(self, rows: list[DistinctTrial], failures: list[int]) -> list[int]:
         """Make a variable and a prior for each group. Returns each object's variable."""
         marks = [[n, i if self.model.table is None else 0] for i, n in enumerate(failures)]
         for t, row in enumerate(rows):
@@ -109,7 +110,7 @@ class Factored:
             key = size, failed = len(group), failures[group[0]]
             if key not in self.shared:
                 counts = np.arange(size + 1)[:, None]
-                no, yes = self.model.rate
+                no, yes = self.model.log_rates[:, 0]
                 if failed and self.slope is not None:
                     yes = yes + failed * self.slope
                 ways = 0 if self.ranking or size == 1 else log_choose(size)[:, None]
@@ -121,13 +122,15 @@ class Factored:
         self.sizes.append(size)
         return len(self.sizes) - 1
 
-    def _add_trial(self, row: Row, scope: list[int]) -> None:
+    def _add_trial(self, row: DistinctTrial, scope: list[int]) -> None:
         if self.model.table is None:
             return self._add_individual(row, scope)
-        key = (row.outcome, len(row.sure), len(row.scope), row.repeats)
+        key = (row.outcome, len(row.known_causes), len(row.scope), row.repeats)
         counts = len(row.scope) + 1
         if key not in self.shared:
-            logs = self.model.table[:, row.outcome, len(row.sure) : len(row.sure) + counts]
+            logs = self.model.table[
+                :, row.outcome, len(row.known_causes) : len(row.known_causes) + counts
+            ]
             self.shared[key] = np.ascontiguousarray(row.repeats * logs).reshape(-1, logs.shape[-1])
         values, steps = self.shared[key], dict.fromkeys(scope, 1)
         if len(scope) > 2 and math.prod(map(self.sizes.__getitem__, scope)) > self.widest:
@@ -146,13 +149,13 @@ class Factored:
         else:
             self.constant = self.constant + values[0]
 
-    def _add_individual(self, row: Row, scope: list[int]) -> None:
+    def _add_individual(self, row: DistinctTrial, scope: list[int]) -> None:
         """Where causes differ, a trial's factor is written out. It may not look at others."""
         if len(scope) > 16:
             self.hopeless = True
             return
         *states, causes = np.indices((2,) * len(scope) + (1,), sparse=True)
-        totals = causes + np.arange(len(self.model.design.free) + 1).reshape(-1, *causes.shape)
+        totals = causes + np.arange(len(self.model.data.undecided) + 1).reshape(-1, *causes.shape)
         logs = self.model.by_cause(row, states, totals)
         if np.ndim(logs) > len(scope) + 1:
             self.hopeless = True
@@ -212,8 +215,8 @@ class Factored:
 
         It runs up the elimination tree, so that each message carries just one more variable.
         """
-        design = self.model.design
-        values = np.where(design.allows(np.arange(len(design.free) + 1)), 0.0, IMPOSSIBLE)[:, None]
+        data = self.model.data
+        values = np.where(data.allows(np.arange(len(data.undecided) + 1)), 0.0, IMPOSSIBLE)[:, None]
         states = len(values) if self.coupled else _changing(values)
         place = {v: i for i, v in enumerate(order.variables)}
         below: dict[int, list[int]] = {}
@@ -227,7 +230,7 @@ class Factored:
         """The log evidence, and each object's probability of being a cause."""
         wanted = len(self.groups) if marginals else 0
         total, means = self.tree.solve(self.factors, self.model.batch, wanted)
-        if 0 < wanted < len(self.model.design.free):
+        if 0 < wanted < len(self.model.data.undecided):
             counts = list(map(len, self.groups))
             shares = (means / np.array(counts)[:, None]).repeat(counts, 0)
             means = shares[np.argsort([i for group in self.groups for i in group])]
@@ -235,7 +238,7 @@ class Factored:
 
     def sample(self, picks: Array, rng: np.random.Generator) -> Array:
         """A structure for each pick, as rows of bits."""
-        bits = np.zeros((len(picks), len(self.model.design.free)), bool)
+        bits = np.zeros((len(picks), len(self.model.data.undecided)), bool)
         for group, counts in zip(self.groups, self.tree.sample(self.factors, picks, rng)):
             bits[:, group] = rng.permuted(np.arange(len(group)) < counts[:, None], axis=1)
         return bits
@@ -247,7 +250,7 @@ class Factored:
             for counts in self.tree.search(self.factors, log_weights + self.constant):
                 ways = (islice(combinations(g, n), top) for g, n in zip(self.groups, counts))
                 for parts in product(*ways):
-                    bits = np.zeros(len(self.model.design.free), bool)
+                    bits = np.zeros(len(self.model.data.undecided), bool)
                     bits[[i for part in parts for i in part]] = True
                     yield bits
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...numerics import IMPOSSIBLE, Array, log, restored
 from ..abilities import Searchable
 from ..problem import LogMass, Problem, Solution, Structure
-from .counts import Model
+from .model import CauseModel
 
 _PENALTY = -2000.0  # for each impossible trial, so that tempering can lead to possible structures
 
@@ -19,10 +19,10 @@ class CauseParticles:
     """``bits`` is (objects, particles), and ``cells`` is each trial's place in the table."""
 
     def __init__(self, problem: Any) -> None:
-        self.problem, self.design = problem, problem.design
-        self.member, self.first, self.repeats = self.design.arrays
-        trials: list[list[int]] = [[] for _ in self.design.free]
-        for t, row in enumerate(self.design.rows):
+        self.problem, self.data = problem, problem.data
+        self.member, self.first, self.repeats = self.data.arrays
+        trials: list[list[int]] = [[] for _ in self.data.undecided]
+        for t, row in enumerate(self.data.trials):
             for i in row.scope:
                 trials[i].append(t)
         self.trials = [np.array(own, np.intp) for own in trials]
@@ -36,9 +36,9 @@ class CauseParticles:
         """Keep these particles."""
         self.bits, self.cells = self.bits[:, order], self.cells.take(order, 1)
 
-    def _table(self, theory: Any, penalty: float) -> tuple[Model, Array, Array, int]:
+    def _table(self, theory: Any, penalty: float) -> tuple[CauseModel, Array, Array, int]:
         """The model; its flat table; where each particle's part starts; the step for a cause."""
-        model = Model(self.design, theory)
+        model = CauseModel(self.data, theory)
         table = np.where(model.table <= IMPOSSIBLE, penalty, model.table)
         totals, outcomes, counts, batch = table.shape
         starts = np.arange(batch) * (totals * outcomes * counts)
@@ -46,15 +46,17 @@ class CauseParticles:
 
     def _excess(self, causes: Array) -> Array:
         """How far the number of causes is outside its limits."""
-        total = causes + len(self.design.causes)
-        return np.maximum(0, np.maximum(self.design.low - total, total - self.design.high))
+        total = causes + len(self.data.known_causes)
+        return np.maximum(0, np.maximum(self.data.min_causes - total, total - self.data.max_causes))
 
     def score(self, theory: Any, strict: bool) -> Array:
         """Each particle's log prior and log-likelihood."""
         penalty = IMPOSSIBLE if strict else _PENALTY
         model, table, starts, step = self._table(theory, penalty)
         causes = self.bits.sum(0)
-        prior = (len(self.bits) - causes) * model.rate[0] + causes * model.rate[1]
+        prior = (len(self.bits) - causes) * model.log_rates[:, 0][0] + causes * model.log_rates[
+            :, 0
+        ][1]
         likelihood = self.repeats @ table.take(self.cells + (starts + causes * step))
         return restored(
             np.array([prior, likelihood + model.constant + penalty * self._excess(causes)])
@@ -63,7 +65,11 @@ class CauseParticles:
     def sweep(self, theory: Any, heat: float, rng: np.random.Generator) -> None:
         """Offer to flip each object, and then some pairs, which lets one cause replace another."""
         model, table, starts, step = self._table(theory, _PENALTY)
-        bits, cells, odds = self.bits, self.cells, model.rate[1] - model.rate[0]
+        bits, cells, odds = (
+            self.bits,
+            self.cells,
+            model.log_rates[:, 0][1] - model.log_rates[:, 0][0],
+        )
         causes, size = bits.sum(0), len(bits)
         rises, everything = np.diff(table, append=0), np.arange(len(cells))
         pairs = rng.permutation(size)[: min(size // 2, size // 8 + 1) * 2].reshape(-1, 2)
@@ -82,7 +88,7 @@ class CauseParticles:
                 for i, sign in zip(objects, signs):
                     then[np.searchsorted(rows, self.trials[i])] += sign
                 gain = self.repeats[rows] @ (table.take(then) - table.take(now))
-            if self.design.limited:
+            if self.data.limited:
                 gain += _PENALTY * (self._excess(causes + change) - self._excess(causes))
             taken = rng.logistic(size=len(causes)) < heat * gain + change * odds
             for i, sign in zip(objects, signs):

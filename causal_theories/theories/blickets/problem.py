@@ -19,8 +19,9 @@ from ..abilities import ChecksWithPgmpy, Samplable, Searchable
 from ..problem import Problem, Solution, Structure
 from ..system import System
 from . import enumeration
-from .counts import Design, Model, Row
+from .data import CauseData, DistinctTrial
 from .factoring import Factored
+from .model import CauseModel
 from .particles import CauseParticles
 
 _ALWAYS_ENUMERATED = 8
@@ -53,17 +54,17 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
             for (cause, to), value in links.items()
         )
         self.known = {c: bool(value) for (c, to), value in links.items() if to == effect != c}
-        self.design = self._design()
-        size = len(self.design.free)
+        self.data = self._design()
+        size = len(self.data.undecided)
         self.count = 2.0 ** min(size, 1000)
-        self.footprint = 4 * (len(objects) + self.design.most + 1) + len(self.design.rows)
+        self.footprint = 4 * (len(objects) + self.data.most_present + 1) + len(self.data.trials)
         self.chosen = size <= _ALWAYS_ENUMERATED
 
     def placement(self, trial: Trial) -> Placement:
         """A trial's placed objects and its outcome."""
         return trial.as_placement(self.effect)
 
-    def _design(self) -> Design:
+    def _design(self) -> CauseData:
         known, theory = self.known, self.theory
         free = [name for name in self.objects if name not in known]
         places = {name: i for i, name in enumerate(free)}
@@ -75,20 +76,20 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
                 sure = tuple(sorted(filter(known.get, names))) if known else ()
                 key = (scope, sure, int(outcome))
                 merged[key] = merged.get(key, 0) + repeats
-        rows = [Row(*key, repeats) for key, repeats in merged.items()]
+        rows = [DistinctTrial(*key, repeats) for key, repeats in merged.items()]
         total = len(self.objects)
         high = total if theory.max_causes is None else theory.max_causes
         causes = list(filter(known.get, known))
-        return Design(self.effect, free, causes, total, rows, theory.min_causes, high)
+        return CauseData(self.effect, free, causes, total, rows, theory.min_causes, high)
 
     def check(self, probe: Callable[[], Any], nodes: float) -> None:
         if not self.chosen:
             theory = probe()
-            self._choose(theory, Model(self.design, theory), nodes)
+            self._choose(theory, CauseModel(self.data, theory), nodes)
 
-    def _choose(self, theory: Any, model: Model, nodes: float) -> None:
+    def _choose(self, theory: Any, model: CauseModel, nodes: float) -> None:
         """Take the cheaper of enumeration and elimination, or raise `TooLarge`."""
-        cost, size = enumeration.cost(model, nodes), len(self.design.free)
+        cost, size = enumeration.cost(model, nodes), len(self.data.undecided)
         overhead = _BUCKET_COST * (1 + nodes // 2000)
         for widest in _WIDEST if cost > overhead * size else ():
             factored = Factored(model, widest)
@@ -97,7 +98,7 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
             if work < cost and entries <= most_floats():
                 cost, self.factored, self.planned_for = work, factored, theory
                 self.search_batch = max(1, int(most_floats() / entries))
-            if cost < 1e8 or max((len(row.scope) for row in self.design.rows), default=0) <= 4:
+            if cost < 1e8 or max((len(row.scope) for row in self.data.trials), default=0) <= 4:
                 break
         require_within(
             cost,
@@ -108,7 +109,7 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
         )
         self.chosen, self.method = True, "elimination" if self.factored else "enumeration"
 
-    def factors_for(self, theory: Any, model: Model, ranking: bool = False) -> Factored | None:
+    def factors_for(self, theory: Any, model: CauseModel, ranking: bool = False) -> Factored | None:
         """The factors for this batch, or None where enumeration is the engine."""
         if not self.chosen:
             self._choose(theory, model, model.batch)
@@ -123,10 +124,10 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
 
     def particles(self) -> CauseParticles | None:
         # A sweep visits each placement once for each of some thousands of particles.
-        size = len(self.design.free) + sum(len(row.scope) for row in self.design.rows)
-        if size > 250_000 or len(self.design.rows) + len(self.objects) > most_floats() / 2**13:
+        size = len(self.data.undecided) + sum(len(row.scope) for row in self.data.trials)
+        if size > 250_000 or len(self.data.trials) + len(self.objects) > most_floats() / 2**13:
             raise TooLarge(
-                f"There are {len(self.objects):,} objects and {len(self.design.rows):,} distinct "
+                f"There are {len(self.objects):,} objects and {len(self.data.trials):,} distinct "
                 f"trials, with {size:,} placements. That is past exact reach, and the sampler's "
                 f"limits are 250,000 placements and {most_floats() / 2**13:,.0f} objects and "
                 "trials. Give known= for some objects, or split the trials."
@@ -134,7 +135,7 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
         return None if self.theory.form.individual else CauseParticles(self)
 
     def solve(self, theory: Any, marginals: bool = True) -> Solution:
-        model = Model(self.design, theory)
+        model = CauseModel(self.data, theory)
         factored = self.factors_for(theory, model)
         total, free = factored.solve(marginals) if factored else enumeration.solve(model, marginals)
         return Solution(
@@ -144,7 +145,7 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
         )
 
     def chances(self, theory: Any) -> Array:
-        return Model(self.design, theory).chances()
+        return CauseModel(self.data, theory).chances()
 
     def with_known(self, free: Array) -> Array:
         """Add rows for the known objects to those of the undecided ones."""
@@ -156,35 +157,37 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
         return rows
 
     def structures(self) -> Iterator[Structure]:
-        design = self.design
-        for size in np.flatnonzero(design.allows(np.arange(len(design.free) + 1))).tolist():
-            for chosen in combinations(design.free, size):
-                yield frozenset([*chosen, *design.causes])
+        data = self.data
+        for size in np.flatnonzero(data.allows(np.arange(len(data.undecided) + 1))).tolist():
+            for chosen in combinations(data.undecided, size):
+                yield frozenset([*chosen, *data.known_causes])
 
     def log_joint(self, theory: Any, structures: Sequence[Structure]) -> Array:
-        bits = np.array([[name in s for name in self.design.free] for s in structures], float)
-        joint = restored(Model(self.design, theory).log_joint(bits))
+        bits = np.array([[name in s for name in self.data.undecided] for s in structures], float)
+        joint = restored(CauseModel(self.data, theory).log_joint(bits))
         fits = [all((name in s) == value for name, value in self.known.items()) for s in structures]
         return np.where(np.array(fits)[:, None] & (not self.refuted), joint, -np.inf)
 
     def log_prior(self, theory: Any, structures: Sequence[Structure]) -> Array:
         blank = copy.copy(self)
-        blank.design = dataclasses.replace(self.design, rows=[])
+        blank.data = dataclasses.replace(self.data, trials=[])
         return blank.log_joint(theory, structures)
 
     def from_bits(self, bits: Array) -> list[Structure]:
         """The structure of each row, which has a bit for each undecided object."""
-        design = self.design
-        return [frozenset([*compress(design.free, row), *design.causes]) for row in bits.tolist()]
+        data = self.data
+        return [
+            frozenset([*compress(data.undecided, row), *data.known_causes]) for row in bits.tolist()
+        ]
 
     def search(self, theory: Any, log_weights: Array, top: int) -> list[Structure]:
-        model = Model(self.design, theory)
+        model = CauseModel(self.data, theory)
         if factored := self.factors_for(theory, model, ranking=True):
             return self.from_bits(factored.search(log_weights, top))
         return self.from_bits(enumeration.search(model, log_weights, top))
 
     def draw(self, theory: Any, picks: Array, rng: np.random.Generator) -> list[Structure]:
-        model = Model(self.design, theory)
+        model = CauseModel(self.data, theory)
         if factored := self.factors_for(theory, model):
             return self.from_bits(factored.sample(picks, rng))
         return self.from_bits(enumeration.sample(model, picks, rng))

@@ -14,10 +14,10 @@ from ...networks.tables import Table, parent_states
 from ...numerics import IMPOSSIBLE, Array, finite, log_pair, most_floats, require_within, stacked
 
 NO_LINK, GENERATIVE, PREVENTIVE = range(3)
-KINDS = {False: [0], True: [1, 2], "generative": [1], "preventive": [2]}
+LINK_KINDS = {False: [0], True: [1, 2], "generative": [1], "preventive": [2]}
 
 
-class Cells(NamedTuple):
+class FormInputs(NamedTuple):
     """The distinct inputs that a form gets, and which of them each (option, pattern) gives."""
 
     places: Array
@@ -62,9 +62,11 @@ class Family:
     def know(self, parent: str, value: Any) -> None:
         """Rule out the options that contradict what is known of a link."""
         kinds = self.options[:, self.parents.index(parent)] if parent in self.kinds else NO_LINK
-        self.barred[~np.isin(np.broadcast_to(kinds, len(self.barred)), KINDS[value])] = IMPOSSIBLE
+        self.barred[~np.isin(np.broadcast_to(kinds, len(self.barred)), LINK_KINDS[value])] = (
+            IMPOSSIBLE
+        )
 
-    def cells(self, patterns: Array) -> Cells:
+    def inputs(self, patterns: Array) -> FormInputs:
         """For rows of the parents' values."""
         require_within(
             len(self.options) * len(patterns),
@@ -87,13 +89,13 @@ class Family:
             else code
             for code, kind, named in zip(inputs, (GENERATIVE, PREVENTIVE), self.named)
         )
-        return Cells(
+        return FormInputs(
             places.reshape(codes.shape), on, absent, preventers if inputs[1].any() else None
         )
 
     def observe(self, patterns: Array, states: Array, repeats: Array) -> None:
         """Take the trials in which this variable was seen, and all its possible parents too."""
-        self.seen = seen = self.cells(patterns)
+        self.seen = seen = self.inputs(patterns)
         self.places, self.repeats = seen.places + states * len(seen.absent), repeats
         width, options = 2 * len(seen.absent), len(self.options)
         self.histogram = None
@@ -120,10 +122,10 @@ class Family:
         return (1 - self.linked) @ no + self.linked @ (yes - np.log(signs))
 
     @cached_property
-    def every_pattern(self) -> Cells:
+    def every_pattern(self) -> FormInputs:
         """The cells of a full table."""
         size = len(parent_states(self.parents))
-        return self.cells(np.indices((2,) * size).reshape(size, 2**size).T)
+        return self.inputs(np.indices((2,) * size).reshape(size, 2**size).T)
 
     def full_tables(self, form: Any, options: Array) -> Array:
         """P(state), as (state, pattern of all possible parents, option, batch)."""
@@ -134,10 +136,10 @@ class Family:
         return Table(tuple(self.parents), values.reshape(2, *(2,) * len(self.parents), -1))
 
     @cached_property
-    def watched(self) -> Cells:
+    def watched(self) -> FormInputs:
         """A few cells that show the form: each parent alone, and ever more of them together."""
         size = len(self.parents)
-        cells = self.cells(np.concatenate([np.tri(size + 1, size, -1), np.eye(size)]))
+        cells = self.inputs(np.concatenate([np.tri(size + 1, size, -1), np.eye(size)]))
         # Most forms ignore absent causes, so cells with none or one of them are enough.
         kept = cells.absent[:, 0] <= cells.absent.min() + (cells.absent.max() > 0 and size < 3)
 
@@ -146,4 +148,4 @@ class Family:
                 return {name: some(values) for name, values in inputs.items()}
             return None if inputs is None else inputs[kept]
 
-        return Cells(cells.places, *map(some, cells[1:]))
+        return FormInputs(cells.places, *map(some, cells[1:]))

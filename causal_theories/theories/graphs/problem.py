@@ -33,7 +33,7 @@ from .families import PREVENTIVE, Family
 _FEW = 30_000  # structures: all DAGs on five nodes
 
 
-class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
+class GraphProblem(Problem, ChecksWithPgmpy, Searchable):
     """A structure is a tuple of one option for each variable's family.
 
     Trials in which all that matters was seen add to each family's score. Any other trial ties the
@@ -55,17 +55,17 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
         self.effect = sole_effect(self.variables, self.links)
         require_columns(self.system.trials, self.variables)
         whole: dict[Observation, int] = {}
-        self.partial: dict[Observation, int] = {}
+        self.incomplete_trials: dict[Observation, int] = {}
         for trial, repeats in self.system.trials.tally.items():
             trial = self.observation(trial)
-            kind = self.partial if self.unseen_ancestors(trial) else whole
+            kind = self.incomplete_trials if self.unseen_ancestors(trial) else whole
             kind[trial] = kind.get(trial, 0) + repeats
-        values, seen = self.arrays(list(whole))
+        values, seen = self.encode(list(whole))
         counts = np.array(list(whole.values()), float)
         for v, family in enumerate(families):
             rows = values[seen[:, v]]
             family.observe(rows[:, self.columns_of(family)], rows[:, v], counts[seen[:, v]])
-        self.method = "listed graphs" if self.partial else "family scores"
+        self.method = "listed graphs" if self.incomplete_trials else "family scores"
         self.footprint = sum(family.footprint for family in families)
         self.footprint += sum(part.footprint for part in self.components)
 
@@ -101,7 +101,7 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
         """Where a family's possible parents are among the variables."""
         return [self.variables.index(parent) for parent in family.parents]
 
-    def arrays(self, trials: list[Observation]) -> tuple[Array, Array]:
+    def encode(self, trials: list[Observation]) -> tuple[Array, Array]:
         """Each variable's value (0 if unknown), and whether it was seen, as (trials, variables)."""
         rows = [
             dict(trial.seen) | {name: 2 + (value == 1) for name, value in trial.do}
@@ -114,8 +114,8 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
     def check(self, probe: Callable[[], Any], nodes: float) -> None:
         work, what = 3 * self.footprint, "Summing over these graphs takes {} operations"
         mend = "Allow fewer links, or fix a parameter."
-        if self.partial:
-            work += self.count * self._listed_width(list(self.partial))
+        if self.incomplete_trials:
+            work += self.count * self._listed_width(list(self.incomplete_trials))
             what = "With hidden variables or blank cells, every graph is visited. " + what
             require_within(self.count, 2**19, what.replace("takes {} operations", "means {}"), mend)
         require_within(work * nodes, MAX_WORK, what, mend)
@@ -134,7 +134,7 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
     def _total(self, scores: Sequence[Array]) -> Array:
         return sum((part.solve(scores, False)[0] for part in self.components), np.zeros(1))
 
-    def scores(self, theory: Any, trials: bool = True) -> tuple[list[Array], Array]:
+    def family_scores(self, theory: Any, trials: bool = True) -> tuple[list[Array], Array]:
         """Each family's scores, and the rest of the log joint."""
         priors = [
             family.log_prior([self.chance_of(theory, (p, family.name)) for p in family.parents])
@@ -154,7 +154,7 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
 
     def solve(self, theory: Any, marginals: bool = True) -> Solution:
         shares: dict[int, Array] = {}
-        if self.partial:
+        if self.incomplete_trials:
             joint = finite(self.log_joint(theory, self._every))
             total = logsumexp(joint, 0)
             weights = np.exp(joint - total)
@@ -162,7 +162,7 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
                 family.linked[own].T @ weights for family, own in zip(self.families, self._every.T)
             ]
         else:
-            scores, total = self.scores(theory)
+            scores, total = self.family_scores(theory)
             for part in self.components:
                 own, found = part.solve(scores, marginals)
                 total = total + own
@@ -195,17 +195,17 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
         return extend(0, ())
 
     def log_prior(self, theory: Any, structures: Any) -> Array:
-        return self._summed(*self.scores(theory, trials=False), structures)
+        return self._summed(*self.family_scores(theory, trials=False), structures)
 
     def _summed(self, scores: list[Array], rest: Array, structures: Any) -> Array:
         chosen = np.reshape(structures, (-1, len(scores))).T
         return restored(sum((own[options] for own, options in zip(scores, chosen)), rest))
 
     def log_joint(self, theory: Any, structures: Any) -> Array:
-        joint = self._summed(*self.scores(theory), structures)
+        joint = self._summed(*self.family_scores(theory), structures)
         return (
-            joint + self._partial(theory, np.asarray(structures), self.partial)
-            if self.partial
+            joint + self._partial(theory, np.asarray(structures), self.incomplete_trials)
+            if self.incomplete_trials
             else joint
         )
 
@@ -239,7 +239,7 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
 
         def averaged(theory: Any) -> Array:
             # With no cycle to rule out, families are independent, so each table can be averaged.
-            scores, rest = self.scores(theory)
+            scores, rest = self.family_scores(theory)
             tables = {}
             for family, own in zip(self.families, scores):
                 values = family.full_tables(self.form_of(theory, family.name), np.arange(len(own)))
@@ -248,7 +248,7 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
                 )
             return restored(rest + self._total(scores)) + log_likelihoods(tables, [trial])[0]
 
-        if self.partial:
+        if self.incomplete_trials:
             return listed
         if len(unseen) > 8 and not any(part.cyclic for part in self.components):
             return averaged
@@ -256,12 +256,12 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
 
     def _completed(self, theory: Any, trial: Observation, unseen: list[str]) -> Array:
         """Sum the evidence over every way to fill in a trial, with those ways in the batch."""
-        scores, rest = self.scores(theory)
+        scores, rest = self.family_scores(theory)
         batch = max(self.chances(theory).shape[1], *(own.shape[1] for own in scores))
         what = "This query sums over unseen variables in {} operations"
         work = 2.0 ** len(unseen) * self.footprint * batch
         require_within(work, MAX_WORK, what, "Give or force more variables, or use sample().")
-        (values,), (seen,) = self.arrays([trial])
+        (values,), (seen,) = self.encode([trial])
         columns = [self.variables.index(name) for name in unseen]
         seen[columns], parts = True, []
         for codes in np.array_split(
@@ -273,22 +273,22 @@ class FamiliesProblem(Problem, ChecksWithPgmpy, Searchable):
             for v, (family, own) in enumerate(zip(self.families, scores)):
                 own = own[:, None] + np.zeros((len(codes), batch))
                 if seen[v]:
-                    cells = family.cells(rows[:, self.columns_of(family)])
+                    cells = family.inputs(rows[:, self.columns_of(family)])
                     own += cells.logs(self.form_of(theory, family.name))[rows[:, v], cells.places]
                 filled.append(own.reshape(len(own), -1))
             parts.append(self._total(filled).reshape(len(codes), batch))
         return restored(rest + logsumexp(np.concatenate(parts), 0))
 
     def search(self, theory: Any, log_weights: Array, top: int) -> list[Structure]:
-        if self.partial or self.count <= 1000:
+        if self.incomplete_trials or self.count <= 1000:
             return self.listed()
-        scores, rest = self.scores(theory)
+        scores, rest = self.family_scores(theory)
         return list(islice(ranked(self.components, scores, log_weights + rest), top))
 
     def draw(self, theory: Any, picks: Array, rng: np.random.Generator) -> list[Structure]:
-        if self.partial or self.count * len(picks) <= 100 * _FEW:
+        if self.incomplete_trials or self.count * len(picks) <= 100 * _FEW:
             return super().draw(theory, picks, rng)
-        scores = self.scores(theory)[0]
+        scores = self.family_scores(theory)[0]
         chosen = np.empty((len(scores), len(picks)), int)
         for part in self.components:
             chosen[part.places] = part.sample(scores, picks, rng)

@@ -21,8 +21,8 @@ from ..abilities import HasAttributes, HasInnerParameters
 from ..base import Theory, form_path, require_form, with_forms_for
 from ..problem import Problem
 from ..system import System
-from .families import GENERATIVE, KINDS, NO_LINK, PREVENTIVE, Family
-from .problem import FamiliesProblem
+from .families import GENERATIVE, LINK_KINDS, NO_LINK, PREVENTIVE, Family
+from .problem import GraphProblem
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,14 +118,14 @@ class GraphTheory(Theory):
             require_known(relation.needs, own, f"attribute of {relation.name}:")
 
     def problem(self, system: System) -> Problem:
-        return GraphProblem(self, system)
+        return _TypedProblem(self, system)
 
 
 _RATE = ByCount([0.5])
 _EITHER = Discrete([0, 1])
 
 
-class GraphProblem(FamiliesProblem, HasAttributes, HasInnerParameters):
+class _TypedProblem(GraphProblem, HasAttributes, HasInnerParameters):
     """Each attribute of each object is a parameter of this system, with the values 0 and 1."""
 
     def __init__(self, theory: GraphTheory, system: System) -> None:
@@ -190,7 +190,7 @@ class GraphProblem(FamiliesProblem, HasAttributes, HasInnerParameters):
     def _kinds(self, link: Link) -> list[int]:
         place = self.rules[link]
         relation = _ANY_LINK if place is None else self.source.relations[place]
-        signs = KINDS.get(relation.sign, [GENERATIVE, PREVENTIVE])
+        signs = LINK_KINDS.get(relation.sign, [GENERATIVE, PREVENTIVE])
         certain = link in self.source.required or (relation.prior == 1 and not relation.needs)
         return signs if certain else [NO_LINK, *signs]
 
@@ -205,8 +205,8 @@ class GraphProblem(FamiliesProblem, HasAttributes, HasInnerParameters):
         mend = "A rate is for a type, or a variable, that nothing causes."
         require_known(given, [*kinds, *sources], "key in rates:", mend)
         trials = [(self.observation(t), repeats) for t, repeats in self.system.trials.tally.items()]
-        unseen = {name for trial in self.partial for name in self.unseen_ancestors(trial)}
-        self.counts: dict[str, list[int]] = {}
+        unseen = {name for trial in self.incomplete_trials for name in self.unseen_ancestors(trial)}
+        self.source_counts: dict[str, list[int]] = {}
         for name in sources:
             if name in given or self.types[name] in given:
                 rates[name] = given[name if name in given else self.types[name]]
@@ -215,15 +215,17 @@ class GraphProblem(FamiliesProblem, HasAttributes, HasInnerParameters):
 
                 rates[name] = uniform()
             else:
-                self.counts[name] = [
+                self.source_counts[name] = [
                     sum(n for t, n in trials if (name, s) in t.seen) for s in (0, 1)
                 ]
         # The mean of such a rate predicts one trial exactly. A constant mends the evidence.
-        self.means = {name: (on + 1) / (off + on + 2) for name, (off, on) in self.counts.items()}
+        self.means = {
+            name: (on + 1) / (off + on + 2) for name, (off, on) in self.source_counts.items()
+        }
         self.correction = sum(
             math.lgamma(off + 1) + math.lgamma(on + 1) - math.lgamma(off + on + 2)
             - off * math.log1p(-mean) - on * math.log(mean)
-            for (off, on), mean in zip(self.counts.values(), self.means.values())
+            for (off, on), mean in zip(self.source_counts.values(), self.means.values())
         )  # fmt: skip
         return rates
 
@@ -262,7 +264,9 @@ class GraphProblem(FamiliesProblem, HasAttributes, HasInnerParameters):
 
     def settled(self, rng: np.random.Generator) -> Self:
         other = copy.copy(self)
-        other.means = {name: rng.beta(on + 1, off + 1) for name, (off, on) in self.counts.items()}
+        other.means = {
+            name: rng.beta(on + 1, off + 1) for name, (off, on) in self.source_counts.items()
+        }
         return other
 
 

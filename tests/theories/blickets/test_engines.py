@@ -209,7 +209,7 @@ def test_a_wide_network_is_refused_but_its_graph_is_not():
 
 def test_repeats_add_no_work():
     posterior = ct.infer(ct.BlicketTheory(ct.NoisyOr(0.9, 0.1)), "AB+ BA+ A- " * 50_000)
-    assert len(posterior.average.problem.design.rows) == 2
+    assert len(posterior.average.problem.data.trials) == 2
 
 
 def test_exact_reach():

@@ -3,70 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...errors import BadInput, TooLarge
 from ...numerics import IMPOSSIBLE, Array, finite, log_choose, log_pair, logsumexp, restored
-
-_COUNTS_WATCHED = 8  # so that the parameters' integral also serves predictions of larger trials
-
-
-class Row(NamedTuple):
-    """A distinct trial: the undecided objects placed, the known causes placed, and the outcome."""
-
-    scope: tuple[int, ...]
-    sure: tuple[str, ...]
-    outcome: int
-    repeats: int
+from .data import CauseData, DistinctTrial
 
 
-@dataclass
-class Design:
-    """The part that does not depend on parameters.
-
-    ``free`` are the undecided objects, and ``low`` and ``high`` limit the number of all causes.
-    """
-
-    effect: str
-    free: Sequence[str]
-    causes: Sequence[str]
-    total: int
-    rows: list[Row]
-    low: int
-    high: int
-
-    def __post_init__(self) -> None:
-        self.limited = self.low > 0 or self.high < self.total
-        placed = [len(row.scope) + len(row.sure) for row in self.rows]
-        self.most = max([min(self.total, _COUNTS_WATCHED), *placed])
-
-    def allows(self, free_causes: Array) -> Array:
-        """Whether the limits allow this many causes among the undecided objects."""
-        total = free_causes + len(self.causes)
-        return (total >= self.low) & (total <= self.high)
-
-    @cached_property
-    def arrays(self) -> tuple[Any, Array, Array]:
-        """Which objects (rows) are in which trials; each trial's first cell; its repeats."""
-        objects = [i for row in self.rows for i in row.scope]
-        trials = [t for t, row in enumerate(self.rows) for _ in row.scope]
-        shape = (len(self.free), len(self.rows))
-        if shape[0] * shape[1] < 2**20:
-            member = np.zeros(shape)
-            member[objects, trials] = 1
-        else:
-            from scipy.sparse import csr_array
-
-            member = csr_array((np.ones(len(objects)), (objects, trials)), shape)
-        cells = np.array([r.outcome * (self.most + 1) + len(r.sure) for r in self.rows], np.intp)
-        return member, cells, np.array([row.repeats for row in self.rows], float)
-
-
-class Model:
+class CauseModel:
     """A design with a batch of parameters. Logs of 0 are held as `IMPOSSIBLE`.
 
     Attributes
@@ -80,32 +27,35 @@ class Model:
         The log prior of the known objects, less the normaliser of the limits.
     """
 
-    def __init__(self, design: Design, theory: Any) -> None:
-        self.design = design
-        self.form = theory.form.at(design.effect, [*design.free, *design.causes])
+    def __init__(self, data: CauseData, theory: Any) -> None:
+        self.data = data
+        self.form = theory.form.at(data.effect, [*data.undecided, *data.known_causes])
         self.rate = finite(log_pair(theory.base_rate)).reshape(2, -1)
+        self.log_rates = self.rate[:, None]
         self.constant: Any = 0.0
-        if known := design.total - len(design.free):
-            self.constant = np.array([known - len(design.causes), len(design.causes)]) @ self.rate
-        if design.limited:
-            sizes = np.arange(design.low, min(design.high, design.total) + 1)
-            priors = np.array([design.total - sizes, sizes]).T @ self.rate
-            allowed = logsumexp(log_choose(design.total)[sizes, None] + priors, 0)
+        if known := data.object_count - len(data.undecided):
+            self.constant = (
+                np.array([known - len(data.known_causes), len(data.known_causes)]) @ self.rate
+            )
+        if data.limited:
+            sizes = np.arange(data.min_causes, min(data.max_causes, data.object_count) + 1)
+            priors = np.array([data.object_count - sizes, sizes]).T @ self.rate
+            allowed = logsumexp(log_choose(data.object_count)[sizes, None] + priors, 0)
             if restored(allowed).min() == -np.inf:
                 raise BadInput(
-                    f"No structure of {design.total} objects has a number of causes that "
+                    f"No structure of {data.object_count} objects has a number of causes that "
                     "min_causes, max_causes and the base rate all allow. Loosen one of them."
                 )
             self.constant = self.constant - allowed
-        self.table: Any = None if self.form.individual else self._tabulate()
+        self.table: Any = None if self.form.individual else self.tabulate()
         varying = self.chances() if self.table is None else self.table
         self.batch = max(self.rate.shape[1], varying.shape[-1])
 
-    def _tabulate(self) -> Array:
-        design = self.design
-        present = np.arange(design.most + 1)[:, None]
-        huge = design.total * design.most > 2**22
-        absent = np.arange(2 if huge else design.total + 1)[:, None, None]
+    def tabulate(self) -> Array:
+        data = self.data
+        present = np.arange(data.most_present + 1)[:, None]
+        huge = data.object_count * data.most_present > 2**22
+        absent = np.arange(2 if huge else data.object_count + 1)[:, None, None]
         no, yes = self.form.response(present, absent)
         shape = np.broadcast(no, yes, present).shape
         table = np.empty((shape[0] if len(shape) == 3 else 1, 2, *shape[-2:]))
@@ -116,10 +66,10 @@ class Model:
         elif len(table) > 1:
             if huge:
                 raise TooLarge(
-                    f"This form looks at absent causes, and a trial holds {design.most:,} of "
-                    f"{design.total:,} objects. Their product may be {2**22:,}. Use fewer."
+                    f"This form looks at absent causes, and a trial holds {data.most_present:,} of "
+                    f"{data.object_count:,} objects. Their product may be {2**22:,}. Use fewer."
                 )
-            causes = np.arange(len(design.free) + 1)[:, None] + len(design.causes)
+            causes = np.arange(len(data.undecided) + 1)[:, None] + len(data.known_causes)
             table = table[np.maximum(causes - present.T, 0), :, present.T].swapaxes(1, 2)
         return table
 
@@ -128,16 +78,18 @@ class Model:
         if self.table is not None:
             step = 1 + len(self.table) // 8
             return np.exp(self.table[::step, 1, :32]).reshape(-1, self.table.shape[-1])
-        names = [*self.design.free, *self.design.causes]
+        names = [*self.data.undecided, *self.data.known_causes]
         turns = np.arange(min(len(names), 32) + 1)[:, None]
         alone = {name: 1 * (turns == i % 32) for i, name in enumerate(names)}
         return np.atleast_2d(np.exp(self.form.response(alone, np.zeros(1))[1]))
 
-    def by_cause(self, row: Row, states: Sequence[Array], causes: Array) -> Array:
+    def by_cause(self, row: DistinctTrial, states: Sequence[Array], causes: Array) -> Array:
         """A trial's log-likelihood where causes differ, given its objects' states."""
-        on = {self.design.free[i]: state for i, state in zip(row.scope, states)}
-        absent = np.maximum(causes + len(self.design.causes) - len(row.sure) - sum(states), 0)
-        logs = self.form.response(on | dict.fromkeys(row.sure, np.ones(1)), absent)
+        on = {self.data.undecided[i]: state for i, state in zip(row.scope, states)}
+        absent = np.maximum(
+            causes + len(self.data.known_causes) - len(row.known_causes) - sum(states), 0
+        )
+        logs = self.form.response(on | dict.fromkeys(row.known_causes, np.ones(1)), absent)
         return row.repeats * finite(logs[row.outcome])
 
     def log_joint(self, bits: Array) -> Array:
@@ -146,16 +98,16 @@ class Model:
         A structure's likelihood is its histogram of (outcome, count) times the table of logs, so
         all structures and all parameters are one matrix product.
         """
-        design = self.design
+        data = self.data
         causes = bits.sum(1)
-        barred = ~design.allows(causes) if design.limited else 0
+        barred = ~data.allows(causes) if data.limited else 0
         if self.table is None:
             joint = self._prior_terms(causes, barred, 0) @ self._logs
-            for row in design.rows:
+            for row in data.trials:
                 states = [bits[:, i, None] for i in row.scope]
                 joint = joint + self.by_cause(row, states, causes[:, None])
             return joint
-        member, first, repeats = design.arrays
+        member, first, repeats = data.arrays
         cells, width = (bits @ member).astype(np.intp) + first, self.table[..., 0].size
         if len(self.table) > 1:
             cells += causes.astype(np.intp)[:, None] * (width // len(self.table))
@@ -171,7 +123,7 @@ class Model:
     def _prior_terms(self, causes: Array, barred: Any, width: int) -> Array:
         """How often each structure takes each of the prior's logs, after ``width`` free columns."""
         terms = np.empty((len(causes), width + 4))
-        terms[:, -4], terms[:, -3] = len(self.design.free) - causes, causes
+        terms[:, -4], terms[:, -3] = len(self.data.undecided) - causes, causes
         terms[:, -2], terms[:, -1] = 1, barred
         return terms
 
