@@ -114,7 +114,8 @@ class JointTable:
         asked = [problem.observation(trial) for trial in trials]
         names = {name for trial in asked for name, _ in trial.do + trial.seen}
         parts = []
-        for structure, (_, tables) in zip(self.structures, problem.networks(theory)):
+        for structure in self.structures:
+            tables = problem.tables(theory, structure)
             mend = f"The network {problem.label(structure)!r} must have it, or it must be hidden."
             require_known(sorted(names), tables, "variable", mend)
             parts.append(log_likelihoods(tables, asked))

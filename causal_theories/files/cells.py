@@ -15,6 +15,7 @@ import pandas as pd
 
 from ..errors import BadInput
 from ..evidence.notation import DASHES, check_repeats
+from ..networks import states
 
 ABSENT = object()
 """Stands for a cell that its row does not have at all, which is not the same as a blank one."""
@@ -33,16 +34,7 @@ FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 QUOTED_LENGTH = 60
 """How much of a cell a message shows."""
 
-# Spreadsheets write TRUE and FALSE in the language that they are installed in.
-_YES_NO_PAIRS = (
-    "true/false t/f yes/no y/n on/off present/absent ja/nein oui/non wahr/falsch vrai/faux "
-    "verdadero/falso verdadeiro/falso vero/falso waar/onwaar sant/falskt sand/falsk sann/usann "
-    "tosi/epätosi prawda/fałsz pravda/nepravda igaz/hamis doğru/yanliş истина/ложь "
-    "np.true_/np.false_"
-)
-YES_NO = {"+": True} | dict.fromkeys(DASHES, False)
-for _pair in _YES_NO_PAIRS.split():
-    YES_NO.update(zip(_pair.split("/"), (True, False)))
+YES_NO = states.YES_NO | dict.fromkeys(DASHES, False)
 
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 """A number such as 1,250, whose mark could be for thousands or for decimals."""

@@ -12,7 +12,10 @@ from ..approximate import marked
 from ..errors import BadInput, ImpossibleEvidence, NotConverged, listing, require_known
 from ..evidence.kinds import Observation, Placement, Trial
 from ..evidence.tests import placed_names, variable_values
+from ..networks.states import States, find_state, merged_states, require_state
 from ..theories.abilities import HasOwnTrials
+from ..theories.belief import Belief
+from ..theories.problem import LogMass
 from ..theories.system import NEW_NAME
 from .average import Event, ModelAverage
 
@@ -60,11 +63,11 @@ def query(average: ModelAverage, variable: Any, given: Any, do: Any) -> float | 
     return marked(pd.Series(chances, name=name), average.approximate)
 
 
-def states_of(average: ModelAverage, variable: str) -> list[Hashable]:
+def states_of(average: ModelAverage, variable: str) -> States:
     """The values that a variable can take under any of the theories."""
     require_known([variable], average.variables, "variable")
     problems = [belief.problem for belief in average.all if variable in belief.problem.variables]
-    return list(dict.fromkeys(state for problem in problems for state in problem.states(variable)))
+    return merged_states((tuple(problem.states(variable)) for problem in problems), variable)
 
 
 class _NextTrial:
@@ -94,13 +97,27 @@ class _NextTrial:
             raise ImpossibleEvidence(f"No hypothesis allows {what}. Change one.")
 
     def _as_states(self, values: dict[str, Hashable]) -> dict[str, Hashable]:
-        require_known(values, self.average.variables, "variable")
-        return values
+        """One spelling for each value, so that 1 and "yes" compare as equal."""
+        spelt = {}
+        for name, value in values.items():
+            states = states_of(self.average, name)
+            spelt[name] = states[require_state(states, value, name)]
+        return spelt
 
     def _shows(self, values: dict[str, Hashable]) -> Event:
         """The event that the trial shows these values, besides those that are given."""
         seen = {name: v for name, v in (self.seen | values).items() if name not in self.forced}
-        return _next(Observation(tuple(self.forced.items()), tuple(seen.items())))
+
+        def event(belief: Belief) -> LogMass | None:
+            """Each theory gets its own spelling. A state that it lacks has probability 0."""
+            problem = belief.problem
+            require_known([*self.forced, *seen], problem.variables, "variable")
+            if any(find_state(problem.states(name), seen[name]) is None for name in seen):
+                return None
+            forced = problem.spelt(self.forced.items())
+            return belief.solver.after(Observation(forced, problem.spelt(seen.items())))
+
+        return event
 
     def probability(self, values: dict[str, Hashable]) -> float:
         """That the variables have these values."""

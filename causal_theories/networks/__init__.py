@@ -1,1 +1,1 @@
-"""Networks as plain tables, hypotheses, and the contact with pgmpy."""
+"""Discrete Bayesian networks: their tables, their likelihoods, and the contact with pgmpy."""

@@ -1,17 +1,29 @@
-"""Networks over time."""
+"""Unroll a dynamic Bayesian network, given as two slices of time, into an ordinary network."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
-from ..errors import require_known
+from ..errors import require_known, whole
 from ..numerics import require_within
-from .bridge import to_network
-from .tables import Table, Tables
+from .alignment import WrittenTable, aligned_tables, is_unnamed, state_order
+from .bridge import read_cpds, to_network
+from .tables import Table
+
+if TYPE_CHECKING:
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+_EARLIER = "(t-1)"
+_MOST_STEPS = 20_000  # pgmpy takes some seconds to build a network of that length
+
+_AnyTable = TypeVar("_AnyTable", Table, WrittenTable)
 
 
-def unroll(first: Iterable[Any], later: Iterable[Any], steps: int) -> Any:
+def unroll(
+    first: Iterable[TabularCPD], later: Iterable[TabularCPD], steps: int
+) -> DiscreteBayesianNetwork:
     """Unroll a two-slice theory into one pgmpy network, with nodes ``name(0)`` … ``name(steps)``.
 
     Parameters
@@ -21,37 +33,43 @@ def unroll(first: Iterable[Any], later: Iterable[Any], steps: int) -> Any:
         change: it is a single node, under its own name.
     later
         The ``TabularCPD`` of each variable at every later time. A parent called ``"name(t-1)"``
-        is that variable one step earlier.
+        is that variable one step earlier. States are matched by name, in any order.
     steps
         The number of slices after the first.
     """
-    start, step = (
-        {
-            cpd.variable: Table(
-                tuple(cpd.variables[1:]),
-                cpd.values[..., None],
-                tuple(cpd.state_names[cpd.variable]),
-            )
-            for cpd in cpds
-        }
-        for cpds in (first, later)
-    )
-    return to_network(unrolled(start, step, steps))
+    start, step = read_cpds(first, "first="), read_cpds(later, "later=")
+    for name in start.keys() & step.keys():
+        start[name] = _named_like(start[name], step[name], f"first= gives {name!r}")
+        step[name] = _named_like(step[name], start[name], f"later= gives {name!r}")
+    written = unrolled(start, step, whole(steps, "steps", least=0))
+    return to_network(aligned_tables(written, "the unrolled network"))
 
 
-def unrolled(first: Tables, later: Tables, steps: int) -> Tables:
-    """`unroll`, on plain tables."""
-    require_within(steps, 20_000, "The network would have {} slices", "Use longer steps.")
+def _named_like(table: WrittenTable, other: WrittenTable, what: str) -> WrittenTable:
+    """A table that names no states takes the names that its variable has in the other slice."""
+    if not is_unnamed(table.states) or is_unnamed(other.states):
+        return table
+    order = state_order(other.states, table.states, what)
+    return table._replace(values=table.values[order], states=other.states)
 
-    def at(name: str, time: int) -> str:
-        stem = name.removesuffix("(t-1)")
-        return f"{stem}({time - (stem != name)})" if stem in later else stem
 
-    tables = {
-        at(name, time): table._replace(parents=tuple(at(parent, time) for parent in table.parents))
-        for time in range(steps + 1)
-        for name, table in (later if time else first).items()
-    }
-    parents = (parent for table in tables.values() for parent in table.parents)
-    require_known(parents, tables, "parent", "Give it a table, in the first slice too.")
+def unrolled(
+    first: Mapping[str, _AnyTable], later: Mapping[str, _AnyTable], steps: int
+) -> dict[str, _AnyTable]:
+    """The tables of every slice, with the time in their names and in their parents' names."""
+    require_within(steps, _MOST_STEPS, "The network would have {} slices", "Use longer steps.")
+
+    def node(name: str, time: int) -> str:
+        variable = name.removesuffix(_EARLIER)
+        if variable not in later:
+            return variable
+        return f"{variable}({time - 1 if name.endswith(_EARLIER) else time})"
+
+    tables = {}
+    for time in range(steps + 1):
+        for name, table in (later if time else first).items():
+            parents = tuple(node(parent, time) for parent in table.parents)
+            tables[node(name, time)] = table._replace(parents=parents)
+    needed = (parent for table in tables.values() for parent in table.parents)
+    require_known(needed, tables, "parent", "Give it a table, in the first slice too.")
     return tables

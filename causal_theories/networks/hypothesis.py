@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..display import html_table
-from ..errors import BadInput
+from ..errors import number
 from ..evidence.notation import Link
 from .bridge import from_network, to_network
-from .tables import Tables
+from .marks import Marks
+from .signs import preventive_links
+from .tables import Tables, links_in_tables
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
+    from pgmpy.models import DiscreteBayesianNetwork
 
 
 class Hypothesis:
     """A named pgmpy network with a prior weight. A theory's ``hypotheses`` yields these.
+
+    The network is copied, so editing it afterwards changes nothing.
 
     Attributes
     ----------
@@ -44,41 +50,54 @@ class Hypothesis:
     named: bool = True
     scaffold: Sequence[Link] = ()
 
-    def __init__(self, name: str, network: Any, prior: float = 1.0) -> None:
-        if not (isinstance(prior, Real) and 0 <= prior < math.inf):
-            raise BadInput(f"The prior of {name!r} is {prior!r}. Give a number, 0 or more.")
-        self.name, self.network, self.prior = str(name), network, float(prior)
+    def __init__(self, name: str, network: DiscreteBayesianNetwork, prior: float = 1.0) -> None:
+        self.name = str(name)
+        self.prior = number(prior, f"The prior of {name!r}", low=0)
+        self._tables = from_network(network, self.name)
+        self.marks = Marks.of(network)
 
     @cached_property
     def tables(self) -> Tables:
         """The network's probabilities as arrays."""
-        return from_network(self.network, self.name)
+        return self._tables
 
     @cached_property
-    def network(self) -> Any:
-        """The pgmpy ``DiscreteBayesianNetwork``. Uncertain tables hold their mean."""
-        return to_network(self.tables)
+    def marks(self) -> Marks:
+        """What was written on the network. A subclass with a `graph` of its own has that one's."""
+        return Marks.of(self.graph)
 
     @cached_property
-    def graph(self) -> Any:
-        """The structure as a plain ``networkx.DiGraph``."""
-        return graph_of(self.tables)
+    def network(self) -> DiscreteBayesianNetwork:
+        """The pgmpy ``DiscreteBayesianNetwork``. Uncertain tables hold their mean.
+
+        It has the marks of `graph`, and the hidden variables are its ``latents``.
+        """
+        return to_network(self.tables, Marks.of(self.graph))
+
+    @cached_property
+    def graph(self) -> DiGraph:
+        """The structure as a plain ``networkx.DiGraph``, with the marks on its nodes and edges."""
+        graph = self.marks.put_on(graph_of(self.tables))
+        return with_signs(graph, preventive_links(self.tables, self.marks.preventive))
 
     def __repr__(self) -> str:
-        theory = f"{self.theory}: " if self.theory else ""
+        name = f"{self.theory}: {self.name}" if self.theory else self.name
         posterior = "" if self.posterior is None else f", posterior={self.posterior:.4g}"
-        return f"Hypothesis({theory + self.name!r}, prior={self.prior:.4g}{posterior})"
+        return f"Hypothesis({name!r}, prior={self.prior:.4g}{posterior})"
 
     def _repr_html_(self) -> str:
-        graph, rows = self.graph, []
-        for effect in graph:
-            signed = graph.in_edges(effect, data="sign")
-            if causes := [f"{a}{' (prevents)' * (s == 'preventive')}" for a, _, s in signed]:
+        rows = []
+        for effect in self.graph:
+            causes = [
+                f"{cause} (prevents)" if sign == "preventive" else cause
+                for cause, _, sign in self.graph.in_edges(effect, data="sign")
+            ]
+            if causes:
                 rows.append((effect, ", ".join(causes)))
         return html_table(repr(self), pd.DataFrame(rows, columns=["effect", "causes"]), index=False)
 
 
-def digraph(nodes: Any, edges: Any) -> Any:
+def digraph(nodes: Iterable[str], edges: Iterable[tuple]) -> DiGraph:
     """A ``networkx.DiGraph``. networkx is imported here, as most calls never need it."""
     import networkx as nx
 
@@ -88,6 +107,13 @@ def digraph(nodes: Any, edges: Any) -> Any:
     return graph
 
 
-def graph_of(tables: Tables) -> Any:
+def graph_of(tables: Tables) -> DiGraph:
     """The graph of a network's tables."""
-    return digraph(tables, [(p, name) for name, table in tables.items() for p in table.parents])
+    return digraph(tables, links_in_tables(tables))
+
+
+def with_signs(graph: DiGraph, preventive: Collection[Link]) -> DiGraph:
+    """Give each edge of a graph its ``sign``."""
+    for cause, effect, marks in graph.edges(data=True):
+        marks["sign"] = "preventive" if (cause, effect) in preventive else "generative"
+    return graph

@@ -1,80 +1,54 @@
-"""Networks as plain tables."""
+"""A network as plain tables of conditional probabilities.
+
+Every table has a last axis, the batch, along which one network holds many values of a theory's
+parameters. A table that is the same for all of them may have a batch of 1.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..errors import require_known
 from ..evidence.kinds import Observation
+from ..evidence.notation import Link
 from ..numerics import Array, most_floats, require_within
+from .states import BINARY, States, require_state
 
-BINARY = (0, 1)
+if TYPE_CHECKING:
+    from ..forms import Form
+
+_ARRAYS_PER_TABLE = 8  # the arrays of a table's size that a form holds while it fills one
+_FREE = -1  # in place of a state, for a variable that is not forced
 
 
 class Table(NamedTuple):
-    """A variable's conditional probabilities. ``values`` is (own state, *parents, batch)."""
+    """A variable's conditional probabilities. ``values`` is (its state, *parents' states, batch).
+
+    A parent's axis is in the order of the ``states`` of that parent's table.
+    """
 
     parents: tuple[str, ...]
     values: Array
-    states: tuple[Hashable, ...] = BINARY
+    states: States = BINARY
 
 
 Tables = dict[str, Table]
-Factor = tuple[tuple[str, ...], Array]  # the last axis is the batch
+"""A network: the table of each variable."""
 
 
-def parent_states(names: Sequence[str]) -> dict[str, Array]:
-    """For each binary parent, its states along its own axis of a table."""
-    require_within(
-        len(names),
-        np.log2(most_floats()).round() - 3,
-        "A table would have {} parents",
-        "The hypothesis's graph, and the posterior's queries, need no table.",
-    )
-    return dict(zip(names, np.indices((2,) * len(names) + (1,), sparse=True)))
+def links_in_tables(tables: Tables) -> list[Link]:
+    """Each link from a parent to its child."""
+    return [(parent, name) for name, table in tables.items() for parent in table.parents]
 
 
-def binary_table(parents: Sequence[str], no: Any, yes: Any) -> Table:
-    """A table from the logs of P(0) and P(1), which broadcast to (*parents, batch)."""
-    shape = np.broadcast_shapes((2,) * len(parents) + (1,), np.shape(no), np.shape(yes))
-    return Table(tuple(parents), np.exp([np.broadcast_to(no, shape), np.broadcast_to(yes, shape)]))
-
-
-def state_indices(tables: Tables, trial: Observation) -> dict[str, int]:
-    """The place of each forced or seen value among its variable's states."""
-    indices = {}
-    for name, value in trial.do + trial.seen:
-        states = tables[name].states
-        require_known([value], states, f"state of {name!r}:")
-        indices[name] = states.index(value)
-    return indices
-
-
-def simulate_tables(
-    tables: Tables, tests: Sequence[Observation], rng: np.random.Generator
-) -> list[Observation]:
-    """Draw every variable that a test neither forces nor leaves unseen."""
-    forced = [state_indices(tables, test) for test in tests]
-    drawn: dict[str, Any] = {}
-    for name in TopologicalSorter({v: t.parents for v, t in tables.items()}).static_order():
-        parents, values, states = tables[name]
-        columns = values[..., 0][:, *map(drawn.get, parents)].reshape(len(states), -1)
-        natural = (rng.random(len(tests)) >= columns.cumsum(0)[:-1]).sum(0)
-        drawn[name] = np.array([do.get(name, state) for do, state in zip(forced, natural)], int)
-    return [
-        test._replace(
-            seen=tuple(
-                (name, table.states[drawn[name][row]])
-                for name, table in tables.items()
-                if name not in forced[row] and name not in test.unseen
-            )
-        )
-        for row, test in enumerate(tests)
-    ]
+def batch_size(tables: Tables) -> int:
+    """How many values of the parameters the tables hold."""
+    return max((table.values.shape[-1] for table in tables.values()), default=1)
 
 
 def ancestral(parents: Mapping[str, Sequence[str]], seen: Iterable[str]) -> list[str]:
@@ -88,13 +62,65 @@ def ancestral(parents: Mapping[str, Sequence[str]], seen: Iterable[str]) -> list
     return [name for name in parents if name in found]
 
 
-def signed_tables(forms: Mapping[str, Any], links: Mapping[tuple[str, str], bool]) -> Tables:
+def parent_states(names: Sequence[str]) -> dict[str, Array]:
+    """For each binary parent, the values 0 and 1 along its own axis of (*parents, batch)."""
+    require_within(
+        len(names),
+        round(math.log2(most_floats() / _ARRAYS_PER_TABLE)),
+        "A table would have {} parents",
+        "The hypothesis's graph, and the posterior's queries, need no table.",
+    )
+    return dict(zip(names, np.indices((2,) * len(names) + (1,), sparse=True)))
+
+
+def binary_table(parents: Sequence[str], no: ArrayLike, yes: ArrayLike) -> Table:
+    """A table from the logs of P(0) and P(1), which broadcast to (*parents, batch)."""
+    shape = np.broadcast_shapes((2,) * len(parents) + (1,), np.shape(no), np.shape(yes))
+    return Table(tuple(parents), np.exp([np.broadcast_to(no, shape), np.broadcast_to(yes, shape)]))
+
+
+def signed_tables(forms: Mapping[str, Form], links: Mapping[Link, bool]) -> Tables:
     """The network in which each variable follows its form. ``links`` says which are preventive."""
     tables = {}
     for name, form in forms.items():
         states = parent_states([cause for cause, effect in links if effect == name])
-        on = {cause: state for cause, state in states.items() if not links[cause, name]}
-        preventers = {cause: state for cause, state in states.items() if cause not in on}
-        absent = len(on) - np.asarray(sum(on.values()))
-        tables[name] = binary_table(list(states), *form.response(on, absent, preventers or None))
+        causes = {parent: on for parent, on in states.items() if not links[parent, name]}
+        preventers = {parent: on for parent, on in states.items() if links[parent, name]}
+        absent = len(causes) - np.asarray(sum(causes.values()))
+        no, yes = form.response(causes, absent, preventers or None)
+        tables[name] = binary_table(list(states), no, yes)
     return tables
+
+
+def simulate_tables(
+    tables: Tables, tests: Sequence[Observation], rng: np.random.Generator
+) -> list[Observation]:
+    """Give each test a value for every variable that it neither forces nor leaves unseen.
+
+    This is ancestral sampling, for all tests at once, from tables with a batch of 1.
+    """
+    forced = {name: np.full(len(tests), _FREE) for name in tables}
+    for row, test in enumerate(tests):
+        for name, value in test.do:
+            forced[name][row] = require_state(tables[name].states, value, name)
+
+    drawn: dict[str, Array] = {}
+    parents = {name: table.parents for name, table in tables.items()}
+    for name in TopologicalSorter(parents).static_order():
+        table = tables[name]
+        cells: list[slice | Array] = [slice(None), *(drawn[parent] for parent in table.parents)]
+        columns = table.values[..., 0][tuple(cells)]
+        thresholds = columns.reshape(len(table.states), -1).cumsum(0)[:-1]  # (states - 1, tests)
+        natural = (rng.random(len(tests)) >= thresholds).sum(0)
+        drawn[name] = np.where(forced[name] == _FREE, natural, forced[name])
+
+    rows = []
+    for row, test in enumerate(tests):
+        left_out = {*dict(test.do), *test.unseen}
+        seen = [
+            (name, table.states[drawn[name][row]])
+            for name, table in tables.items()
+            if name not in left_out
+        ]
+        rows.append(test._replace(seen=tuple(seen)))
+    return rows

@@ -16,16 +16,15 @@ from ..display import html_table
 from ..errors import BadInput, require_known
 from ..evidence.trials import NO_TRIALS
 from ..forms import Form
-from ..integration.space import Space
 from ..networks.hypothesis import Hypothesis
 from ..parameters import Parameterised
 from ..priors import describe
 from .belief import Belief
 from .hypotheses import Generated
 from .integral import Branch
-from .listed import YieldedProblem
 from .problem import Problem
 from .system import System, as_objects
+from .yielded import YieldedProblem
 
 
 class Theory(Parameterised):
@@ -55,8 +54,7 @@ class Theory(Parameterised):
 
     def problem(self, system: System) -> Problem:
         """Bind this theory to objects and evidence."""
-        space = Space([self.slots])
-        return YieldedProblem(self, system, space.bind(0, self, space.typical()[:, 0].tolist()))
+        return YieldedProblem(self, system)
 
     def branches(self) -> list[Branch]:
         """The simple theories that this one is made of, with weights that sum to 1."""

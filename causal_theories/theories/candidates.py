@@ -2,25 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import SIGNS, Link
+from ..evidence.names import distinct_names
+from ..evidence.notation import Link
 from ..forms import Form
 from ..networks.bridge import from_network
+from ..networks.marks import Marks
+from ..networks.signs import preventive_links
+from ..networks.states import BINARY
 from ..networks.tables import Tables, signed_tables
-from ..numerics import Array
+from ..numerics import NO_ROWS, Array, stacked
 from .base import Theory, form_path, log_weights, require_form, with_forms_for
-from .listed import ListedProblem
-from .problem import Problem, Structure, require_columns
+from .named import NamedProblem, states_in
+from .problem import Bound, Problem, Structure
 from .system import System
 
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
-@dataclass(frozen=True, repr=False)
+
+@dataclass(frozen=True)
+class _Candidate:
+    """One structure, as it was when the theory was made. A plain graph has no tables."""
+
+    marks: Marks
+    tables: Tables | None
+    preventive: frozenset[Link]
+
+
+# pgmpy calls two networks equal when only their tables differ, so these compare by identity.
+@dataclass(frozen=True, repr=False, eq=False)
 class Candidates(Theory):
     """Exactly one of some named structures is true.
 
@@ -28,35 +47,31 @@ class Candidates(Theory):
     ----------
     structures
         Each is a ``networkx.DiGraph``, or a pgmpy ``DiscreteBayesianNetwork`` with any number of
-        states. An edge of a graph may have ``sign="preventive"``. A graph gains, unlinked, the
-        variables that only the others have.
+        states, and is copied. A node may have a ``type``, or be ``hidden=True`` like a network's
+        ``latents``. An edge of a graph may have ``sign="preventive"``; a network's signs are read
+        from its tables. A graph gains, unlinked, the variables that only the others have.
     form
         The form of every variable of the graphs, or a mapping by variable or by type.
     priors
         A weight for each name. By default they are equal.
     """
 
-    structures: Mapping[str, Any]
+    structures: Mapping[str, DiGraph]
     form: Form | Mapping[str, Form] | None = None
     priors: Mapping[str, float] | None = None
+    read: dict[str, _Candidate] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        import networkx as nx
-
         if not isinstance(self.structures, Mapping):
             raise BadInput("Candidates takes graphs by name: {'chain': nx.DiGraph(...), ...}.")
+        super().__post_init__()
         log_weights(self.structures, self.priors)
-        for name, graph in self.structures.items():
-            if not (isinstance(graph, nx.DiGraph) and nx.is_directed_acyclic_graph(graph)):
-                raise BadInput(
-                    f"{name!r} must be a networkx.DiGraph or pgmpy network, with no cycle."
-                )
-            if not hasattr(graph, "cpds"):
-                require_form(self.form, several=True)
-                require_known(
-                    (s for *_, s in graph.edges(data="sign", default=SIGNS[0])), SIGNS, "sign"
-                )
-        vars(self)["structures"] = {name: graph.copy() for name, graph in self.structures.items()}
+        named = zip(distinct_names(self.structures), self.structures.values())
+        read = {name: _read(name, graph) for name, graph in named}
+        if any(candidate.tables is None for candidate in read.values()):
+            require_form(self.form, several=True)
+        # pgmpy's own copy() would lose the marks.
+        vars(self).update(read=read, structures=copy.deepcopy(self.structures))
 
     def problem(self, system: System) -> Problem:
         return CandidatesProblem(self, system)
@@ -65,56 +80,91 @@ class Candidates(Theory):
         return f"Candidates({list(self.structures)}, form={self.form!r})"
 
 
-class CandidatesProblem(ListedProblem):
+def _read(name: str, graph: DiGraph) -> _Candidate:
+    import networkx as nx
+
+    is_graph = isinstance(graph, nx.DiGraph) and not graph.is_multigraph()
+    if not (is_graph and nx.is_directed_acyclic_graph(graph)):
+        raise BadInput(f"{name!r} must be a networkx.DiGraph or pgmpy network, with no cycle.")
+    marks = Marks.of(graph)
+    if not hasattr(graph, "cpds"):
+        return _Candidate(marks, None, marks.preventive)
+    tables = from_network(graph, name)  # which refuses any other kind of pgmpy model
+    return _Candidate(marks, tables, preventive_links(tables, marks.preventive))
+
+
+class CandidatesProblem(NamedProblem):
+    """A network brings its own tables, and a graph's are filled in from the form."""
+
     def __init__(self, theory: Candidates, system: System) -> None:
         super().__init__(theory, system)
-        graphs = {str(name): graph for name, graph in theory.structures.items()}
-        self.names, self.weights = list(graphs), log_weights(theory.structures, theory.priors)
-        self.fixed = {n: from_network(g, n) for n, g in graphs.items() if hasattr(g, "cpds")}
-        self.signed = {
-            name: {
-                (str(a), str(b)): sign == "preventive" for a, b, sign in graph.edges(data="sign")
-            }
-            for name, graph in graphs.items()
-        }
-        self.preventable = {link for signs in self.signed.values() for link in signs if signs[link]}
-        self.edges = {name: frozenset(links) for name, links in self.signed.items()}
-        variables = list(dict.fromkeys(str(v) for graph in graphs.values() for v in graph))
+        self.candidates = theory.read
+        weights = log_weights(theory.structures, theory.priors)
+        self.log_weights = dict(zip(self.candidates, weights.values()))
+        self.graphs = [name for name, each in self.candidates.items() if each.tables is None]
+
+        marks = {name: each.marks for name, each in self.candidates.items()}
+        variables = dict.fromkeys(name for each in marks.values() for name in each.nodes)
         require_known(system.objects, variables, "variable")
-        self.describe(variables)
-        require_columns(system.trials, variables)
+        # The networks come first, so that their names for the states are the ones shown.
+        states = {name: states_in(c.tables) for name, c in self.candidates.items() if c.tables}
+        states |= {name: dict.fromkeys(variables, BINARY) for name in self.graphs}
+        entries = sum(_entries(marks[name], list(variables)) for name in self.graphs)
+        self.list_networks(marks, states, entries)
+        self.preventable = {link for each in self.candidates.values() for link in each.preventive}
         if system.trials.places_objects:
-            for name in set(variables) - {
-                *system.objects,
-                self.effect,
-                *(b for _, b in self.links),
-            }:
-                raise BadInput(
-                    f"No trial places {name!r}. If it is an object, list it in objects=."
-                )
-        types = system.objects.types
-        formed = variables if len(self.fixed) < len(graphs) else []
-        self.paths = {v: form_path(theory.form, v, types.get(v, v)) for v in formed}
-        self.parents = {v: [a for a, b in self.links if b == v] for v in variables}
+            self._require_placed()
+
+        types = {
+            name: str(node["type"])
+            for each in marks.values()
+            for name, node in each.nodes.items()
+            if "type" in node
+        }
+        types.update(system.objects.types)
+        formed = list(variables) if self.graphs else []
+        self.paths = {name: form_path(theory.form, name, types.get(name, name)) for name in formed}
+        self.parents: dict[str, list[str]] = {name: [] for name in variables}
+        for cause, effect in self.links:
+            self.parents[effect].append(cause)
         self.theory = with_forms_for(theory, self.paths, self.parents)
 
-    def networks(self, theory: Any) -> list[tuple[Array, Tables]]:
-        forms = {v: theory.value_at(path).at(v, self.parents[v]) for v, path in self.paths.items()}
-        return [
-            (np.array([weight]), self.fixed.get(name) or signed_tables(forms, links))
-            for weight, (name, links) in zip(self.weights.values(), self.signed.items())
-        ]
+    def _require_placed(self) -> None:
+        """A cause that no trial places would be summed out, though it was surely just left off."""
+        explained = {*self.system.objects, *self.hidden, *(effect for _, effect in self.links)}
+        for name in self.variables:
+            if name not in explained and name != self.effect:
+                raise BadInput(
+                    f"No trial places {name!r}. If it is an object, list it in objects=. If it is "
+                    "never observed, mark its node hidden=True."
+                )
 
-    def sign(self, structure: Structure, link: Link) -> str:
-        return SIGNS[self.signed[structure][link]]
+    def log_prior(self, theory: Bound, structures: Sequence[Structure]) -> Array:
+        return np.array([self.log_weights[name] for name in structures])[:, None]
 
-    def graph(self, structure: Structure) -> Any:
-        graph = super().graph(structure)
-        if structure in self.fixed:
-            graph.remove_nodes_from(set(self.variables) - set(self.fixed[structure]))
-        for link in graph.edges:
-            graph.edges[link]["sign"] = self.sign(structure, link)
-        return graph
+    def tables(self, theory: Bound, structure: Structure) -> Tables:
+        candidate = self.candidates[structure]
+        if candidate.tables is not None:
+            return candidate.tables
+        forms = {
+            name: theory.value_at(path).at(name, self.parents[name])
+            for name, path in self.paths.items()
+        }
+        links = {link: link in candidate.preventive for link in candidate.marks.edges}
+        return signed_tables(forms, links)
 
-    def states(self, variable: str) -> Sequence[Hashable]:
-        return next((t[variable].states for t in self.fixed.values() if variable in t), (0, 1))
+    def chances(self, theory: Bound) -> Array:
+        rows = [NO_ROWS]
+        for name in self.graphs:
+            for table in self.tables(theory, name).values():
+                rows.append(table.values[1].reshape(-1, table.values.shape[-1]))
+        return stacked(rows)
+
+    def preventive(self, structure: Structure) -> frozenset[Link]:
+        return self.candidates[structure].preventive
+
+
+def _entries(graph: Marks, variables: Sequence[str]) -> int:
+    """The size of all the tables of a graph of binary variables."""
+    parents = Counter(effect for _, effect in graph.edges)
+    return sum(2 ** (1 + parents[name]) for name in variables)

@@ -16,7 +16,7 @@ from ..integration.survey import NARROWEST, Plan, survey, tolerance_for
 from ..numerics import NO_ROWS, Array, normalised, stacked
 from ..parameters import Path
 from .abilities import ChecksWithPgmpy, Inexact
-from .listed import PgmpyProblem
+from .oracle import PgmpyProblem
 from .problem import Problem, Solution
 
 _NARROWEST_IF_COSTLY = 0.01  # where each point of a scan builds the user's pgmpy networks

@@ -1,248 +1,209 @@
-"""The general problem: a list of networks, with likelihoods from their tables and from pgmpy."""
+"""The general problem: a sum over a list of networks, one at a time."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ..errors import BadInput, require_known
+from ..evidence.kinds import Observation, Trial
+from ..evidence.notation import Link
+from ..integration.space import Space
 from ..networks.bridge import pgmpy_log_likelihood
-from ..networks.hypothesis import graph_of
 from ..networks.likelihood import log_likelihoods
-from ..networks.tables import Tables
-from ..numerics import Array, log, logsumexp, require_within, stacked
-from .problem import Problem, Solution, Structure, require_columns, sole_effect
+from ..networks.states import find_state
+from ..networks.tables import Tables, simulate_tables
+from ..numerics import NO_ROWS, Array, logsumexp, stacked
+from .problem import Bound, LogMass, Problem, Solution, Structure, sole_effect
 from .system import System
 
-_MOST_QUERIES = 50_000
-_MOST_CHANCES = 32
+_WATCHED_PER_PARAMETER = 16  # each is a row of every lattice that the integrator holds
 
 
 class ListedProblem(Problem):
-    """Sums over a list. A subclass sets ``edges``, the links of each structure, and `networks`."""
+    """A subclass calls `list_structures`, and defines `log_prior` and `tables`.
+
+    Attributes
+    ----------
+    edges
+        The links of each structure.
+    """
 
     method = "networks"
-    edges: dict[Structure, frozenset[tuple[str, str]]]
+    edges: dict[Structure, frozenset[Link]]
 
-    def networks(self, theory: Any) -> list[tuple[Array, Tables]]:
-        """Each structure's log prior and tables."""
-        raise NotImplementedError
-
-    def describe(self, variables: Sequence[str]) -> None:
-        """Set the attributes that follow from the variables and ``edges``, and check the trials."""
-        self.variables, self.count = variables, len(self.edges)
-        places = {name: i for i, name in enumerate(variables)}
-        links = frozenset().union(*self.edges.values())
+    def list_structures(
+        self, edges: dict[Structure, frozenset[Link]], variables: Sequence[str], entries: float
+    ) -> None:
+        """Set the attributes that follow from these. ``entries`` is the size of all the tables."""
+        self.edges, self.variables, self.count = edges, variables, len(edges)
+        places = {name: place for place, name in enumerate(variables)}
+        links = frozenset[Link]().union(*edges.values())
         self.links = sorted(links, key=lambda link: (places[link[0]], places[link[1]]))
         self.effect = self.effect or sole_effect(variables, self.links)
-        self.footprint = self.count * (8 * len(variables) + len(self.system.trials.distinct))
+        self.footprint = 1 + entries + self.count + len(self.system.trials.distinct)
         self.known = self.resolve(self.system.known)
         if self.system.engine == "pgmpy":
             self.method = "pgmpy"
 
-    def log_likelihood(self, theory: Any, structure: Structure, tables: Tables) -> Array:
-        """log P(trials | structure, parameters)."""
-        tally = self.system.trials.tally
-        trials = [self.observation(trial) for trial in tally]
-        for trial in trials:
-            mend = f"The network {self.label(structure)!r} must have it, or it must be hidden."
-            require_known((name for name, _ in trial.do + trial.seen), tables, "variable", mend)
-        if self.system.engine == "pgmpy":
-            logs: Any = [pgmpy_log_likelihood(tables, trial) for trial in trials]
-        else:
-            logs = log_likelihoods(tables, trials)
-        return sum((row * repeats for row, repeats in zip(logs, tally.values())), np.zeros(1))
+    def log_prior(self, theory: Bound, structures: Sequence[Structure]) -> Array:
+        """log P(structure | parameters), as (structures, batch)."""
+        raise NotImplementedError
 
-    def _joint(self, theory: Any, networks: list[tuple[Array, Tables]]) -> Array:
-        rows = []
-        for (structure, edges), (prior, tables) in zip(self.edges.items(), networks):
-            allowed = all(
-                value in (True, self.sign(structure, link)) if link in edges else not value
-                for link, value in self.known.items()
-            )
-            likelihood = self.log_likelihood(theory, structure, tables) if allowed else -np.inf
-            rows.append((prior + likelihood)[None])
-        return stacked(rows or [np.full((1, 1), -np.inf)])
-
-    def solve(self, theory: Any, marginals: bool = True) -> Solution:
-        networks = self.networks(theory)
-        joint = self._joint(theory, networks)
-        total = logsumexp(joint, 0)
-        holds = np.array([[link in edges for edges in self.edges.values()] for link in self.links])
-        shares = (
-            holds.reshape(len(self.links), len(self.edges))
-            @ np.exp(joint - np.maximum(total, -1e300))[: len(self.edges)]
-        )
-        return Solution(total, shares, self.watched(theory, networks))
-
-    def watched(self, theory: Any, networks: list[tuple[Array, Tables]]) -> Array:
-        """The solution's chances: entries from across all the tables."""
-        rows = [
-            table.values[1:].reshape(-1, table.values.shape[-1])
-            for _, tables in (networks if self.theory.slots else ())
-            for table in tables.values()
-        ]
-        entries = stacked([np.zeros((0, 1)), *rows])
-        return entries[:: 1 + len(entries) // _MOST_CHANCES]
+    def preventive(self, structure: Structure) -> Collection[Link]:
+        """Those of a structure's links that are preventive."""
+        return ()
 
     def structures(self) -> Iterator[Structure]:
         return iter(self.edges)
 
-    def log_joint(self, theory: Any, structures: Sequence[Structure]) -> Array:
-        places = {structure: i for i, structure in enumerate(self.edges)}
-        return self._joint(theory, self.networks(theory))[[places[s] for s in structures]]
-
-    def tables(self, theory: Any, structure: Structure) -> Tables:
-        return self.networks(theory)[list(self.edges).index(structure)][1]
-
-    def links_of(self, structure: Structure) -> frozenset[tuple[str, str]]:
+    def links_of(self, structure: Structure) -> frozenset[Link]:
         return self.edges[structure]
 
-    def sign(self, structure: Structure, link: tuple[str, str]) -> str:
-        """The sign of a link that a structure has."""
-        return "generative"
+    # The sum.
 
-    def rebuilt(self, system: System) -> Problem:
+    def log_joint(self, theory: Bound, structures: Sequence[Structure]) -> Array:
+        if not structures:
+            return NO_ROWS
+        likelihoods = [
+            self.log_likelihood(theory, structure) if self._allowed(structure) else [-np.inf]
+            for structure in structures
+        ]
+        rows = stacked([np.reshape(likelihood, (1, -1)) for likelihood in likelihoods])
+        return self.log_prior(theory, structures) + rows
+
+    def _allowed(self, structure: Structure) -> bool:
+        """Whether a structure agrees with what is known of the links."""
+        for link, value in self.known.items():
+            if bool(value) != (link in self.edges[structure]):
+                return False
+            has_sign = isinstance(value, str)
+            if has_sign and (value == "preventive") != (link in self.preventive(structure)):
+                return False
+        return True
+
+    def log_likelihood(self, theory: Bound, structure: Structure) -> Array:
+        """log P(trials | structure, parameters), for each of the batch."""
+        tables, (trials, repeats) = self.tables(theory, structure), self._observations
+        mend = f"The network {self.label(structure)!r} must have it, or it must be hidden."
+        for trial in trials:
+            require_known((name for name, _ in trial.do + trial.seen), tables, "variable", mend)
+        if not trials:
+            return np.zeros(1)
+        if not all(_can_force(tables, trial) for trial in trials):
+            return np.array([-np.inf])
+        if self.system.engine == "pgmpy":
+            logs = np.array([pgmpy_log_likelihood(tables, trial) for trial in trials])
+        else:
+            logs = log_likelihoods(tables, trials)
+        return (logs * repeats).sum(0)
+
+    @cached_property
+    def _observations(self) -> tuple[list[Observation], Array]:
+        """The distinct trials, and a column of how many times each happened."""
+        tally = self.system.trials.tally
+        return list(map(self.observation, tally)), np.array(list(tally.values()))[:, None]
+
+    def log_evidence(self, theory: Bound) -> Array:
+        return logsumexp(self.log_joint(theory, list(self.edges)), 0)
+
+    def solve(self, theory: Bound, marginals: bool = True) -> Solution:
+        solution = super().solve(theory) if marginals else Solution(self.log_evidence(theory))
+        if not self._watched:
+            return solution
+        return solution._replace(chances=self.chances(theory)[self._watched])
+
+    def chances(self, theory: Bound) -> Array:
+        """Every number through which the parameters reach the trials, as (rows, batch)."""
+        raise NotImplementedError
+
+    @cached_property
+    def _watched(self) -> list[int]:
+        """A few rows of `chances` for each continuous parameter, among those that it moves."""
+        space = Space([self.theory.slots])
+        if not space.continuous:
+            return []
+        values = space.typical()
+        before = self.chances(space.bind(0, self.theory, values))
+        watched: set[int] = set()
+        for parameter in range(len(space.continuous)):
+            moved = values.copy()
+            moved[parameter] = np.roll(values[parameter], 1)
+            after = self.chances(space.bind(0, self.theory, moved))
+            # Many entries are copies of each other, as in the slices of a dynamic network.
+            _, rows = np.unique(np.hstack([before, after]), axis=0, return_index=True)
+            rows = rows[(before[rows] != after[rows]).any(1)]
+            watched.update(rows[:: 1 + len(rows) // _WATCHED_PER_PARAMETER].tolist())
+        return sorted(watched)
+
+    # The same sum with more evidence.
+
+    def rebuilt(self, system: System) -> Self:
         other = copy.copy(self)
         other.system, other.known = system, self.resolve(system.known)
+        vars(other).pop("_observations", None)
         return other
 
-
-class YieldedProblem(ListedProblem):
-    """For a theory whose ``hypotheses`` yields networks. A structure is a hypothesis's name.
-
-    The theory is called once for each value of its parameters, with plain floats bound.
-    """
-
-    smooth = False
-
-    def __init__(self, theory: Any, system: System, example: Any) -> None:
-        super().__init__(theory, system)
-        self.built: dict[bytes, Any] = {}
-        self.examples = self._generate(example)
-        self.names = list(self.examples)
-        self.edges = {
-            name: frozenset((p, v) for v, table in tables.items() for p in table.parents)
-            for name, (_, tables) in self.examples.items()
-        }
-        variables = [v for _, tables in self.examples.values() for v in tables]
-        self.describe(list(dict.fromkeys(variables)))
-        require_columns(system.trials, self.variables)
-
-    def _generate(self, theory: Any) -> dict[str, tuple[float, Tables]]:
-        found: dict[str, tuple[float, Tables]] = {}
-        kind = type(theory).__name__
-        for hypothesis in theory.hypotheses(self.system.objects):
-            if not hasattr(hypothesis, "tables"):
-                raise BadInput(
-                    f"{kind}.hypotheses must yield Hypothesis objects, not {hypothesis!r}."
-                )
-            if hypothesis.name in found:
-                raise BadInput(
-                    f"{kind} yields two hypotheses called {hypothesis.name!r}. Rename one."
-                )
-            found[hypothesis.name] = (hypothesis.prior, hypothesis.tables)
-            mend = "Use a GraphTheory, which needs no list."
-            require_within(len(found), 5000, f"{kind} yields {{}} or more networks", mend)
-        if not any(prior for prior, _ in found.values()):
-            raise BadInput(f"{kind} must yield at least one hypothesis with a prior above 0.")
-        return found
-
-    def check(self, probe: Callable[[], Any], nodes: float) -> None:
-        what = "Integrating this theory's parameters builds about {} pgmpy networks"
-        mend = "Fix a parameter, give it a Discrete prior, or use Candidates with a form."
-        require_within(nodes * self.count if self.theory.slots else 0, 2_500_000, what, mend)
-
-    def networks(self, theory: Any) -> list[tuple[Array, Tables]]:
-        paths = [slot.path for slot in self.theory.slots]
-        each = [self.examples]
-        if paths:
-            each = [
-                self._at(paths, column)
-                for column in np.array([theory.value_at(p) for p in paths]).T
-            ]
-        priors = np.array([[found[name][0] for found in each] for name in self.names])
-        return [
-            (
-                prior,
-                {
-                    v: table._replace(
-                        values=np.concatenate([f[name][1][v].values for f in each], -1)
-                    )
-                    for v, table in self.examples[name][1].items()
-                },
-            )
-            for name, prior in zip(self.names, log(priors / priors.sum(0)))
+    def after(self, trial: Trial) -> LogMass:
+        """A network that is still possible must say what follows from whatever is forced."""
+        log_mass, asked = super().after(trial), self.observation(trial)
+        doubtful = [
+            f"{name}={value!r}"
+            for name, value in asked.do
+            if find_state(self.forcible_states(name), value) is None
         ]
 
-    def _at(self, paths: list[Any], column: Array) -> dict[str, tuple[float, Tables]]:
-        """The networks at one value. Later queries visit the same values, so some are kept."""
-        key = column.tobytes()
-        found = self.built.get(key)
-        if found is None:
-            found = self._generate(self.theory.bound(dict(zip(paths, column.tolist()))))
-            if _outline(found) != _outline(self.examples):
-                raise BadInput(
-                    f"{type(self.theory).__name__} must yield the same graphs for every value of "
-                    "its parameters. Give a hypothesis prior=0 where it does not apply."
-                )
-            if len(self.built) * self.count * len(self.variables) < 500_000:
-                self.built[key] = found
-        return found
+        def checked_log_mass(theory: Bound) -> Array:
+            for structure, joint in zip(self.edges, self.log_joint(theory, list(self.edges))):
+                if joint.max() > -np.inf and not _can_force(self.tables(theory, structure), asked):
+                    raise BadInput(
+                        f"The network {self.label(structure)!r} lacks a state in "
+                        f"do({', '.join(doubtful)}), so it does not say what follows. Give it "
+                        "that state, with probability 0, or force another."
+                    )
+            return log_mass(theory)
 
-    def graph(self, structure: Structure) -> Any:
-        return self.system.marked(graph_of(self.examples[structure][1]))
+        return checked_log_mass if doubtful else log_mass
 
-    def states(self, variable: str) -> Sequence[Hashable]:
-        return next(t[variable].states for _, t in self.examples.values() if variable in t)
+    # Trials.
+
+    def observation(self, trial: Trial) -> Observation:
+        """Refuses a value that no network has, and spells the others as `states` does."""
+        row = super().observation(trial)
+        require_known((name for name, _ in row.do + row.seen), self._variable_set, "variable")
+        return Observation(self.spelt(row.do), self.spelt(row.seen), row.unseen)
+
+    @cached_property
+    def _variable_set(self) -> frozenset[str]:
+        return frozenset(self.variables)
+
+    def simulate(
+        self, theory: Bound, structure: Structure, tests: Sequence[Trial], rng: np.random.Generator
+    ) -> list[Trial]:
+        """Hidden variables stay unseen, and the outcome of a placement is read by its name."""
+        tables, asked = self.tables(theory, structure), {}
+        mend = f"The network {self.label(structure)!r} must have it."
+        for test in dict.fromkeys(tests):
+            row = self.observation(test)
+            require_known(dict(row.do), tables, "variable", mend)
+            asked[test] = row.hiding([*row.unseen, *self.hidden]) if test.has_variables else row
+        rows = simulate_tables(tables, [asked[test] for test in tests], rng)
+        return [
+            test.completed(self._as_outcome(row) if test.places_objects else row, self.effect)
+            for test, row in zip(tests, rows)
+        ]
+
+    def _as_outcome(self, row: Observation) -> Observation:
+        """The row of a placement, with 1 if the effect occurred, and otherwise 0."""
+        effect = str(self.effect)
+        occurred = self.spelt([(effect, dict(row.seen)[effect])]) == self.spelt([(effect, 1)])
+        return row._replace(seen=((effect, int(occurred)),))
 
 
-def _outline(found: dict[str, tuple[float, Tables]]) -> Any:
-    return {
-        name: {v: (table.parents, table.states) for v, table in tables.items()}
-        for name, (_, tables) in found.items()
-    }
-
-
-class PgmpyProblem(ListedProblem):
-    """Another problem's structures and prior, with every likelihood from pgmpy."""
-
-    def __init__(self, inner: Any) -> None:
-        super().__init__(inner.source, inner.system)
-        self.inner, self.theory, self.effect = inner, inner.theory, inner.effect
-        require_within(
-            inner.count * max(1, len(inner.system.trials.distinct)),
-            _MOST_QUERIES,
-            "engine='pgmpy' would make {} queries, one for each structure and distinct trial",
-            "Use the default engine.",
-        )
-        self.edges = {s: frozenset(inner.links_of(s)) for s in inner.structures()}
-        self.describe(inner.variables)
-        self.known, self.links = {}, inner.links  # the inner prior holds what is known
-
-    def networks(self, theory: Any) -> list[tuple[Array, Tables]]:
-        structures = list(self.edges)
-        priors: Any = self.inner.log_prior(theory, structures) if structures else []
-        return [(prior, self.inner.tables(theory, s)) for prior, s in zip(priors, structures)]
-
-    def watched(self, theory: Any, networks: list[tuple[Array, Tables]]) -> Array:
-        return self.inner.chances(theory)
-
-    def graph(self, structure: Structure) -> Any:
-        return self.inner.graph(structure)
-
-    def label(self, structure: Structure) -> str:
-        return self.inner.label(structure)
-
-    def resolve(self, known: Any) -> Any:
-        return self.inner.resolve(known)
-
-    def rebuilt(self, system: System) -> Problem:
-        other = copy.copy(self)
-        other.system = system
-        if system.known is not self.system.known:
-            other.inner = self.inner.rebuilt(system)
-        return other
+def _can_force(tables: Tables, trial: Observation) -> bool:
+    """Whether a network has each state that a trial forces."""
+    return all(find_state(tables[name].states, value) is not None for name, value in trial.do)

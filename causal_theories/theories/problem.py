@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..errors import BadInput, require_known, truth
-from ..evidence.kinds import Observation, Trial
+from ..evidence.kinds import Observation, Trial, Values
 from ..evidence.names import EFFECT
 from ..evidence.notation import SIGNS, Link
 from ..evidence.trials import Trials
 from ..networks.hypothesis import digraph
+from ..networks.states import require_state
 from ..networks.tables import Tables, simulate_tables
 from ..numerics import BLOCK, NO_ROWS, Array, draw, most_floats, normalised, require_within
 from .system import NEW_NAME, System
@@ -61,6 +62,8 @@ class Problem:
         The links that may be preventive.
     inputs
         The variables that are always forced, as placed objects are, and so have no probability.
+    hidden
+        The variables that the theory itself says are never observed.
     names
         The structures' names, where the user named them.
     count
@@ -79,6 +82,7 @@ class Problem:
     effect: str | None = None
     preventable: Collection[Link] = ()
     inputs: Sequence[str] = ()
+    hidden: Sequence[str] = ()
     names: Sequence[str] = ()
     count: float = 1
     footprint: float = 1
@@ -201,6 +205,18 @@ class Problem:
     def states(self, variable: str) -> Sequence[Hashable]:
         """The values that a variable can take."""
         return (0, 1)
+
+    def forcible_states(self, variable: str) -> Sequence[Hashable]:
+        """Those of the `states` that every structure has, so that a test can force them."""
+        return self.states(variable)
+
+    def spelt(self, values: Iterable[tuple[str, Hashable]]) -> Values:
+        """Each variable's value as `states` spells it. Refuses one that is not among them."""
+        spelt = []
+        for name, value in values:
+            states = self.states(name)
+            spelt.append((name, states[require_state(states, value, name)]))
+        return tuple(spelt)
 
     def observation(self, trial: Trial) -> Observation:
         """A trial as values of this problem's variables."""
