@@ -10,6 +10,7 @@ from .active import (
     positive_testing,
     probability_gain,
     replay,
+    score_tests,
     simulate_learner,
     summarise_replay,
 )

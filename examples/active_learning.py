@@ -24,7 +24,7 @@ left.set(title="The first test", xlabel="Objects placed", ylabel="Expected infor
 left.legend(title="About", frameon=False)
 
 for policy, looks in zip(["ideal", "random"], ct.plot.style.line_styles()):
-    played = ct.simulate_learner(theory, OBJECTS, policy=policy, budget=BUDGET, episodes=60)
+    played = ct.simulate_learner(theory, OBJECTS, policy=policy, budget=BUDGET, episodes=60, seed=0)
     print(played, end="\n\n")
 
     # An episode that ends early keeps its last entropy.

@@ -36,7 +36,7 @@ print(f"The first episode\n{steps[shown].head(BUDGET).round(2).to_string(index=F
 
 agent = agent.assign(resolved=agent["resolved_after"].notna(), accuracy=right)
 baselines = [
-    ct.simulate_learner(theory, OBJECTS, truth=truths, policy=policy, budget=BUDGET).means()
+    ct.simulate_learner(theory, OBJECTS, truth=truths, policy=policy, budget=BUDGET, seed=0).means()
     for policy in ("ideal", "random")
 ]
 scores = pd.concat(baselines, axis=1).assign(agent=agent.astype(float).mean())

@@ -1,20 +1,25 @@
 """Active learning: score tests, replay those that learners chose, and fit their choices."""
 
 from .choices import ChoiceFit, compare_strategies, fit_choices
-from .gain import information_gain, positive_testing, probability_gain
+from .gain import information_gain, positive_testing, probability_gain, score_tests
 from .learner import Episodes, simulate_learner
+from .object_sets import AssumedObjects
+from .predictive import Predictive
 from .replay import ImpossibleHistory, replay, summarise_replay
 
 __all__ = [
+    "AssumedObjects",
     "ChoiceFit",
     "Episodes",
     "ImpossibleHistory",
+    "Predictive",
     "compare_strategies",
     "fit_choices",
     "information_gain",
     "positive_testing",
     "probability_gain",
     "replay",
+    "score_tests",
     "simulate_learner",
     "summarise_replay",
 ]

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
-from ..errors import BadInput, require_known
+from ..approximate import marked
+from ..errors import BadInput
 from ..inference import Posterior
-from .scores import GAINS, Outlook
+from ..numerics import Array
+from .predictive import Predictive
+from .scores import find_score, gain_name
+from .scoring import TabulatedPosterior
 
 
-def information_gain(posterior: Posterior, tests: Any = None, about: str = "all") -> pd.Series:
+def information_gain(
+    posterior: Posterior, tests: Any = None, about: str = "all", *, method: str = "auto"
+) -> pd.Series:
     r"""The expected information from each test, in bits.
 
     It is the mutual information :math:`I(O; X) = H(O) - H(O \mid X)` between the test's outcome
@@ -26,8 +33,10 @@ def information_gain(posterior: Posterior, tests: Any = None, about: str = "all"
         A list of placements (notation, or lists of names) or of interventions such as
         ``{"x": 1}``. By default, every possible test.
     about
-        ``"structure"``, pooled over a mixture's theories; ``"form"``, which is the theory and its
-        parameters; or ``"all"`` for both.
+        ``"structure"``, which is which links exist; ``"form"``, which is the theory and its
+        parameters; or ``"all"`` for everything that is unknown.
+    method
+        ``"table"``, ``"transform"`` or ``"sums"``, which agree. By default, the cheapest.
 
     Examples
     --------
@@ -36,19 +45,19 @@ def information_gain(posterior: Posterior, tests: Any = None, about: str = "all"
     >>> information_gain(posterior).round(3).to_dict()
     {'{}': 0.0, 'A': 0.918, 'AB': 0.0, 'B': 0.918}
     """
-    return _scored(posterior, tests, gain_name(about))
+    return score_tests(posterior, gain_name(about), tests, method=method)
 
 
-def probability_gain(posterior: Posterior, tests: Any = None) -> pd.Series:
+def probability_gain(posterior: Posterior, tests: Any = None, *, method: str = "auto") -> pd.Series:
     r"""How much each test is expected to raise the probability of the best hypothesis.
 
     That is :math:`\sum_o \max_h P(h, o) - \max_h P(h)`. The arguments are as for
     `information_gain`.
     """
-    return _scored(posterior, tests, "probability_gain")
+    return score_tests(posterior, "probability_gain", tests, method=method)
 
 
-def positive_testing(posterior: Posterior, tests: Any = None) -> pd.Series:
+def positive_testing(posterior: Posterior, tests: Any = None, *, method: str = "auto") -> pd.Series:
     """The largest share of a structure's links that lie downstream of what each test turns on.
 
     The largest is over the structures that are still possible. A link into a forced variable is
@@ -58,21 +67,28 @@ def positive_testing(posterior: Posterior, tests: Any = None) -> pd.Series:
     ----------
     Coenen, Rehder & Gureckis (2015).
     """
-    return _scored(posterior, tests, "positive_testing")
+    return score_tests(posterior, "positive_testing", tests, method=method)
 
 
-def gain_name(about: str) -> str:
-    """The score that ``about=`` asks for."""
-    require_known([about], list(GAINS), "value of about=:")
-    return GAINS[about]
+def score_tests(
+    posterior: Posterior,
+    score: str | Callable[[Predictive], Array],
+    tests: Any = None,
+    *,
+    method: str = "auto",
+) -> pd.Series:
+    """Any score of each test: one of those that `replay` names, or a function of your own.
 
-
-def _scored(posterior: Posterior, tests: Any, name: str) -> pd.Series:
+    The function is given a `Predictive`. The other arguments are as for `information_gain`.
+    """
+    name, found = find_score(score)
     if not isinstance(posterior, Posterior):
         raise BadInput(
             f"Tests are scored against a posterior, not {posterior!r}. Before any trial, use "
             "infer(theory, objects=[...])."
         )
-    outlook = Outlook(posterior.average)
-    menu = outlook.bench.menu(tests)
-    return posterior._marked(pd.Series(outlook.score(menu, name), menu.labels.view(), name=name))
+    tabulated = TabulatedPosterior(posterior.average)
+    listed = tabulated.space.tests(tests)
+    # The labels may be shared with other results, so this one gets a view that it can rename.
+    scores = pd.Series(tabulated.score(listed, found, method), listed.labels.view(), name=name)
+    return marked(scores, tabulated.approximate)

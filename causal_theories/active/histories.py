@@ -1,29 +1,35 @@
-"""Follow beliefs through many histories of trials about one system."""
+"""Sequential Bayesian updating, along many histories of trials about one system.
+
+Where the parameters have finitely many values, each trial adds its log-likelihood to one joint
+table, at a cost of structures × nodes, and many states of belief are then scored together. An
+integral's nodes cover only its own posterior, so there each state is inferred afresh.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import BadInput, require_known
+from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
-from ..inference import claims
 from ..inference.average import ModelAverage
-from ..inference.posterior import Posterior
-from ..networks.hypothesis import Hypothesis
-from ..numerics import IMPOSSIBLE, Array, draw, finite, most_floats, require_within, restored
-from ..theories.graphs.families import LINK_KINDS
-from ..theories.hypotheses import Generated
-from .joint_table import FLOOR, JointTable, possible
-from .scores import Outlook, Scorer
-from .testspace import Menu
+from ..numerics import BLOCK, Array, finite, most_floats, restored
+from ..theories.abilities import HasInnerParameters, HasUniformRates, Inexact
+from ..theories.belief import Belief
+from ..theories.joint_table import JointTable
+from .hypothesis_space import HypothesisSpace
+from .scores import Score
+from .scoring import Scorer, TabulatedPosterior
+from .testspace import TestList
+from .weights import LOG_FLOOR, Weights, exp_in_place
 
-BLOCK = 2**18
-"""How many numbers are worked on together, so that they stay in the cache."""
+START = -1
+"""The step that begins a history, from the prior. Any other step is the place of a trial."""
+
+_CACHED_FLOATS = 2**18  # worked on together, so that they stay in the processor's cache
+_CLEAR_OF_FLOOR = LOG_FLOOR + 40  # a sum of weights above this owes nothing to the floor
 
 
 class States(NamedTuple):
@@ -33,178 +39,126 @@ class States(NamedTuple):
     masses: Array  # (states, hypotheses), which may stop short of 0
     log_masses: Array  # the same, with log 0 held as `IMPOSSIBLE`
     scores: dict[str, Array]  # each (states, tests)
+    approximate: bool = False
 
 
 class Histories:
-    """The hypotheses of one prior, and what becomes of them."""
+    """Histories that are made of some distinct ``trials``, with ``tests`` scored at each step."""
 
-    def __init__(self, prior: Posterior) -> None:
-        self.outlook = Outlook(prior.average)
-        self.bench, self.worlds = self.outlook.bench, self.outlook.worlds
-        ends = np.cumsum([own.size for own in self.worlds]).tolist()
-        self.spans = {
-            own.belief.branch.name: slice(end - own.size, end)
-            for own, end in zip(self.worlds, ends)
-        }
-        self.count = ends[-1]
-        require_within(
-            self.count,
-            most_floats() / 100,
-            "A replay would follow {} hypotheses",
-            "Give known= for some links, or limit the number of causes.",
-        )
-        self.approximate = prior.approximate
+    def __init__(
+        self,
+        hypotheses: HypothesisSpace,
+        trials: Sequence[Trial],
+        tests: TestList,
+        scores: Mapping[str, Score],
+    ) -> None:
+        self.hypotheses, self.trials, self.tests, self.scores = hypotheses, trials, tests, scores
+        self.entries = sum(table.entries for table in hypotheses.tables)
 
-    @cached_property
-    def features(self) -> tuple[list[str], Array]:
-        """Names for the links and the theories, and whether each hypothesis has each."""
-        links = list(dict.fromkeys(link for own in self.worlds for link in own.problem.links))
-        theories = list(self.spans) if self.outlook.beliefs.mixed else []
-        table = np.zeros((self.count, len(links) + len(theories)))
-        for k, (own, span) in enumerate(zip(self.worlds, self.spans.values())):
-            table[span, list(map(links.index, own.problem.links))] = own.kinds > 0
-            if theories:
-                table[span, len(links) + k] = 1
-        effect = self.bench.effect if self.bench.placing else None
-        names = [a if b == effect else f"{a} -> {b}" for a, b in links]
-        return [f"P({name})" for name in names + [f"theory: {t}" for t in theories]], table
+    def follow(self, steps: Sequence[int]) -> Iterator[States]:
+        """The state after each step, some at a time."""
+        finite_sums = all(_is_finite_sum(belief) for belief, _ in self.hypotheses.prior.beliefs)
+        if finite_sums and self.entries <= most_floats() / 8:
+            return self._reweighted(steps)
+        return self._inferred(steps)
 
-    def having(self, structure: Any) -> Array:
-        """Which hypotheses have a structure, given as for `Posterior.probability`."""
-        names = [name for own in self.worlds for name in own.problem.names]
-        if isinstance(structure, Hypothesis):
-            structure = structure.name if structure.name in names else structure.graph
-        if isinstance(structure, str) and names:
-            require_known([structure], names, "candidate")
-            return np.concatenate([_named(own, structure) for own in self.worlds])
-        links, parts = claims.links_in(self.outlook.beliefs, structure), []
-        for own in self.worlds:
-            fits = np.full(own.size, links.keys() <= set(own.problem.links))
-            for link, kinds in zip(own.problem.links, own.kinds.T):
-                fits &= np.isin(kinds, LINK_KINDS[links.get(link, False)])
-            parts.append(fits)
-        return np.concatenate(parts)
+    def _reweighted(self, steps: Sequence[int]) -> Iterator[States]:
+        scorer = Scorer(self.hypotheses.prior, self.tests, self.scores)
+        if all(score.about == "all" for score in self.scores.values()):
+            count = _CACHED_FLOATS // max(self.entries, len(self.tests))
+        else:  # the other scores read a large table, so more states share each pass over it
+            count = BLOCK // max(self.entries, self.hypotheses.size * len(self.tests))
+        tables = self.hypotheses.tables
+        for log_joints in zip(*(self._log_joints(table, steps, max(count, 1)) for table in tables)):
+            log_evidence, weights, masses = _normalised(tables, log_joints)
+            log_masses = _side_by_side([each.log_masses for each in weights])
+            yield States(log_evidence, masses, log_masses, scorer(weights))
 
-    def follow(
-        self, trials: Sequence[Any], steps: Array, menu: Menu, scores: Collection[str]
-    ) -> Iterator[States]:
-        """A state for each step: a place among the distinct ``trials``, or -1 to start afresh."""
-        size = sum(own.size * own.nodes for own in self.worlds)
-        # An integral's nodes cover only where its own posterior has mass, so they cannot be reused.
-        fixed = not any(
-            own.belief.rule or own.belief.sample or getattr(own.problem, "source_counts", None)
-            for own in self.worlds
-        )
-        if fixed and size <= most_floats() / 8 and self.outlook.beliefs.system.engine != "pgmpy":
-            return self._reweighted(trials, steps.tolist(), menu, scores)
-        return self._inferred(trials, steps.tolist(), menu, scores)
+    def _log_joints(self, table: JointTable, steps: Sequence[int], count: int) -> Iterator[Array]:
+        """log P(entry, trials so far) for ``count`` steps at a time: (steps, structures, nodes)."""
+        prior = finite(np.concatenate([logs for _, logs in table.log_blocks()]))
+        kept = []
+        if len(self.trials) * self.entries <= most_floats() / 4:
+            kept = list(finite(table.log_likelihoods(self.trials)))
+        last = prior
+        for first in range(0, len(steps), count):
+            some = steps[first : first + count]
+            logs = np.empty((len(some), *prior.shape))
+            for row, step in zip(logs, some):
+                if step == START:
+                    row[:] = prior
+                elif kept:
+                    np.add(last, kept[step], out=row)
+                else:
+                    np.add(last, finite(table.log_likelihoods([self.trials[step]])[0]), out=row)
+                last = row
+            last = last.copy()  # the caller overwrites the block
+            yield logs
 
-    def _reweighted(
-        self, trials: Sequence[Any], steps: list[int], menu: Menu, scores: Collection[str]
-    ) -> Iterator[States]:
-        scorer = Scorer(self.outlook, menu, scores)
-        size = sum(own.size * own.nodes for own in self.worlds)
-        count = BLOCK // max(size, len(menu))
-        if set(scores) != {"gain"}:  # the others read a large table, so more states share a pass
-            count = 16 * BLOCK // max(size, self.count * len(menu))
-        walks = [_walk(own, trials, steps, max(count, 1), size) for own in self.worlds]
-        for logs in zip(*walks):
-            tops = [_merged(np.maximum, own) for own in logs]
-            peak = restored(np.max([own.max(1) for own in tops], 0))
-            shift = np.where(peak > -np.inf, peak, 0)[:, None]
-            tops = [own - shift for own in tops]
-            for own in logs:
-                own -= shift[..., None]
-                np.exp(np.maximum(own, FLOOR, out=own), out=own)
-            total = np.sum([own.sum((1, 2)) for own in logs], 0)
-            states, masses = [], []
-            for worlds, own, top in zip(self.worlds, logs, tops):
-                own *= 1 / total[:, None, None]
-                top -= np.log(total)[:, None]
-                masses.append(_merged(np.add, own))
-                if worlds.nodes > 1:  # but the floor must not hide how small a mass is
-                    np.log(masses[-1], out=top, where=top > FLOOR + 40)
-                states.append(worlds.reweighted(own, top))
-            yield States(peak + np.log(total), _joined(masses), _joined(tops), scorer(states))
-
-    def _inferred(
-        self, trials: Sequence[Any], steps: list[int], menu: Menu, scores: Collection[str]
-    ) -> Iterator[States]:
-        prior = self.outlook.beliefs
+    def _inferred(self, steps: Sequence[int]) -> Iterator[States]:
+        prior = self.hypotheses.prior.average
         blank = prior.system.trials
         seen: list[int] = []
-        first = state = self._state(self.outlook, menu, scores)
+        first = state = self._state(self.hypotheses.prior)
         for step in steps:
-            if step < 0:
+            if step == START:
                 seen, state = [], first
             elif state.log_evidence[0] > -np.inf:
                 seen.append(step)
-                so_far = Trials.coded(trials, seen, [1] * len(seen), blank.names, blank.hidden)
-                beliefs = ModelAverage(prior.theory, prior.system._replace(trials=so_far))
-                state = self._state(Outlook(beliefs), menu, scores)
+                so_far = Trials.coded(self.trials, seen, [1] * len(seen), blank.names, blank.hidden)
+                average = ModelAverage(prior.theory, prior.system._replace(trials=so_far))
+                state = self._state(TabulatedPosterior(average))
             yield state
 
-    def _state(self, outlook: Outlook, menu: Menu, scores: Collection[str]) -> States:
-        found = {name: np.zeros((1, len(menu))) for name in scores}
-        if outlook.live:
-            found = Scorer(outlook, menu, scores)(outlook.worlds)
-        self.approximate |= any(belief.approximate for belief, _ in outlook.live)
-        logs = self.log_masses(outlook)
-        return States(np.array([outlook.beliefs.log_total]), np.exp(logs), logs, found)
-
-    def log_masses(self, outlook: Outlook) -> Array:
-        """The log-probability of each hypothesis in a later posterior, as one row."""
-        logs = np.full((1, self.count), IMPOSSIBLE)
-        for own in outlook.worlds:
-            logs[:, self.spans[own.belief.branch.name]] = own.log_masses
-        return logs
-
-    def draw(self, structure: Any, rng: np.random.Generator) -> Hypothesis:
-        """One of the hypotheses that have a structure, in proportion to their priors."""
-        logs = np.where(self.having(structure), self.log_masses(self.outlook)[0], -np.inf)
-        if not possible(logs).any():
-            raise BadInput(
-                f"The theory rules out the structure {structure!r}. For a truth outside it, give "
-                "a hypothesis of another theory."
-            )
-        place = int(draw(logs, rng))
-        own, span = next(p for p in zip(self.worlds, self.spans.values()) if place < p[1].stop)
-        return Generated(own.belief, own.structure(place - span.start), float(np.exp(logs[place])))
+    def _state(self, posterior: TabulatedPosterior) -> States:
+        if posterior.beliefs:
+            scores = Scorer(posterior, self.tests, self.scores)(posterior.weights)
+        else:
+            scores = {name: np.zeros((1, len(self.tests))) for name in self.scores}
+        logs = self.hypotheses.log_masses(posterior)[None]
+        log_evidence = np.array([posterior.average.log_total])
+        return States(log_evidence, np.exp(logs), logs, scores, posterior.approximate)
 
 
-def _walk(
-    worlds: JointTable, trials: Sequence[Any], steps: list[int], count: int, size: int
-) -> Iterator[Array]:
-    """The log joint of each world and the trials so far, ``count`` steps at a time."""
-    start = finite(np.concatenate([logs for _, logs in worlds.log_blocks()]))
-    table = None
-    if len(trials) * size <= most_floats() / 4:
-        table = list(finite(worlds.log_chances(trials)))
-    last, rest = start, iter(steps)
-    while some := list(islice(rest, count)):
-        logs = np.empty((len(some), *start.shape))
-        for row, step in zip(logs, some):
-            if step < 0:
-                row[:] = start
-            elif table:
-                np.add(last, table[step], out=row)
-            else:
-                np.add(last, finite(worlds.log_chances([trials[step]])[0]), out=row)
-            last = row
-        last = last.copy()
-        yield logs
+def _is_finite_sum(belief: Belief) -> bool:
+    """Whether its joint table holds all that is unknown, so that later trials only reweight it."""
+    problem = belief.problem
+    if belief.rule or belief.sample or problem.system.engine == "pgmpy":
+        return False
+    if isinstance(problem, HasUniformRates):
+        return not problem.source_counts
+    return not isinstance(problem, HasInnerParameters | Inexact)
 
 
-def _merged(merge: np.ufunc, worlds: Array) -> Array:
-    """Merge over the nodes. With only one, NumPy would make a slow copy."""
-    return worlds[..., 0] if worlds.shape[-1] == 1 else merge.reduce(worlds, -1)
+def _normalised(
+    tables: Sequence[JointTable], log_joints: Sequence[Array]
+) -> tuple[Array, list[Weights], Array]:
+    """Each state's log evidence, its weights and its masses. This overwrites ``log_joints``."""
+    log_peaks = [_over_nodes(np.maximum, logs) for logs in log_joints]
+    log_top = restored(np.max([peaks.max(axis=1) for peaks in log_peaks], axis=0))
+    shift = np.where(log_top > -np.inf, log_top, 0)[:, None]
+    log_peaks = [peaks - shift for peaks in log_peaks]
+    for logs in log_joints:
+        logs -= shift[..., None]
+        exp_in_place(logs)
+    total = np.sum([values.sum(axis=(1, 2)) for values in log_joints], axis=0)
+
+    weights, masses = [], []
+    for table, values, log_masses in zip(tables, log_joints, log_peaks):
+        values *= 1 / total[:, None, None]
+        masses.append(_over_nodes(np.add, values))
+        # A mass near the floor has lost its size, so its largest entry stands for it.
+        log_masses -= np.log(total)[:, None]
+        if table.nodes > 1:
+            np.log(masses[-1], out=log_masses, where=log_masses > _CLEAR_OF_FLOOR)
+        weights.append(Weights(table, values, log_masses))
+    return log_top + np.log(total), weights, _side_by_side(masses)
 
 
-def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
+def _over_nodes(merge: np.ufunc, entries: Array) -> Array:
+    """Reduce the last axis. With only one node, NumPy would make a slow copy."""
+    return entries[..., 0] if entries.shape[-1] == 1 else merge.reduce(entries, axis=-1)
 
 
-def _named(worlds: JointTable, name: str) -> Array:
-    if name not in worlds.problem.names:
-        return np.zeros(worlds.size, bool)
-    return np.array([structure == name for structure in worlds.structures])
+def _side_by_side(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)

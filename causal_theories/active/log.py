@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-import re
 import warnings
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known, truth
+from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
-from ..files import FileWarning, cells
-from ..files.placed import split_names
-from ..inference import Posterior, infer
-from ..networks.hypothesis import digraph
+from ..files import FileWarning, cells, participant_column
 from ..numerics import Array, require_within
 
-_MOST_TRIALS = 2_000_000
+NO_REPORT = -1
+"""The code of a trial with no reported structure, as `pandas.factorize` gives a blank."""
+
+_MOST_TRIALS = 2_000_000  # whose table of results takes most of the memory budget
 _NUMBERING = ("trial", "trial_number", "trial_index", "step", "step_number", "test_index")
+
+
+class Reports(NamedTuple):
+    """Reported structures as the user spelt them, and each trial's place among them."""
+
+    structures: list[Any]
+    codes: Array
 
 
 class Log:
@@ -27,59 +35,103 @@ class Log:
 
     Attributes
     ----------
+    by
+        The columns that tell the groups apart. The participant's is among them wherever a group
+        would otherwise hold several people.
     keys
-        Each group's value in the ``by`` columns, in order of first appearance.
+        What the user calls each group: its value in the columns that they gave, or if they gave
+        none in the participant's. Groups are in order of first appearance.
     rows, groups, codes, numbers
         For each trial: its row in the record, its group, its place among the distinct trials, and
         its number within the group, from 1.
     """
 
     def __init__(self, trials: Any, by: Any) -> None:
-        self.trials = trials = Trials.of(trials)
-        require_within(len(trials), _MOST_TRIALS, "The log has {} trials", "Replay it in parts.")
-        self.extra = pd.DataFrame() if trials.extra is None else trials.extra
-        self.by = [] if by is None else [by] if isinstance(by, str) else list(by)
+        self.trials = Trials.of(trials)
+        require_within(
+            len(self.trials), _MOST_TRIALS, "The log has {} trials", "Replay it in parts."
+        )
+        self.extra = pd.DataFrame() if self.trials.extra is None else self.trials.extra
+        self.by = _column_names(by)
         mend = "To keep a table's other columns, read it with read_trials."
         require_known(self.by, list(self.extra), "column", mend)
-        self.keys: list[Any] = [None]
-        groups = np.zeros(len(trials.codes), np.intp)
-        if self.by:
-            split = self.extra.groupby(self.by, sort=False, dropna=False, observed=True)
-            groups, keys = split.ngroup().to_numpy(), split.head(1)[self.by]
-            self.keys = list(zip(*(keys[name].tolist() for name in self.by)))
-            self.keys = [key[0] for key in self.keys] if isinstance(by, str) else self.keys
+        groups = self._group_numbers()
+        pooled = by is not None and not self.by
+        if not pooled and (participant := self._mixed_participants(groups)):
+            self.by = [participant, *self.by]
+            groups = self._group_numbers()
+
         order = np.argsort(groups, kind="stable")
-        self.rows = order.repeat(trials.repeats[order])
-        self.groups, self.codes = groups[self.rows], trials.codes[self.rows]
+        self.rows = order.repeat(self.trials.repeats[order])
+        self._first_rows = np.unique(groups, return_index=True)[1]
+        self.groups, self.codes = groups[self.rows], self.trials.codes[self.rows]
         self.numbers = 1 + np.arange(len(self.rows)) - np.searchsorted(self.groups, self.groups)
+        if by is None and self.by:
+            by = self.by[0]
+        self.keys = self._keys(by)
+
+    def _group_numbers(self) -> Array:
+        """The group of each row of the record."""
+        if not self.by:
+            return np.zeros(len(self.trials.codes), np.intp)
+        split = self.extra.groupby(self.by, sort=False, dropna=False, observed=True)
+        return split.ngroup().to_numpy()
+
+    def _mixed_participants(self, groups: Array) -> str | None:
+        """The participant's column, if some group holds several people."""
+        try:
+            column = participant_column(self.trials)
+        except BadInput:
+            # It is in doubt. That is settled if by= names people, or if no group can be mixed.
+            if any(self._may_name_people(name) for name in self.by):
+                return None
+            varies = (self.extra.astype(str).groupby(groups).nunique() > 1).any()
+            column = participant_column(self._with_columns(list(self.extra.columns[varies])))
+        if column is None or column in self.by:
+            return None
+        people = self.extra[column].groupby(groups).nunique(dropna=False)
+        return column if people.max() > 1 else None
+
+    def _may_name_people(self, column: str) -> bool:
+        try:
+            return participant_column(self._with_columns([column])) is not None
+        except BadInput:
+            return True
+
+    def _with_columns(self, names: list[str]) -> Trials:
+        trials = self.trials
+        return Trials.coded(trials.distinct, trials.codes, trials.repeats, extra=self.extra[names])
+
+    def _keys(self, by: Any) -> list[Hashable]:
+        """Each group's value in one column, or its tuple of values in a list of columns."""
+        columns = [self.extra[name].iloc[self._first_rows].tolist() for name in _column_names(by)]
+        if not columns:
+            return [None]
+        return columns[0] if isinstance(by, str) else list(zip(*columns))
+
+    def each_group(self) -> Iterator[list[Trial]]:
+        """The distinct trials of each group in turn."""
+        bounds = np.searchsorted(self.groups, np.arange(len(self.keys) + 1)).tolist()
+        for start, stop in pairwise(bounds):
+            yield [self.trials.distinct[code] for code in set(self.codes[start:stop].tolist())]
 
     def check_order(self) -> None:
         """Warn where the log's own numbering shows that a group's rows are not one history."""
-        for name in (c for c in self.extra if cells.key(str(c)) in map(cells.key, _NUMBERING)):
-            own = pd.to_numeric(self.extra[name], errors="coerce").to_numpy(float, na_value=np.nan)
-            backwards = (np.diff(own[self.rows]) < 0) & (self.numbers[1:] > 1)
-            for place in np.flatnonzero(backwards)[:1]:
+        usual = set(map(cells.key, _NUMBERING))
+        for name in self.extra:
+            if cells.key(str(name)) not in usual:
+                continue
+            column = pd.to_numeric(self.extra[name], errors="coerce")
+            numbering = column.to_numpy(float, na_value=np.nan)[self.rows]
+            backwards = (np.diff(numbering) < 0) & (self.numbers[1:] > 1)
+            if backwards.any():
+                where = self.describe(int(backwards.argmax()) + 1)
                 warnings.warn(
-                    f"Column {name!r} goes back at {self.whose(place + 1)}, but rows are replayed "
-                    "as one history, in their order. Sort them, or tell episodes apart with by=.",
+                    f"Column {name!r} goes back at {where}, but rows are replayed as one history, "
+                    "in their order. Sort them, or tell episodes apart with by=.",
                     FileWarning,
-                    3,
+                    stacklevel=3,
                 )
-
-    def systems(self, *given: Any, engine: str) -> Iterator[tuple[Posterior, Array]]:
-        """Each prior from a theory, objects and ``known``, and the trials that start from it."""
-        shared: dict[Any, tuple[list[Any], list[int]]] = {}
-        for group, key in enumerate(self.keys if any(map(callable, given)) else ()):
-            theory, *rest = own = [part(key) if callable(part) else part for part in given]
-            # Arrays and indexes shorten their reprs, so they are compared by their elements.
-            spelt = repr([list(p) if isinstance(p, np.ndarray | pd.Index) else p for p in rest])
-            shared.setdefault((id(theory), spelt), (own, []))[1].append(group)
-        everything = [(list(given), list(range(len(self.keys))))]
-        for (theory, objects, known), groups in shared.values() or everything:
-            places = np.flatnonzero(np.isin(self.groups, groups))
-            blank = self.trials.take(self.rows[places]) if shared else self.trials
-            prior = infer(theory, blank.unobserved(), objects=objects, known=known, engine=engine)
-            yield prior, places
 
     def chosen(self, chosen: Any) -> Array:
         """Whether each trial was the learner's own choice."""
@@ -93,70 +145,87 @@ class Log:
                 f"chosen= takes a column's name, or True or False for each of the {len(self.rows)} "
                 "trials."
             )
-        own = flags(chosen, "Each value of chosen=")
-        if len(own) == len(self.trials.codes):
-            return own[self.rows]
-        return own[np.argsort(np.argsort(self.rows, kind="stable"))]  # repeats were spelt out
+        given = flags(chosen, "Each value of chosen=")
+        if len(given) == len(self.trials.codes):
+            return given[self.rows]
+        # There is a flag for each repeat, in the order of the record.
+        regrouped = np.empty_like(given)
+        regrouped[np.argsort(self.rows, kind="stable")] = given
+        return regrouped
 
-    def reports(self, reported: Any) -> tuple[list[Any], Array]:
-        """The distinct structures that were reported, and each trial's place among them or -1."""
+    def reports(self, reported: Any) -> Reports:
+        """From a column, a mapping or function of the group's key, or one structure for all."""
         if isinstance(reported, str) and reported in self.extra:
-            column = self.extra[reported].map(lambda c: frozenset(c) if _listed(c) else c)
-            codes, found = pd.factorize(column.replace("", None))
-            if not len(found):
-                raise BadInput(
-                    f"Column {reported!r} is blank on every trial. If answers are records of "
-                    "their own, copy each to its group's last trial."
-                )
-            return list(found), codes[self.rows]
+            return self._reports_in_column(reported)
         if isinstance(reported, Mapping | pd.Series):
-            by_text = {_as_text(key): own for key, own in reported.items()}
-            if not any(_as_text(key) in by_text for key in self.keys):
-                raise BadInput(
-                    f"A mapping in reported= gives each group's structure, but it has none for "
-                    f"{self.keys[0]!r} or any other. Check its keys against by=."
-                )
-            each = [by_text.get(_as_text(key)) for key in self.keys]
+            each = self._looked_up(reported)
+        elif callable(reported):
+            each = [reported(key) for key in self.keys]
         else:
-            each = [reported(key) if callable(reported) else reported for key in self.keys]
-        blank = np.array([own is None or own is pd.NA or own != own for own in each], bool)
-        return each, np.where(blank[self.groups], -1, self.groups)
+            each = [reported] * len(self.keys)
+        blank = np.array([pd.api.types.is_scalar(one) and pd.isna(one) for one in each], bool)
+        return Reports(each, np.where(blank[self.groups], NO_REPORT, self.groups))
 
-    def labels(self, places: Array) -> dict[str, Any]:
+    def _reports_in_column(self, name: str) -> Reports:
+        column = self.extra[name].map(_hashable).replace("", None)
+        codes, structures = pd.factorize(column)
+        if not len(structures):
+            raise BadInput(
+                f"Column {name!r} is blank on every trial. If answers are records of their own, "
+                "copy each to its group's last trial."
+            )
+        return Reports(list(structures), codes[self.rows])
+
+    def _looked_up(self, reported: Mapping[Any, Any] | pd.Series) -> list[Any]:
+        """Each group's value. A key may also have the participant that `by` gained."""
+        by_text = {_as_text(key): structure for key, structure in reported.items()}
+        for keys in (self.keys, self._keys(self.by)):
+            if any(_as_text(key) in by_text for key in keys):
+                return [by_text.get(_as_text(key)) for key in keys]
+        raise BadInput(
+            "A mapping in reported= gives each group's structure, but it has none for "
+            f"{self.keys[0]!r} or any other. Check its keys against by=."
+        )
+
+    def labels(self, places: Array) -> pd.DataFrame:
         """The columns that say which trials these are."""
         keys = {name: self.extra[name].array.take(self.rows[places]) for name in self.by}
-        return keys | {"trial": self.numbers[places]}
+        return pd.DataFrame(keys | {"trial": self.numbers[places]})
 
-    def whose(self, place: int) -> str:
+    def describe(self, place: int) -> str:
         """Where a trial is, for a message."""
-        trial = self.trials.distinct[self.codes[place]]
-        owner = f" of {self.keys[self.groups[place]]!r}" if self.by else ""
-        return f"trial {self.numbers[place]} ({trial}){owner}"
+        text = f"trial {self.numbers[place]} ({self.trials.distinct[self.codes[place]]})"
+        if not self.by:
+            return text
+        keys = self._keys(self.by[0] if len(self.by) == 1 else self.by)
+        return f"{text} of {keys[self.groups[place]]!r}"
 
 
 def flags(values: Any, what: str) -> Array:
     """Booleans, from True and False, 1 and 0, or a file's words for them."""
-    codes, found = pd.factorize(pd.Series(values), use_na_sentinel=False)
-    read = [
-        cells.yes_no(v) if isinstance(v, str) and v and cells.is_yes_no(v) else v for v in found
-    ]
-    return np.array([truth(value, what) for value in read], bool)[codes]
+    codes, distinct = pd.factorize(pd.Series(values), use_na_sentinel=False)
+    read = []
+    for value in distinct:
+        if isinstance(value, str) and value and cells.is_yes_no(value):
+            value = cells.yes_no(value)
+        read.append(truth(value, what))
+    return np.array(read, bool)[codes]
 
 
-def _as_text(key: Any) -> Any:
+def _column_names(by: Any) -> list[str]:
+    if by is None:
+        return []
+    if isinstance(by, str):
+        return [by]
+    if not np.iterable(by):
+        raise BadInput(f"by= takes a column's name, or a list of them, not {by!r}.")
+    return list(by)
+
+
+def _as_text(key: Hashable) -> Hashable:
     """A group's key as a file gives it, so that episode 3 is episode "3"."""
     return tuple(map(cells.text, key)) if isinstance(key, tuple) else cells.text(key)
 
 
-def _listed(cell: Any) -> bool:
-    return isinstance(cell, list | tuple | set | np.ndarray)
-
-
-def read_structure(text: str, objects: tuple[str, ...]) -> Any:
-    """A structure as a file spells it: ``AB``, ``[red, blue]``, or ``x -> y, y -| z``."""
-    names = () if text == "no links" else split_names(text)
-    links = [re.split(r"\s*-([>|])\s*", name) for name in names]
-    if links and all(len(link) == 3 for link in links):
-        signs = {">": {}, "|": {"sign": "preventive"}}
-        return digraph((), [(a, b, signs[arrow]) for a, arrow, b in links])
-    return text if len(names) == 1 and names[0] == text and text not in objects else names
+def _hashable(cell: Any) -> Hashable:
+    return frozenset(cell) if isinstance(cell, list | tuple | set | np.ndarray) else cell

@@ -1,158 +1,215 @@
-"""Score tests of any kind, from a table of every outcome's probability in every world."""
+"""Score tests of any kind by direct summation, from each outcome's probability at each entry.
+
+A *cell* is one outcome of one test. The outcome table holds P(cell | structure, node), as
+(nodes, structures, cells), and every predictive distribution is its matrix product with the
+weights. So one state of belief costs nodes × structures × cells operations. A table that is too
+large to keep is built a few tests and a few nodes at a time.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
+from ..evidence.tests import LIST_SOME
 from ..numerics import MAX_WORK, Array, most_floats, require_within
-from ..theories.abilities import HasAttributes
-from ..theories.graphs.components import reachable
-from .joint_table import JointTable, possible
-from .subset_transform import bits
-from .testspace import LIST_SOME, Menu
+from ..theories.belief import Belief
+from ..theories.joint_table import JointTable
+from ..theories.outcome_entropy import entropy_terms
+from .predictive import LOG_NEGLIGIBLE, About, ByCount, ByStructure, Predictive, by_form
+from .testspace import TestList
+from .weights import Weights, possible
 
-HELD = 2**23
-"""The most entries of a table that is built at once, and kept."""
+_WORK_PER_NUMBER = 10  # to fill in one number of the table, and take its log
+_WORK_PER_CELL = 5000  # the interpreter's, to spell out one outcome as a trial
+_FEWEST_OUTCOMES = 2
 
 
-class Forecasts:
-    """The sums that `Scorer` needs. A cell is one outcome of one test."""
+def most_held() -> int:
+    """How many numbers of a table are built at once. Several arrays of that size are alive."""
+    return int(most_floats() / 7)
 
-    def __init__(self, worlds: Sequence[JointTable], menu: Menu, wanted: Collection[str]) -> None:
-        self.worlds, self.menu, self.wanted = worlds, menu, wanted
+
+class _Slab(NamedTuple):
+    """Some nodes' part of one theory's outcome table."""
+
+    nodes: slice
+    probabilities: Array  # (nodes, structures, cells)
+    entropies: Array  # of each test's outcome: (nodes, structures, tests)
+
+
+class OutcomeTable:
+    """The predictions of some theories for some tests, under any weights."""
+
+    def __init__(self, tables: Sequence[JointTable], tests: TestList) -> None:
+        self.tables = tables
+        entries = sum(table.entries for table in tables)
+        hypotheses = sum(table.size for table in tables)
         what, mend = "Scoring these tests takes {} operations", f"{LIST_SOME} Or fix a parameter."
-        size, bench = sum(own.size * own.nodes for own in worlds), menu.bench
-        require_within(20 * size * len(menu), MAX_WORK, what, mend)
-        counts = np.array([float(bench.outcome_count(test)) for test in menu.tests])
-        require_within((10 * size + 5000) * counts.sum(), MAX_WORK, what, mend)
-        structures = sum(own.size for own in worlds)
+        # Counting the outcomes takes time too, so refuse on a lower bound first.
+        work = _WORK_PER_NUMBER * entries + _WORK_PER_CELL
+        require_within(work * _FEWEST_OUTCOMES * len(tests), MAX_WORK, what, mend)
+        counts = np.array([float(tests.space.outcome_count(test)) for test in tests.each])
+        require_within(work * counts.sum(), MAX_WORK, what, mend)
         require_within(
-            structures * counts.max(),
-            4 * HELD,
+            hypotheses * counts.max(),
+            most_floats() / 2,
             "One test needs a table of {} numbers",
             "Force more variables.",
         )
-        for own in worlds:
-            own.require_held()
-        self.kept: dict[Any, Any] | None = {} if size * counts.sum() <= HELD else None
-        self.counts = counts.astype(int)
-        parts = np.cumsum(counts) * structures // (HELD + 1)
-        self.parts = np.split(np.arange(len(menu)), np.flatnonzero(np.diff(parts)) + 1)
+        for table in tables:
+            table.require_room()
 
-    @cached_property
-    def _places(self) -> list[Array]:
-        """Where each theory's structures are among those of all the theories."""
-        if len(self.worlds) == 1:
-            return [np.arange(self.worlds[0].size)]
-        what, mend = "Pooling these theories compares {} structures", "Give known= for some links."
-        require_within(sum(own.size for own in self.worlds), most_floats() / 200, what, mend)
-        places: dict[Hashable, int] = {}
-        return [
-            np.array([places.setdefault(k, len(places)) for k in w.identities()])
-            for w in self.worlds
+        keep = entries * counts.sum() <= most_held()
+        part_numbers = np.cumsum(counts) * hypotheses // (most_held() + 1)
+        ends = [*(np.flatnonzero(np.diff(part_numbers)) + 1), len(tests)]
+        self.parts = [
+            _Part(TestList(tests.space, tests.each[start:end]), counts[start:end].astype(int), keep)
+            for start, end in zip([0, *ends], ends)
         ]
 
-    def _tables(self, k: int, part: Array, starts: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """Some nodes, with chances as (node, structure, cell) and entropies as (.., test)."""
-        if self.kept and k in self.kept:
-            yield self.kept[k]
-            return
-        worlds, menu = self.worlds[k], self.menu
-        cells = [trial for i in part for trial in menu.bench.outcomes(menu.tests[i])]
-        step = max(1, HELD // (worlds.size * len(cells)))
-        for start in range(0, worlds.nodes, step):
-            nodes = slice(start, start + step)
-            logs = np.maximum(worlds.log_chances(cells, nodes), -100).T
-            shape = (len(worlds.offsets[nodes]), *logs.shape[1:])
-            chances = np.exp(np.broadcast_to(logs, shape), order="C")
-            found = nodes, chances, np.add.reduceat(bits(chances), starts, -1)
-            if self.kept is not None:
-                self.kept[k] = found
-            yield found
-
-    def sums(self, states: Sequence[JointTable]) -> dict[str, Array]:
-        """See `Scorer`."""
-        parts = [self._sums(states, part) for part in self.parts]
-        sums = {name: np.concatenate([own[name] for own in parts], 1) for name in parts[0]}
-        if "positive_testing" in self.wanted:
-            best = [
-                np.array([shares[alive].max(0, initial=0) for alive in possible(own.log_masses)])
-                for own, shares in zip(states, self._downstream)
-            ]
-            sums["positive_testing"] = np.max(best, 0)
-        return sums
-
-    def _sums(self, states: Sequence[JointTable], part: Array) -> dict[str, Array]:
-        starts = np.cumsum(self.counts[part]) - self.counts[part]
-
-        def entropy(joint: Array) -> Array:
-            """Of the outcome, given whatever the middle axis of (states, *, cell) stands for."""
-            mass = joint[..., : self.counts[part[0]]].sum(-1)
-            return np.add.reduceat(bits(joint).sum(1), starts, 1) - bits(mass).sum(1)[:, None]
-
-        by_structure = {"structure_gain", "probability_gain"} & set(self.wanted)
-        overall = noise = given_form = best = np.zeros(1)
-        pooled = None
-        for k, worlds in enumerate(states):
-            by_node, joint = [], np.zeros(1)
-            for nodes, chances, entropies in self._tables(k, part, starts):
-                weights = np.ascontiguousarray(worlds.weights[..., nodes].transpose(2, 0, 1))
-                by_node.append(weights @ chances)
-                noise = noise + (weights @ entropies).sum(0)
-                if by_structure:
-                    joint = joint + worlds.weights[..., nodes].swapaxes(0, 1) @ chances.swapaxes(
-                        0, 1
-                    )
-            by_form = pool_attributes(worlds.belief, np.concatenate(by_node)).swapaxes(0, 1)
-            overall = overall + by_form.sum(1, keepdims=True)
-            if "form_gain" in self.wanted:
-                given_form = given_form + entropy(by_form)
-            if by_structure:
-                best = np.maximum(best, joint.max(0))
-                if pooled is None:
-                    pooled = np.zeros((1 + max(map(max, self._places)), *joint.shape[1:]))
-                pooled[self._places[k]] += joint
-        sums = {"outcome": entropy(overall), "gain": noise}
-        if "form_gain" in self.wanted:
-            sums["form_gain"] = given_form
-        if pooled is not None:
-            sums["structure_gain"] = entropy(pooled.swapaxes(0, 1))
-            sums["probability_gain"] = np.add.reduceat(best, starts, 1)
-        return sums
+    def predict(
+        self, beliefs: Sequence[tuple[Belief, float]], weights: Sequence[Weights]
+    ) -> Iterator[Predictive]:
+        """The predictive distribution of a few tests at a time, in order."""
+        for part in self.parts:
+            yield _TablePredictive(beliefs, weights, self, part)
 
     @cached_property
-    def _downstream(self) -> list[Array]:
-        """For each theory, the share of links that each test sets going: (structure, test)."""
-        found = []
-        for worlds in self.worlds:
-            names = list(worlds.problem.variables)
-            ends = np.array([[names.index(v) for v in link] for link in worlds.problem.links], int)
-            causes, effects = ends.reshape(-1, 2).T
-            linked, columns = worlds.kinds > 0, []
-            graphs = np.zeros((worlds.size, len(names), len(names)), bool)
-            for test in self.menu.tests:
-                forced = dict(worlds.problem.observation(test).do)
-                on = np.array([name in forced and forced[name] != 0 for name in names])
-                # A forced variable loses its parents, so nothing passes along those links.
-                graphs[:, causes, effects] = uncut = linked & [
-                    names[v] not in forced for v in effects
-                ]
-                reached = on | reachable(graphs)[:, on].any(1)
-                columns.append((uncut & reached[:, causes]).sum(1))
-            found.append(np.transpose(columns) / np.maximum(linked.sum(1, keepdims=True), 1))
-        return found
+    def same_links(self) -> tuple[Array, Array]:
+        """An order that brings together hypotheses with the same links, and each run's start."""
+        links = list(dict.fromkeys(link for table in self.tables for link in table.problem.links))
+        rows = []
+        for table in self.tables:
+            flags = np.zeros((table.size, len(links) + 1), bool)  # never of width 0
+            flags[:, [links.index(link) for link in table.problem.links]] = table.has_link
+            rows.append(np.packbits(flags, axis=1))
+        packed = np.concatenate(rows)
+        order = np.lexsort(packed.T)
+        differs = np.diff(packed[order], axis=0).any(axis=1)
+        return order, np.flatnonzero(np.append(True, differs))
 
 
-def pool_attributes(belief: Any, by_node: Array) -> Array:
-    """Sum over hidden attributes. They are integrated like parameters, but are not the form."""
-    if not (isinstance(belief.problem, HasAttributes) and belief.problem.attributes):
-        return by_node
-    own = [row for path, row in belief.space.rows[-1].items() if path[0] != "has"]
-    places = np.unique(belief.nodes.values[own].T, axis=0, return_inverse=True)[1].ravel()
-    pooled = np.zeros((places.max() + 1, *by_node.shape[1:]))
-    np.add.at(pooled, places, by_node)
-    return pooled
+class _Part:
+    """Some tests, with what is kept about them from one state of belief to the next."""
+
+    def __init__(self, tests: TestList, counts: Array, keep: bool) -> None:
+        self.tests, self.counts, self.keep = tests, counts, keep
+        self.starts = np.cumsum(counts) - counts  # each test's first cell
+        self._slabs: dict[JointTable, list[_Slab]] = {}
+        self._numbers: dict[tuple[JointTable, ByStructure], Array] = {}
+
+    def per_test(self, by_cell: Array) -> Array:
+        """Sum the last axis over each test's outcomes."""
+        return np.add.reduceat(by_cell, self.starts, axis=-1)
+
+    def slabs(self, table: JointTable) -> Iterator[_Slab]:
+        """One theory's outcome table."""
+        if not self.keep:
+            return self._build(table)
+        if table not in self._slabs:
+            self._slabs[table] = list(self._build(table))
+        return iter(self._slabs[table])
+
+    def _build(self, table: JointTable) -> Iterator[_Slab]:
+        cells = [trial for test in self.tests.each for trial in self.tests.space.outcomes(test)]
+        known = self.tests.space.known_to(table.problem, cells)
+        step = max(1, most_held() // (table.size * len(cells)))
+        for start in range(0, table.nodes, step):
+            nodes = slice(start, min(start + step, table.nodes))
+            logs = table.log_likelihoods(list(compress(cells, known)), nodes)
+            if not known.all():
+                some, logs = logs, np.full((len(cells), *logs.shape[1:]), -np.inf)
+                logs[known] = some
+            logs = np.maximum(logs, LOG_NEGLIGIBLE).T
+            shape = (nodes.stop - start, table.size, len(cells))
+            probabilities = np.exp(np.broadcast_to(logs, shape), order="C")
+            yield _Slab(nodes, probabilities, self.per_test(entropy_terms(probabilities)))
+
+    def numbers(self, table: JointTable, by_structure: ByStructure) -> Array:
+        """A function's values for one theory, as (structures, tests)."""
+        if not self.keep:
+            return by_structure(table, self.tests)
+        if (table, by_structure) not in self._numbers:
+            self._numbers[table, by_structure] = by_structure(table, self.tests)
+        return self._numbers[table, by_structure]
+
+
+class _TablePredictive(Predictive):
+    def __init__(
+        self,
+        beliefs: Sequence[tuple[Belief, float]],
+        weights: Sequence[Weights],
+        whole: OutcomeTable,
+        part: _Part,
+    ) -> None:
+        super().__init__(beliefs, part.tests, weights)
+        self.whole, self.part = whole, part
+
+    @cached_property
+    def _over_structures(self) -> tuple[Array, Array]:
+        """P(form, cell) as (forms, states, cells), and the entropy given structure and form."""
+        joints, entropy = [], np.zeros(1)
+        for weights in self.weights:
+            by_node = []
+            for slab in self.part.slabs(weights.table):
+                some = np.ascontiguousarray(weights.values[..., slab.nodes].transpose(2, 0, 1))
+                by_node.append(some @ slab.probabilities)
+                entropy = entropy + (some @ slab.entropies).sum(axis=0)
+            joints.append(by_form(weights.table.belief, np.concatenate(by_node)))
+        return np.concatenate(joints), entropy
+
+    @cached_property
+    def _over_nodes(self) -> Array:
+        """P(hypothesis, cell), as (hypotheses, states, cells)."""
+        joints = []
+        for weights in self.weights:
+            joint = np.zeros(1)
+            for slab in self.part.slabs(weights.table):
+                some = weights.values[..., slab.nodes].swapaxes(0, 1)
+                joint = joint + some @ slab.probabilities.swapaxes(0, 1)
+            joints.append(joint)
+        return np.concatenate(joints)
+
+    def _entropy(self, joint: Array) -> Array:
+        """H(outcome | X) = H(outcome, X) − H(X), from P(X, cell) as (X, states, cells)."""
+        marginal = joint[..., : self.part.counts[0]].sum(axis=-1, keepdims=True)
+        together = self.part.per_test(entropy_terms(joint).sum(axis=0))
+        return together - entropy_terms(marginal).sum(axis=0)
+
+    def information(self, about: About) -> Array:
+        if about == "all":
+            joint, remaining = self._over_structures
+        else:
+            joint = self._over_structures[0] if about == "form" else self._by_links()
+            remaining = self._entropy(joint)
+        return self._entropy(joint.sum(axis=0, keepdims=True)) - remaining
+
+    def _by_links(self) -> Array:
+        """P(set of links, cell), as (sets, states, cells)."""
+        order, starts = self.whole.same_links
+        if len(starts) == len(order):
+            return self._over_nodes
+        return np.add.reduceat(self._over_nodes[order], starts, axis=0)
+
+    def expected_top(self) -> Array:
+        return self.part.per_test(self._over_nodes.max(axis=0))
+
+    def largest(self, by_structure: ByStructure, by_count: ByCount | None = None) -> Array:
+        each_theory = []
+        for weights in self.weights:
+            numbers = self.part.numbers(weights.table, by_structure)
+            states = possible(weights.log_masses)
+            each_theory.append([numbers[alive].max(axis=0, initial=0) for alive in states])
+        return np.max(each_theory, axis=0)
+
+    def expected_rise(self, value: Callable[[Array], Array]) -> Array:
+        joint = np.moveaxis(self._over_nodes, 0, -1)  # (states, cells, hypotheses)
+        outcomes = joint.sum(axis=-1)  # never 0, since weights and probabilities have floors
+        after = self.part.per_test(outcomes * value(joint / outcomes[..., None]))
+        before = value(joint[:, : self.part.counts[0]].sum(axis=1))
+        return after - before[:, None]

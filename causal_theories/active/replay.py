@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, ImpossibleEvidence, require_known
-from .gain import gain_name
-from .histories import Histories
+from ..approximate import marked
+from ..errors import BadInput, ImpossibleEvidence
+from .hypothesis_space import HypothesisSpace
 from .log import Log
 from .run import Run
-from .scores import SCORES
+from .scores import SCORES, Score, find_score, gain_name
+from .starts import Start, priors
+
+_MOST_NAMED = 10  # refuted histories, in one message
 
 
 class ImpossibleHistory(UserWarning):
@@ -32,7 +35,7 @@ def replay(
     chosen: Any = None,
     reported: Any = None,
     about: str = "all",
-    options: bool | Sequence[str] = False,
+    options: Any = False,
     engine: str = "auto",
 ) -> pd.DataFrame:
     """Go through a history trial by trial, as the ideal learner would have seen it.
@@ -41,11 +44,13 @@ def replay(
     ----------
     theory, objects, known
         As for `infer`, or each a function from a group's key to that. By default the objects are
-        those of the whole log.
+        those of the whole log, unless it falls into sets of objects that no group mixed.
     trials
         Blicket or graph trials, in the order in which they were run.
     by
-        The column, or columns, that tell participants or episodes apart.
+        The column, or columns, that tell participants or episodes apart. Each group starts from
+        the prior. A column with a usual name for the participant splits the log too, unless
+        ``by=[]`` asks for one learner who sees it all.
     available
         The tests that could have been run, or a function from the last trial (None before the
         first) to them. By default, all. The test that was run always counts as available.
@@ -58,9 +63,8 @@ def replay(
     about
         What the expected gains are about, as for `information_gain`.
     options
-        True for a row for each trial and available test, as `fit_choices` takes. Or the scores to
-        put in that table, of ``gain``, ``structure_gain``, ``form_gain``, ``probability_gain``
-        and ``positive_testing``.
+        True for a row for each trial and available test, as `fit_choices` takes. Or a list of the
+        scores to put in that table, each as `score_tests` takes it.
     engine
         As for `infer`.
 
@@ -72,8 +76,8 @@ def replay(
     Raises
     ------
     ImpossibleEvidence
-        If nothing explains a trial. With ``by`` it is a warning, and that group's rows are marked
-        ``impossible`` from that trial on.
+        If nothing explains a trial. Where the log is split it is a warning, and that group's rows
+        are marked ``impossible`` from that trial on.
 
     Examples
     --------
@@ -88,41 +92,58 @@ def replay(
     if not len(log.rows):
         raise BadInput("There are no trials to replay. For the prior, use infer(theory, objects=).")
     log.check_order()
-    scores = [gain_name(about)]
-    if options:
-        scores = list(SCORES if options is True else np.atleast_1d(options).tolist())
-        require_known(scores, SCORES, "score")
-    own_choice = log.chosen(chosen)
+    scores = _scores(about, options)
+    was_chosen = log.chosen(chosen)
     reports = None if reported is None or options else log.reports(reported)
+    # The available tests are the same for all groups, so they show that the objects are too.
+    find_objects = objects is None and available is None
+
     parts, refuted, approximate = [], [], False
-    for prior, places in log.systems(theory, objects, known, engine=engine):
-        run = Run(log, places, Histories(prior), available, own_choice[places], scores)
-        parts.append(run.options() if options else run.steps(reports))
+    for prior, places in priors(log, Start(theory, objects, known), engine, find_objects):
+        run = Run(log, places, HypothesisSpace(prior), available, was_chosen[places], scores)
+        parts.append(run.options() if options else run.table(reports))
         refuted += run.refuted
-        approximate |= run.histories.approximate
-    _report(log, sorted(refuted))
+        approximate |= run.approximate
+    if refuted:
+        _report_refuted(log, sorted(refuted))
+
     table = parts[0] if len(parts) == 1 else pd.concat(parts).sort_index(kind="stable")
-    for name in set(log.by) & {"trial", *table}:
-        raise BadInput(f"The result has its own column called {name!r}. Rename the one in by=.")
-    labels = pd.DataFrame(log.labels(table.index.to_numpy()))
-    table = pd.concat([labels, table.reset_index(drop=True)], axis=1)
-    if approximate:
-        table.attrs["approximate"], table.columns.name = True, "(approximate)"
-    return table
+    for name in log.by:
+        if name == "trial" or name in table:
+            raise BadInput(f"The result has its own column called {name!r}. Rename the one in by=.")
+    table = pd.concat([log.labels(table.index.to_numpy()), table.reset_index(drop=True)], axis=1)
+    return marked(table, approximate)
 
 
-def _report(log: Log, refuted: list[int]) -> None:
-    if not refuted:
-        return
+def _scores(about: str, options: Any) -> dict[str, Score]:
+    """The scores that a replay computes, by the names of their columns."""
+    wanted = [gain_name(about)]
+    if options is True:
+        wanted = list(SCORES)
+    elif options:
+        wanted = [options] if isinstance(options, str) or not np.iterable(options) else [*options]
+    scores: dict[str, Score] = {}
+    for name, score in map(find_score, wanted):
+        if scores.setdefault(name, score) != score or name in ("trial", "option", "chosen"):
+            raise BadInput(f"Two columns would be called {name!r}. Give the score another name.")
+    return scores
+
+
+def _report_refuted(log: Log, places: list[int]) -> None:
+    """Raise an error for one history, and warn where others can go on."""
+    where = [log.describe(place) for place in places[:_MOST_NAMED]]
+    if len(places) > _MOST_NAMED:
+        where.append(f"and {len(places) - _MOST_NAMED} more")
     message = (
-        f"No hypothesis can explain {'; '.join(map(log.whose, refuted[:10]))}"
-        f"{f'; and {len(refuted) - 10} more' * (len(refuted) > 10)}, given the trials before it. "
+        f"No hypothesis can explain {'; '.join(where)}, given the trials before it. "
         "Check the log, or use a theory that allows for noise, such as a form with miss= and "
         "false_alarm=."
     )
     if not log.by:
-        raise ImpossibleEvidence(message, int(log.numbers[refuted[0]]))
-    warnings.warn(f"{message} Nothing later in that history is scored.", ImpossibleHistory, 3)
+        raise ImpossibleEvidence(message, int(log.numbers[places[0]]))
+    warnings.warn(
+        f"{message} Nothing later in that history is scored.", ImpossibleHistory, stacklevel=3
+    )
 
 
 def summarise_replay(table: pd.DataFrame) -> pd.DataFrame:
@@ -140,24 +161,26 @@ def summarise_replay(table: pd.DataFrame) -> pd.DataFrame:
     """
     if not isinstance(table, pd.DataFrame) or not {"trial", "best_gain"} <= set(table):
         raise BadInput("summarise_replay takes the table of a replay without options=.")
-    by = list(table.columns[: table.columns.get_loc("trial")])
+    by = table.columns[: table.columns.get_loc("trial")]
     keys = [table[name] for name in by] or np.zeros(len(table), int)
 
-    def each(values: Any) -> Any:
+    def grouped(values: pd.Series) -> pd.api.typing.SeriesGroupBy:
         return values.groupby(keys, sort=False, dropna=False, observed=True)
 
-    chosen, tests = table["chosen"], each(table["chosen"]).cumsum()
-    shares = table["expected_gain"] / table["best_gain"].where(chosen & (table["best_gain"] > 0))
+    chosen, impossible = table["chosen"], table["impossible"]
+    expected, best = table["expected_gain"], table["best_gain"]
+    tests_when_resolved = grouped(chosen).cumsum().where(table["possible"] == 1)
     columns = {
-        "tests": each(chosen).sum(),
-        "resolved_after": each(tests.where(table["possible"] == 1)).min().astype("Int64"),
-        "redundant": each(chosen & (table["expected_gain"] == 0)).sum(),
-        "efficiency": each(shares).mean(),
-        "entropy": each(table["entropy_after"]).last(skipna=False),
-        "possible": each(table["possible"]).last(),
-        "top_posterior": each(table["top_posterior"]).last(skipna=False),
+        "tests": grouped(chosen).sum(),
+        "resolved_after": grouped(tests_when_resolved).min().astype("Int64"),
+        "redundant": grouped(chosen & (expected == 0)).sum(),
+        "efficiency": grouped(expected / best.where(chosen & (best > 0))).mean(),
+        "entropy": grouped(table["entropy_after"]).last(skipna=False),
+        "possible": grouped(table["possible"]).last(),
+        "top_posterior": grouped(table["top_posterior"]).last(skipna=False),
     }
     if "reported" in table:
-        columns["reported"] = each(table["reported"]).last().mask(each(table["impossible"]).any())
-    columns["impossible_at"] = each(table["trial"].where(table["impossible"])).min().astype("Int64")
-    return pd.DataFrame(columns)
+        columns["reported"] = grouped(table["reported"]).last().mask(grouped(impossible).any())
+    columns["impossible_at"] = grouped(table["trial"].where(impossible)).min().astype("Int64")
+    summary = pd.DataFrame(columns)
+    return marked(summary, bool(table.attrs.get("approximate")))

@@ -1,114 +1,131 @@
-"""What a learner expects from each test: information, probability gain and positive testing."""
+"""Every score for tests. To add one, write its function here and list it in `SCORES`.
+
+A score is a function from a `Predictive` to an array of shape (states, tests).
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import TooLarge
-from ..inference.average import ModelAverage
+from ..errors import require_known
 from ..numerics import Array
-from ..theories.belief import Belief
-from . import few_tests as unlisted
-from .joint_table import JointTable, structure_count, worlds_of
-from .outcome_table import HELD, Forecasts
-from .subset_transform import Overlaps, bits
-from .testspace import Bench, Menu
+from ..theories.abilities import HasUniformRates
+from ..theories.joint_table import JointTable
+from ..theories.outcome_entropy import entropy_terms
+from .predictive import About, Predictive
+from .testspace import TestList, is_on
 
-GAINS = {"all": "gain", "structure": "structure_gain", "form": "form_gain"}
-SCORES = (*GAINS.values(), "probability_gain", "positive_testing")
-_ROUNDING = 1e-12  # a gain below this is what is left of subtracting two equal entropies
+ROUNDING = 1e-12
+"""What is left of subtracting two equal entropies. Smaller gains are 0, and closer ones tie."""
 
 
-class Outlook:
-    """A posterior, seen as the worlds in which the next test may be run."""
+class Score(NamedTuple):
+    """A score, and the faster methods that can give it. The outcome table gives any."""
 
-    def __init__(self, beliefs: ModelAverage) -> None:
-        self.beliefs = beliefs
-        self.bench = Bench([belief.problem for belief in beliefs.all])
-        self.live = [(self._unfolded(belief), share) for belief, share in beliefs.live]
-
-    def _unfolded(self, belief: Belief) -> Belief:
-        """The rate of a hidden source has no closed form once a test is run, so give it nodes."""
-        problem = belief.problem
-        hidden = [
-            name for name in getattr(problem, "source_counts", ()) if name in self.bench.hidden
-        ]
-        if not hidden:
-            return belief
-        from scipy.stats import uniform
-
-        rates = {**problem.source.rates, **dict.fromkeys(hidden, uniform())}
-        return Belief(
-            belief.branch, problem.source.bound({("rates",): rates}).problem(problem.system)
-        )
-
-    @cached_property
-    def worlds(self) -> list[JointTable]:
-        """Those of each theory that is not refuted."""
-        return [worlds_of(belief, share) for belief, share in self.live]
-
-    def score(self, menu: Menu, name: str) -> Array:
-        """One score of each test, by the cheapest method that can give it."""
-        if not len(menu):
-            return np.zeros(0)
-        size = sum(structure_count(b) * len(b.nodes.log_weights) for b, _ in self.live)
-        answerable = unlisted.answerable(self.live, menu, name)
-        if not (answerable and size > 2**19 * len(menu)):
-            try:
-                return Scorer(self, menu, [name])(self.worlds)[name][0]
-            except TooLarge:
-                if not answerable:
-                    raise
-        return self.finished(unlisted.sums(self.live, menu, name), menu, name)[0]
-
-    def finished(self, sums: dict[str, Array], menu: Menu, name: str) -> Array:
-        """An information gain, from the outcome's entropy with and without what is asked about."""
-        gain = sums["outcome"] - sums[name]
-        if name != "structure_gain":
-            for belief, share in self.live:
-                for source, counts in getattr(belief.problem, "source_counts", {}).items():
-                    seen = np.array([source in self.bench.watched(test) for test in menu.tests])
-                    gain = gain + math.exp(share) * _rate_gain(*counts) * seen
-        return np.where(gain < _ROUNDING, 0.0, gain)
+    compute: Callable[[Predictive], Array]
+    by_transform: bool = False  # whether it avoids `Predictive.expected_rise`
+    about: About | None = None  # what it is about, if it needs only `Predictive.information`
 
 
-class Scorer:
-    """Scores one menu, in any number of states of belief about the same worlds.
-
-    An engine's ``sums`` gives arrays of shape (states, tests). Under ``"outcome"`` is the entropy
-    of the outcome, and under the name of each gain its entropy given what that gain is about.
-    Under ``"probability_gain"`` is the expected largest posterior.
-    """
-
-    def __init__(self, outlook: Outlook, menu: Menu, names: Collection[str]) -> None:
-        self.outlook, self.menu, self.names = outlook, menu, names
-        worlds = outlook.worlds
-        # For the form, the transform must be repeated at each node, and a small table is faster.
-        small = 2 * len(menu) * sum(own.size * own.nodes for own in worlds) <= HELD
-        counted = all(own.counted for own in worlds) and not (small and "form_gain" in names)
-        self.engine: Any = (Overlaps if counted else Forecasts)(worlds, menu, names)
-
-    def __call__(self, states: Sequence[JointTable]) -> dict[str, Array]:
-        scores = self.engine.sums(states)
-        for name in set(self.names) & set(GAINS.values()):
-            scores[name] = self.outlook.finished(scores, self.menu, name)
-        if "probability_gain" in self.names:
-            largest = np.exp(np.max([own.log_masses.max(1) for own in states], 0))
-            rise = scores["probability_gain"] - largest[:, None]
-            scores["probability_gain"] = np.where(rise < _ROUNDING, 0.0, rise)
-        return {name: scores[name] for name in self.names}
+def without_rounding(gain: Array) -> Array:
+    """Set to 0 what would be 0 in exact arithmetic."""
+    return np.where(gain < ROUNDING, 0.0, gain)
 
 
-def _rate_gain(off: int, on: int) -> float:
-    """What one more sight of a source tells about its rate, which began uniform."""
+def _information_gain(predictive: Predictive, about: About) -> Array:
+    """The mutual information between the outcome and what is asked about, in bits."""
+    gain = predictive.information(about)
+    if about != "structure":
+        gain = gain + _gain_about_uniform_rates(predictive)
+    return without_rounding(gain)
+
+
+def _gain_about_uniform_rates(predictive: Predictive) -> Array:
+    """These rates have no nodes. Each is Beta, and is independent of all else that is unknown."""
+    tests, gain = predictive.tests, np.zeros(1)
+    for belief, log_share in predictive.beliefs:
+        if isinstance(belief.problem, HasUniformRates):
+            for source, (off, on) in belief.problem.source_counts.items():
+                seen = np.array([source in tests.space.watched(test) for test in tests.each])
+                gain = gain + seen * math.exp(log_share) * _beta_information(off + 1, on + 1)
+    return gain
+
+
+def _beta_information(a: int, b: int) -> float:
+    """What one toss tells about a coin whose weight is Beta(a, b), in bits."""
     from scipy.special import digamma
 
-    counts = np.array([off + 1, on + 1])
-    means = counts / counts.sum()
-    left = digamma(counts.sum() + 1) - means @ digamma(counts + 1)
-    return float(bits(means).sum() - left / math.log(2))
+    counts = np.array([a, b])
+    means = counts / (a + b)
+    mean_entropy = digamma(a + b + 1) - means @ digamma(counts + 1)
+    return float(entropy_terms(means).sum() - mean_entropy / math.log(2))
+
+
+def _probability_gain(predictive: Predictive) -> Array:
+    """The expected rise in the probability of the best hypothesis."""
+    return without_rounding(predictive.expected_top() - predictive.top())
+
+
+def _positive_testing(predictive: Predictive) -> Array:
+    """The largest share of a possible structure's links that a test sets going."""
+    return predictive.largest(
+        _downstream_shares, by_count=lambda placed, causes: placed / np.maximum(causes, 1)
+    )
+
+
+def _downstream_shares(table: JointTable, tests: TestList) -> Array:
+    """The share of each structure's links that lie downstream of what each test turns on."""
+    problem = table.problem
+    names = list(problem.variables)
+    causes = [names.index(cause) for cause, _ in problem.links]
+    effects = [names.index(effect) for _, effect in problem.links]
+    leads_to = np.eye(len(names), dtype=np.float32)[effects]  # (links, variables)
+    counts = np.zeros((table.size, len(tests)))
+    for column, test in enumerate(tests.each):
+        forced = dict(problem.observation(test).do)
+        turned_on = np.array([name in forced and is_on(forced[name]) for name in names])
+        # A forced variable loses its parents, so nothing passes along those links.
+        uncut = table.has_link & np.array([names[v] not in forced for v in effects], bool)
+        going = uncut & turned_on[causes]
+        for _ in names:  # no path is longer than this
+            further = uncut & (turned_on | (going @ leads_to > 0))[:, causes]
+            if np.array_equal(further, going):
+                break
+            going = further
+        counts[:, column] = going.sum(axis=1)
+    return counts / np.maximum(table.has_link.sum(axis=1, keepdims=True), 1)
+
+
+def _information(about: About) -> Score:
+    return Score(partial(_information_gain, about=about), by_transform=True, about=about)
+
+
+SCORES = {
+    "gain": _information("all"),
+    "structure_gain": _information("structure"),
+    "form_gain": _information("form"),
+    "probability_gain": Score(_probability_gain, by_transform=True),
+    "positive_testing": Score(_positive_testing, by_transform=True),
+}
+
+GAINS = {score.about: name for name, score in SCORES.items() if score.about is not None}
+"""The score for each value of ``about=``."""
+
+
+def gain_name(about: Any) -> str:
+    """The score that ``about=`` asks for."""
+    require_known([about], list(GAINS), "value of about=:")
+    return GAINS[about]
+
+
+def find_score(given: Any) -> tuple[str, Score]:
+    """A name and a score, from one of `SCORES` or from a user's function."""
+    if callable(given):
+        return getattr(given, "__name__", "score"), Score(given)
+    require_known([given], list(SCORES), "score")
+    return given, SCORES[given]

@@ -1,142 +1,210 @@
-"""Score every placement at once, where an outcome depends only on how many causes are placed."""
+"""Score every placement at once, where an outcome depends only on how many causes are placed.
+
+A score needs Σ_h f(|h ∩ x|, h) for every set of objects x, where h runs over the sets of causes.
+That is a subset transform, done one object at a time as in Yates's algorithm, with one more axis
+for the count. For N objects it takes N² 2^N steps, where the plain sum takes 4^N. Sets are bit
+codes, and arrays are (states, causes placed, structures) before it and (states, tests) after.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from ..evidence.tests import LIST_SOME
 from ..numerics import MAX_WORK, Array, require_within
-from .joint_table import possible
-from .testspace import LIST_SOME, Menu
+from ..theories.belief import Belief
+from ..theories.joint_table import CauseCounts, JointTable
+from ..theories.outcome_entropy import entropy_terms
+from .predictive import LOG_NEGLIGIBLE, About, ByCount, ByStructure, Predictive
+from .testspace import TestList
+from .weights import Weights, possible
+
+_CACHED_FLOATS = 2**17  # transformed together, so that each pass stays in the processor's cache
 
 
-def bits(p: Array) -> Array:
-    """−p log₂ p, which is 0 at 0."""
-    logs = np.log2(np.maximum(p, 1e-300))
-    logs *= p
-    return np.negative(logs, out=logs)
+def subset_transform(table: Array, merge: np.ufunc = np.add) -> Array:
+    """Σ_h table[..., k + |h ∩ x|, h] for every set x, as (..., k, x). ``merge`` does the sum.
 
+    Each pass turns the top bit of h into the lowest bit of x, and shifts the count where both
+    are 1.
 
-def over_overlaps(table: Array, merge: np.ufunc = np.add) -> Array:
-    """Σ_h table[..., k + |h ∩ x|, h] for every set x, as (..., k, x). Sets are bit codes.
-
-    Each pass turns the top bit of h into the lowest bit of x, and shifts the count where both are
-    1. For N objects that takes N² 2^N steps, where the plain sum takes 4^N.
-
-    >>> over_overlaps(np.array([[1, 10], [0, 20]]))
+    >>> subset_transform(np.array([[1, 10], [0, 20]]))
     array([[11, 21]])
     """
     *outer, _, size = table.shape
     for _ in range(size.bit_length() - 1):
-        out, within = table[..., :-1, : size // 2], table[..., size // 2 :]
-        table = np.empty((*out.shape, 2), table.dtype)
-        merge(out, within[..., :-1, :], out=table[..., 0])
-        merge(out, within[..., 1:, :], out=table[..., 1])
+        no_cause, cause = table[..., :-1, : size // 2], table[..., size // 2 :]
+        table = np.empty((*no_cause.shape, 2), table.dtype)
+        merge(no_cause, cause[..., :-1, :], out=table[..., 0])  # the object is not placed
+        merge(no_cause, cause[..., 1:, :], out=table[..., 1])
         table = table.reshape(*outer, -1, size)
     return table
 
 
-class Overlaps:
-    """The sums that `Scorer` needs, for theories whose worlds are all ``counted``."""
+def applies(tables: Sequence[JointTable]) -> bool:
+    """Whether all these theories count causes among the same objects."""
+    objects = set()
+    for table in tables:
+        if (counts := table.cause_counts) is None:
+            return False
+        objects.add((counts.undecided, counts.causes))
+    return len(objects) == 1
 
-    def __init__(self, worlds: Sequence[Any], menu: Menu, wanted: Collection[str]) -> None:
-        self.wanted, data = wanted, worlds[0].data
-        self.free, self.counts = (
-            len(data.undecided),
-            len(data.undecided) + len(data.known_causes) + 1,
-        )
-        self.codes, self.sure = np.zeros((2, len(menu)), np.intp)
-        for name, column in zip(menu.bench.objects, menu.placed.T):
-            if name in data.undecided:
-                self.codes += column << np.intp(data.undecided.index(name))
-            elif name in data.known_causes:
-                self.sure += column
-        passes = sum(own.nodes for own in worlds)
-        passes *= self.counts * self.free / 2 if "form_gain" in wanted else 1
-        require_within(
-            passes * 2**self.free,
-            MAX_WORK,
-            "Scoring every test at once takes {} operations",
-            f"{LIST_SOME} Or fix a parameter.",
-        )
-        self.tables = [self._tabulate(own) for own in worlds]
 
-    def _tabulate(self, worlds: Any) -> Array:
-        """1, P(effect) by count, then the outcome's entropy by count, as (causes, row, node)."""
-        chances = np.exp(np.maximum(worlds.model.table[:, :, : self.counts], -100))
-        rows = [np.ones_like(chances[:, 0, :1]), chances[:, 1]]
-        table = np.concatenate(rows + [bits(chances).sum(1)] * ("gain" in self.wanted), 1)
-        return np.broadcast_to(table, (*table.shape[:2], worlds.nodes)).copy()
+class _Sums(NamedTuple):
+    """Sums over the parameters, each as (states, causes placed, structures)."""
 
-    def _at_tests(self, table: Array, merge: np.ufunc = np.add) -> Array:
-        return over_overlaps(table, merge)[..., self.sure, self.codes]
+    mass: Array  # P(structure), with a middle axis of size 1
+    effect: Array  # P(structure, effect)
+    entropy: Array  # P(structure) × the outcome's mean entropy given structure and parameters
 
-    def _collapsed(self, worlds: Any, table: Array) -> Array:
-        """Each row of a table, summed over the parameters: (states, row, structure)."""
-        whole = None
-        for rows, weights in worlds.blocks():
-            if whole is None:
-                whole = np.empty((len(weights), table.shape[1], worlds.size))
-            if len(table) == 1:
-                flat = weights.reshape(-1, worlds.nodes) @ table[0].T
-                whole[..., rows] = flat.reshape(*weights.shape[:2], -1).mT
-                continue
-            for size, own in enumerate(table):
-                alike = np.flatnonzero(worlds.sizes[rows] == size)
-                whole[..., rows][..., alike] = own @ weights[:, alike].mT
-        assert whole is not None
-        return whole
 
-    def _given_form(self, worlds: Any, table: Array) -> Array:
-        """The outcome's entropy given the parameters, which takes a transform for each value."""
-        weights, total = worlds.weights.mT, np.zeros(1)
-        chances = table[:, 1 : 1 + self.counts].T
-        step = max(1, 2**17 // (weights[:, 0].size * self.counts))
-        for start in range(0, worlds.nodes, step):
-            some, own = weights[:, start : start + step], chances[start : start + step]
-            yes = self._at_tests(
-                some[:, :, None] * (own[..., worlds.sizes] if len(table) > 1 else own)
-            )
-            total = total + _entropy(yes, some.sum(-1, keepdims=True)).sum(1)
-        return total
+class SubsetTransform:
+    """The predictions of some theories for some placements, under any weights. See `applies`."""
 
-    def sums(self, states: Sequence[Any]) -> dict[str, Array]:
-        """See `Scorer`."""
-        sums: dict[str, Any] = {}
-        pooled: Any = None
-        best: Any = 0.0
-        for worlds, table in zip(states, self.tables):
-            own = self._collapsed(worlds, table)
-            if "probability_gain" in self.wanted:
-                yes = own[:, 1 : 1 + self.counts]
-                each = [self._at_tests(joint, np.maximum) for joint in (yes, own[:, :1] - yes)]
-                best = np.maximum(best, each)
-                sums["probability_gain"] = best.sum(0)
-            if "form_gain" in self.wanted:
-                sums["form_gain"] = sums.get("form_gain", 0) + self._given_form(worlds, table)
-            if "positive_testing" in self.wanted:
-                links = np.maximum(worlds.sizes + len(worlds.data.known_causes), 1)
-                shares = (
-                    np.arange(self.counts)[:, None] / links * possible(worlds.log_masses)[:, None]
-                )
-                sums["positive_testing"] = np.maximum(
-                    sums.get("positive_testing", 0), self._at_tests(shares, np.maximum)
-                )
-            pooled = own if pooled is None else np.add(pooled, own, out=pooled)
-        mass, yes, noise = np.split(pooled, [1, 1 + self.counts], 1)
-        sums["outcome"] = _entropy(self._at_tests(yes), mass.sum(-1))
-        if "gain" in self.wanted:
-            sums["gain"] = self._at_tests(noise)
-        if "structure_gain" in self.wanted:
-            sums["structure_gain"] = self._at_tests(_entropy(yes, mass))
+    def __init__(self, tables: Sequence[JointTable], tests: TestList) -> None:
+        counts = [found for table in tables if (found := table.cause_counts) is not None]
+        self.tests, self.undecided, self.causes = tests, counts[0].undecided, counts[0].causes
+        self.width = len(self.undecided) + len(self.causes) + 1  # the numbers of causes placed
+        self.entries = sum(table.entries for table in tables)
+        self.require_work(self.entries)
+        # For each test: the bit code of its undecided objects, and how many known causes it has.
+        self.codes, self.known_placed = np.zeros((2, len(tests)), np.intp)
+        for name, placed in zip(tests.space.objects, tests.placed.T):
+            if name in self.undecided:
+                self.codes += placed << np.intp(self.undecided.index(name))
+            elif name in self.causes:
+                self.known_placed += placed
+        self.summands = [self._summands(c, table.nodes) for c, table in zip(counts, tables)]
+
+    def predict(
+        self, beliefs: Sequence[tuple[Belief, float]], weights: Sequence[Weights]
+    ) -> Iterator[Predictive]:
+        """The predictive distribution of all the tests at once."""
+        yield _TransformPredictive(beliefs, weights, self)
+
+    def require_work(self, work: float) -> None:
+        """Refuse past the limit on operations."""
+        what = "Scoring every test at once takes {} operations"
+        require_within(work, MAX_WORK, what, f"{LIST_SOME} Or fix a parameter.")
+
+    def _summands(self, counts: CauseCounts, nodes: int) -> Array:
+        """What `_Sums` sums, stacked in its order, as (size of structure or 1, rows, nodes)."""
+        outcomes = np.exp(np.maximum(counts.log_outcomes[:, :, : self.width], LOG_NEGLIGIBLE))
+        effect = outcomes[:, 1]
+        rows = [np.ones_like(effect[:, :1]), effect, entropy_terms(outcomes).sum(axis=1)]
+        stacked = np.concatenate(rows, axis=1)
+        return np.broadcast_to(stacked, (*stacked.shape[:2], nodes)).copy()
+
+    def split(self, stacked: Array) -> _Sums:
+        """Name the rows of `summands`, or of their sums."""
+        return _Sums(*np.split(stacked, [1, 1 + self.width], axis=1))
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many of the undecided objects are causes, in each structure."""
+        return np.bitwise_count(np.arange(2 ** len(self.undecided))).astype(np.intp)
+
+    def at_tests(self, table: Array, merge: np.ufunc = np.add) -> Array:
+        """From (..., causes placed, structures) to (..., tests)."""
+        return subset_transform(table, merge)[..., self.known_placed, self.codes]
+
+
+class _TransformPredictive(Predictive):
+    def __init__(
+        self,
+        beliefs: Sequence[tuple[Belief, float]],
+        weights: Sequence[Weights],
+        transform: SubsetTransform,
+    ) -> None:
+        super().__init__(beliefs, transform.tests, weights)
+        self.transform = transform
+
+    def _over_nodes(self, weights: Weights, summands: Array) -> Array:
+        """One theory's `_Sums`, stacked."""
+        sums = np.empty(0)
+        for rows, block in weights.blocks():
+            states, structures, nodes = block.shape
+            if not sums.size:
+                sums = np.empty((states, summands.shape[1], weights.table.size))
+            if len(summands) == 1:
+                flat = block.reshape(-1, nodes) @ summands[0].T
+                sums[..., rows] = flat.reshape(states, structures, -1).mT
+            else:
+                for size, for_size in enumerate(summands):
+                    alike = np.flatnonzero(self.transform.sizes[rows] == size)
+                    sums[..., rows][..., alike] = for_size @ block[:, alike].mT
         return sums
 
+    @cached_property
+    def _pooled(self) -> _Sums:
+        """The sums over the parameters and over the theories."""
+        each_theory = map(self._over_nodes, self.weights, self.transform.summands)
+        total = next(each_theory)
+        for sums in each_theory:
+            total += sums
+        return self.transform.split(total)
 
-def _entropy(yes: Array, mass: Array) -> Array:
-    """The entropy of an outcome that has ``yes`` out of ``mass``, times that mass."""
-    entropy = bits(np.maximum(mass - yes, 0))
-    entropy += bits(yes)
-    entropy -= bits(mass)
+    @cached_property
+    def _outcome_entropy(self) -> Array:
+        effect = self.transform.at_tests(self._pooled.effect)
+        return _weighted_entropy(effect, self._pooled.mass.sum(axis=-1))
+
+    def information(self, about: About) -> Array:
+        if about == "form":
+            remaining = self._entropy_given_form()
+        elif about == "structure":
+            sums = self._pooled
+            remaining = self.transform.at_tests(_weighted_entropy(sums.effect, sums.mass))
+        else:
+            remaining = self.transform.at_tests(self._pooled.entropy)
+        return self._outcome_entropy - remaining
+
+    def _entropy_given_form(self) -> Array:
+        """This takes a transform for each value of the parameters."""
+        transform, total = self.transform, np.zeros(1)
+        transform.require_work(transform.entries * transform.width * len(transform.undecided) / 2)
+        for weights, summands in zip(self.weights, transform.summands):
+            by_node = weights.values.mT  # (states, nodes, structures)
+            effect = transform.split(summands).effect.T  # (nodes, causes placed, sizes or 1)
+            step = max(1, _CACHED_FLOATS // (by_node[:, 0].size * transform.width))
+            for start in range(0, weights.table.nodes, step):
+                some, some_effect = by_node[:, start : start + step], effect[start : start + step]
+                if len(summands) > 1:
+                    some_effect = some_effect[..., transform.sizes]
+                joint = transform.at_tests(some[:, :, None] * some_effect)
+                mass = some.sum(axis=-1, keepdims=True)
+                total = total + _weighted_entropy(joint, mass).sum(axis=1)
+        return total
+
+    def expected_top(self) -> Array:
+        transform, best = self.transform, np.zeros(1)
+        for weights, summands in zip(self.weights, transform.summands):
+            if len(self.weights) == 1:
+                sums = self._pooled
+            else:
+                sums = transform.split(self._over_nodes(weights, summands))
+            with_effect = transform.at_tests(sums.effect, np.maximum)
+            without = transform.at_tests(sums.mass - sums.effect, np.maximum)
+            best = np.maximum(best, [with_effect, without])
+        return best.sum(axis=0)
+
+    def largest(self, by_structure: ByStructure, by_count: ByCount | None = None) -> Array:
+        assert by_count is not None, "a score that allows the transform gives by_count"
+        transform = self.transform
+        placed = np.arange(transform.width)[:, None]
+        numbers = by_count(placed, transform.sizes + len(transform.causes))
+        alive = np.any([possible(weights.log_masses) for weights in self.weights], axis=0)
+        return transform.at_tests(numbers * alive[:, None], np.maximum)
+
+
+def _weighted_entropy(effect: Array, mass: Array) -> Array:
+    """The entropy of an outcome whose probability is ``effect / mass``, times that mass."""
+    entropy = entropy_terms(np.maximum(mass - effect, 0))
+    entropy += entropy_terms(effect)
+    entropy -= entropy_terms(mass)
     return entropy

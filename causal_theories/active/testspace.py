@@ -1,9 +1,12 @@
-"""The tests that a learner can choose among, and the outcomes that each can have."""
+"""The tests that a learner can choose among, and the outcomes that each can have.
+
+A test is a trial with no outcome yet. It is a placement of objects, or an intervention.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress, product
 from typing import Any
@@ -12,20 +15,38 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, require_known
-from ..evidence.kinds import Observation, Placement
-from ..evidence.names import EFFECT, distinct_names, label
-from ..evidence.notation import parse, parse_intervention, parse_objects
+from ..evidence.kinds import Observation, Placement, Trial
+from ..evidence.names import EFFECT, SHORT_NAME
+from ..evidence.tests import LIST_SOME, parse_tests
+from ..networks.states import States, find_state, meaning, merged_states, require_state
 from ..numerics import Array, most_floats, require_within
 from ..theories.abilities import HasOwnTrials
-from ..theories.blickets.problem import CausesProblem
 from ..theories.problem import Problem
 from ..theories.system import NEW_NAME
 
-LIST_SOME = "List some tests, as in ['A', 'AB'] or [{'x': 1}]."
+_FLOATS_PER_PLACEMENT = 32  # its label, and its row of flags
+_MOST_INTERVENTIONS = 3**9  # all those on nine binary variables; each is a Python object
+_TOO_MANY = "There are {} possible tests"
 
 
-class Bench:
-    """What can be done to one system, and seen of it. A test is a trial with no outcome."""
+class TestSpace:
+    """What can be done to one system, and seen of it, under some theories.
+
+    Attributes
+    ----------
+    objects, effect
+        What a placement may hold, and the variable that it watches.
+    hidden
+        The variables that can be neither seen nor forced.
+    states
+        The values of each other variable.
+    inputs
+        The variables that every test forces.
+    placing
+        Whether the possible tests are, by default, the placements.
+    """
+
+    __test__ = False  # for pytest, which goes by the name
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         for problem in problems:
@@ -34,152 +55,199 @@ class Bench:
                     f"{type(problem.source).__name__} has no objects to place or variables to "
                     "force, so there are no tests to score. Use a theory of blickets or graphs."
                 )
-        first, trials = problems[0], problems[0].system.trials
-        self.detector = next((p for p in problems if isinstance(p, CausesProblem)), None)
-        self.effect = (self.detector or first).effect
-        self.objects = tuple(name for name in first.system.objects if name != self.effect)
-        self.states = {
-            name: tuple(problem.states(name))
-            for problem in problems
-            for name in problem.variables
-            if name not in trials.hidden
-        }
-        self.hidden = trials.hidden
-        self.placing = bool(
-            self.detector
-            or any(isinstance(trial, Placement) for trial in trials.distinct)
-            or (self.objects and self.effect == EFFECT and EFFECT not in first.system.objects)
+        system = problems[0].system
+        latent = [name for problem in problems for name in problem.hidden]
+        self.hidden = tuple(dict.fromkeys([*system.trials.hidden, *latent]))
+        self.inputs = {name for problem in problems for name in problem.inputs}
+        self.states: dict[str, States] = {}
+        self._forcible: dict[str, States] = {}
+        for name in dict.fromkeys(name for problem in problems for name in problem.variables):
+            if name not in self.hidden:
+                having = [problem for problem in problems if name in problem.variables]
+                self.states[name], self._forcible[name] = _states_in(having, name)
+
+        detectors = [problem for problem in problems if self._is_detector(problem)]
+        self._only_placements = bool(detectors)
+        self.effect = (detectors or problems)[0].effect
+        self.objects = tuple(
+            name for name in system.objects if name != self.effect and name not in self.hidden
+        )
+        self.placing = (
+            self._only_placements
+            or system.trials.places_objects
+            or (self.effect == EFFECT and EFFECT not in system.objects)
         )
 
-    def test(self, given: Any) -> Any:
-        """One spelling for a test, from notation, names, an intervention or a whole trial."""
-        if isinstance(given, str) and (values := parse_intervention(given)) is not None:
-            given = values
-        if isinstance(given, Mapping):
-            given = Observation(tuple((str(name), value) for name, value in given.items()))
-        if isinstance(given, Observation):
-            forced = dict(given.do)
-            require_known(forced, self.states, "variable", "A hidden one cannot be forced.")
-            for name, value in forced.items():
-                require_known([value], self.states[name], f"state of {name!r}:")
-            if not self.detector:
-                pairs = ((v, own) for v, own in self.states.items() if v in forced)
-                return Observation(tuple((v, own[own.index(forced[v])]) for v, own in pairs))
+    def _is_detector(self, problem: Problem) -> bool:
+        """Whether all that can be done is to place objects, and watch one effect."""
+        watched = set(problem.variables) - {*problem.inputs, *self.hidden}
+        return bool(problem.inputs) and watched == {problem.effect}
+
+    def tests(self, given: Any = None) -> TestList:
+        """The tests that a user gave, or by default every possible one."""
+        if given is not None:
+            return TestList(self, [self.test_of(test) for test in parse_tests(given)[0]])
+        if self.placing:
+            limit = most_floats() / _FLOATS_PER_PLACEMENT
+            require_within(2 ** len(self.objects), limit, _TOO_MANY, LIST_SOME)
+            return _AllPlacements(self)
+        return TestList(self, self._all_interventions())
+
+    def _all_interventions(self) -> list[Trial]:
+        """Those that force fewer variables come first."""
+        choices = []
+        for name, states in reversed(self._forcible.items()):
+            forcings: list[tuple[str, Hashable] | None] = [(name, state) for state in states]
+            choices.append(forcings if name in self.inputs else [None, *forcings])
+        require_within(math.prod(map(len, choices)), _MOST_INTERVENTIONS, _TOO_MANY, LIST_SOME)
+        forced = [tuple(filter(None, reversed(chosen))) for chosen in product(*choices)]
+        return [Observation(values) for values in sorted(forced, key=len)]
+
+    def test_of(self, trial: Trial) -> Trial:
+        """What was done on a trial, checked, and in the one spelling that equal tests share."""
+        if trial.places_objects:
+            return self._placement(trial.names)
+        forced = self.forced(trial)
+        require_known(forced, self.states, "variable", "A hidden one cannot be forced.")
+        for name, value in forced.items():
+            states = self.states[name]
+            forced[name] = states[require_state(states, value, name)]  # so True becomes 1
+        if self._only_placements:
             if self.effect in forced:
                 raise BadInput(f"{self.effect!r} is the outcome of a test. Force only the objects.")
-            given = [name for name, on in forced.items() if on]
-        elif isinstance(given, Placement):
-            given = given.names
-        elif not isinstance(given, Iterable):
-            raise BadInput(f"Cannot take {given!r} as a test. {LIST_SOME}")
+            return self._placement([name for name, state in forced.items() if is_on(state)])
+        values = []
+        for name, states in self.states.items():
+            if name in forced:
+                values.append((name, forced[name]))
+            elif name in self.inputs:
+                values.append((name, states[0]))
+        return Observation(tuple(values))
+
+    def _placement(self, names: Sequence[str]) -> Placement:
         if self.effect is None:
             raise BadInput(
                 "This theory has no single effect to place objects on. Give each test as an "
                 "intervention, as in [{'x': 1}]."
             )
-        names = parse_objects(given) if isinstance(given, str) else distinct_names(given)
         require_known(names, self.objects, mend=NEW_NAME)
         return Placement(tuple(name for name in self.objects if name in names), None)
 
-    def tests(self, given: Any) -> list[Any]:
-        """Several tests. A string is notation, and a mapping is one intervention."""
-        if isinstance(given, str):
-            given = (
-                parse(given, outcomes=False)[0] if parse_intervention(given) is None else [given]
-            )
-        elif isinstance(given, Mapping | Placement | Observation) or not np.iterable(given):
-            given = [given]
-        return [self.test(test) for test in given]
+    def forced(self, test: Trial) -> dict[str, Hashable]:
+        """The variables that a test forces, with their values."""
+        return dict(test.as_observation(self.objects, self.effect, ()).do)
 
-    def menu(self, given: Any = None) -> Menu:
-        """These tests, or by default every possible one."""
-        if given is not None:
-            return Menu(self, self.tests(given))
-        what = "There are {} possible tests"
-        if self.placing:
-            require_within(2 ** min(len(self.objects), 999), most_floats() / 32, what, LIST_SOME)
-            return _Subsets(self)
-        require_within(math.prod(len(s) + 1 for s in self.states.values()), 3**9, what, LIST_SOME)
-        each = [[(), *(((v, state),) for state in own)] for v, own in self.states.items()]
-        forced = sorted((sum(parts, ()) for parts in product(*each[::-1])), key=len)
-        return Menu(self, [Observation(pairs[::-1]) for pairs in forced])
-
-    def watched(self, test: Any) -> dict[str, tuple[Any, ...]]:
+    def watched(self, test: Trial) -> dict[str, States]:
         """The variables that make up a test's outcome, with their states."""
-        if isinstance(test, Placement):
+        if test.places_objects:
             return {str(self.effect): (False, True)}
-        return {name: own for name, own in self.states.items() if name not in dict(test.do)}
+        forced = self.forced(test)
+        return {name: states for name, states in self.states.items() if name not in forced}
 
-    def outcome_count(self, test: Any) -> int:
+    def outcome_count(self, test: Trial) -> int:
         """How many outcomes a test has."""
         return math.prod(map(len, self.watched(test).values()))
 
-    def outcomes(self, test: Any) -> list[Any]:
+    def outcomes(self, test: Trial) -> list[Trial]:
         """Each trial that a test can become."""
-        if isinstance(test, Placement):
-            return [test._replace(outcome=outcome) for outcome in (False, True)]
-        watched = self.watched(test)
+        if test.places_objects:
+            return [Placement(test.names, False), Placement(test.names, True)]
+        forced, watched = tuple(self.forced(test).items()), self.watched(test)
         return [
-            Observation(test.do, tuple(zip(watched, states)), self.hidden)
-            for states in product(*watched.values())
+            Observation(forced, tuple(zip(watched, values)), self.hidden)
+            for values in product(*watched.values())
         ]
 
+    def known_to(self, problem: Problem, outcomes: Sequence[Trial]) -> Array:
+        """Which outcomes show no state that only the other theories of a mixture have."""
+        lacking = {
+            (name, state)
+            for name in self.states.keys() & problem.variables
+            for state in self.states[name]
+            if find_state(problem.states(name), state) is None
+        }
+        if not lacking:
+            return np.ones(len(outcomes), bool)
+        rows = [trial.as_observation(self.objects, self.effect, ()) for trial in outcomes]
+        return np.array([lacking.isdisjoint(row.seen) for row in rows])
 
-class Menu:
-    """Some tests on a bench, in order."""
 
-    def __init__(self, bench: Bench, tests: list[Any]) -> None:
-        self.bench, self.tests = bench, tests
+def _states_in(problems: Sequence[Problem], variable: str) -> tuple[States, States]:
+    """The states that a variable has in any of these problems, and those that all can force."""
+    states = merged_states([tuple(problem.states(variable)) for problem in problems], variable)
+    offered = [problem.forcible_states(variable) for problem in problems]
+    forcible = [
+        state for state in states if all(find_state(some, state) is not None for some in offered)
+    ]
+    return states, tuple(forcible)
+
+
+def is_on(state: Hashable) -> bool:
+    """Any state but 0, or a word for it such as "off"."""
+    return meaning(state) != 0
+
+
+class TestList:
+    """Some tests of one space, in order."""
+
+    __test__ = False  # for pytest, which goes by the name
+
+    def __init__(self, space: TestSpace, tests: Sequence[Trial]) -> None:
+        self.space, self._tests = space, tests
+
+    @property
+    def each(self) -> Sequence[Trial]:
+        """The tests, as trials with no outcome."""
+        return self._tests
 
     def __len__(self) -> int:
-        return len(self.tests)
+        return len(self.each)
 
     @cached_property
     def labels(self) -> pd.Index:
         """Such as ``AB`` or ``do(x=1)``. Watching without forcing anything is ``do()``."""
-        return pd.Index(list(map(name_of, self.tests)), dtype=str, name="test")
+        return pd.Index([test.test_label() for test in self.each], dtype=str, name="test")
 
     @cached_property
     def placed(self) -> Array:
-        """For placements: whether each test holds each object."""
-        rows = [[name in test.names for name in self.bench.objects] for test in self.tests]
-        return np.array(rows, bool).reshape(len(rows), len(self.bench.objects))
+        """For placements: whether each holds each object, as (tests, objects)."""
+        rows = [[name in test.names for name in self.space.objects] for test in self.each]
+        return np.array(rows, bool).reshape(len(rows), len(self.space.objects))
 
 
-class _Subsets(Menu):
-    """Every placement, in dictionary order. There may be a million, so arrays come first."""
+class _AllPlacements(TestList):
+    """There may be a million, so they are arrays, and become trials only if someone asks."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
-        self.labels, self.placed = _subsets(bench.objects)
+    def __init__(self, space: TestSpace) -> None:
+        self.space = space
+        self.labels, self.placed = _all_subsets(space.objects)
 
     def __len__(self) -> int:
         return len(self.placed)
 
     @cached_property
-    def tests(self) -> list[Any]:  # type: ignore[override]
-        objects = self.bench.objects
+    def each(self) -> Sequence[Trial]:
+        objects = self.space.objects
         return [Placement(tuple(compress(objects, row)), None) for row in self.placed.tolist()]
 
 
-@lru_cache(maxsize=2)
-def _subsets(objects: tuple[str, ...]) -> tuple[pd.Index, Array]:
+@lru_cache(maxsize=2)  # writing the labels is much of the benchmark of all tests on 12 objects
+def _all_subsets(objects: tuple[str, ...]) -> tuple[pd.Index, Array]:
+    """The label and the flags of every subset, in dictionary order, the empty one first.
+
+    The subsets that begin with an object are that object alone, then it with each later subset.
+    """
     placed = np.zeros((1, len(objects)), bool)
-    long: list[str] = []
-    short: list[str | None] = []  # None where a name needs braces
-    for i, name in reversed(list(enumerate(objects))):
+    with_commas: list[str] = []
+    joined: list[str | None] = []  # None where some name needs braces
+    for column, name in reversed(list(enumerate(objects))):
         added = placed.copy()
-        added[:, i] = True
+        added[:, column] = True
         placed = np.concatenate([placed[:1], added, placed[1:]])
-        long = [name, *(f"{name}, {rest}" for rest in long), *long]
-        own = [name, *(rest and name + rest for rest in short)]
-        short = (own if label([name]) == name else [None] * len(own)) + short
-    labels = ["{}", *(brief or f"{{{names}}}" for brief, names in zip(short, long))]
-    return pd.Index(labels, dtype=str, name="test"), placed
-
-
-def name_of(test: Any) -> str:
-    """A test's label."""
-    if isinstance(test, Placement):
-        return label(test.names)
-    return f"do({', '.join(f'{name}={value}' for name, value in test.do)})"
+        with_commas = [name, *(f"{name}, {rest}" for rest in with_commas), *with_commas]
+        if SHORT_NAME.fullmatch(name):
+            joined = [name, *(None if rest is None else name + rest for rest in joined), *joined]
+        else:
+            joined = [*[None] * len(added), *joined]
+    labels = [short or "{" + names + "}" for short, names in zip(joined, with_commas)]
+    return pd.Index(["{}", *labels], dtype=str, name="test"), placed

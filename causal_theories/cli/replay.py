@@ -65,7 +65,8 @@ def command(
         given["reported"] = column_for("--reported", given["reported"], trials)
     with prints_to_stderr(), plain_errors(available="--test"):
         table = steps = replay(theory, trials, by=by, available=tests, **given)
-        printed = steps[[by, *_PRINTED_COLUMNS] if by else _PRINTED_COLUMNS]
+        groups = steps.columns[: steps.columns.get_loc("trial")]  # which may gain the participant
+        printed = steps[[*groups, *_PRINTED_COLUMNS]]
         if options:
             printed = table = replay(theory, trials, by=by, available=tests, options=True, **given)
     people = summarise_replay(steps).reset_index(drop=not by)

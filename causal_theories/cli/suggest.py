@@ -8,7 +8,8 @@ import click
 import numpy as np
 import pandas as pd
 
-from ..active import information_gain, positive_testing, probability_gain
+from ..active import information_gain, score_tests
+from ..active.scores import SCORES
 from ..errors import BadInput, TooLarge
 from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
@@ -21,7 +22,8 @@ from .participants import answer_each
 from .theory_flags import theory_flags
 from .trial_flags import trial_flags
 
-_OTHER_SCORES = {"probability": probability_gain, "positive": positive_testing}
+# --score takes the first word of a score's name.
+_OTHER_SCORES = {name.split("_")[0]: name for name, score in SCORES.items() if not score.about}
 _TIE_DECIMALS = 12  # scores that differ only by rounding error keep the order of their tests
 
 
@@ -64,7 +66,7 @@ def command(
         posterior = infer(theory, seen, **given)
         try:
             if score in _OTHER_SCORES:
-                scores = _OTHER_SCORES[score](posterior, tests)
+                scores = score_tests(posterior, _OTHER_SCORES[score], tests)
             else:
                 scores = information_gain(posterior, tests, about)
         except TooLarge as error:

@@ -7,7 +7,7 @@ a clear refusal. They never ask which theory a problem belongs to.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,7 +16,9 @@ from ..numerics import Array
 
 if TYPE_CHECKING:
     from .belief import Belief
-    from .problem import Bound, Structure
+    from .joint_table import JointTable
+    from .outcome_entropy import OutcomeEntropy
+    from .problem import Bound, Problem, Structure
 
 
 class ChecksWithPgmpy(ABC):
@@ -84,3 +86,32 @@ class HasOwnTrials(ABC):
     @abstractmethod
     def outcomes(self, test: Any, **details: Any) -> Any:
         """What `Posterior.predict` asks about: a trial, or a mapping from labels to trials."""
+
+
+class HasJointTable(ABC):
+    """It lays out its structures as arrays. The default `JointTable` loops over their networks."""
+
+    @abstractmethod
+    def joint_table(self, belief: Belief, log_share: float) -> JointTable:
+        """A subclass of `JointTable`, built with these arguments."""
+
+
+class SumsOutcomeEntropy(ABC):
+    """Gives the information in a test with no list of structures. The default is to list them."""
+
+    @abstractmethod
+    def outcome_entropy(self, hidden: Collection[str]) -> OutcomeEntropy | None:
+        """What does the sums, or None if this instance cannot with these variables hidden."""
+
+
+class HasUniformRates(ABC):
+    """Some variables are on at rates with uniform priors, which it integrates in closed form.
+
+    ``source_counts`` has how often each of them was seen off, and on.
+    """
+
+    source_counts: Mapping[str, Sequence[int]]
+
+    @abstractmethod
+    def with_rates_as_parameters(self, sources: Collection[str]) -> Problem:
+        """The same problem, with these variables' rates integrated like any other parameter."""

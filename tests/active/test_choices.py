@@ -68,7 +68,7 @@ def test_each_participant_and_cross_validation():
 
 def test_the_temperature_of_a_simulated_learner_is_recovered():
     theory = ct.BlicketTheory(ct.NoisyOr(0.9, 0.05))
-    played = ct.simulate_learner(theory, "ABC", policy="softmax", budget=6, episodes=60)
+    played = ct.simulate_learner(theory, "ABC", policy="softmax", budget=6, episodes=60, seed=0)
     options = ct.replay(theory, played.trials, by="episode", options=True)
     fit = ct.fit_choices(options, ["gain", "positive_testing"], lapse=0)
     assert fit.parameters["gain"] / fit.parameters["temperature"] == pytest.approx(10, rel=0.2)

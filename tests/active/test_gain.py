@@ -10,11 +10,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from pgmpy.factors.discrete import TabularCPD
+from pgmpy.models import DiscreteBayesianNetwork
 from scipy import integrate, stats
 
 import causal_theories as ct
-from causal_theories.active import few_tests as unlisted
-from causal_theories.active.scores import GAINS, Outlook
+from causal_theories.active.scores import GAINS
 
 NOISY = ct.NoisyOr(0.8, 0.1)
 EITHER = ct.Mixture(
@@ -51,9 +52,9 @@ def scores(worlds):
     ]
 
 
-def ours(posterior, tests):
-    gains = [ct.information_gain(posterior, tests, about) for about in GAINS]
-    return np.transpose([*gains, ct.probability_gain(posterior, tests)])
+def ours(posterior, tests, method="auto"):
+    gains = [ct.information_gain(posterior, tests, about, method=method) for about in GAINS]
+    return np.transpose([*gains, ct.probability_gain(posterior, tests, method=method)])
 
 
 def sigmoid(bias, gain):
@@ -131,14 +132,19 @@ def test_blickets_match_brute_force(names, known, monkeypatch):
     expected = np.array([scores(blicket_worlds(names, x.strip("{}"), known)) for x in labels])
     assert ours(posterior, None) == pytest.approx(expected, abs=1e-10)
     assert ours(posterior, list(labels[::-5])) == pytest.approx(expected[::-5], abs=1e-10)
-    outlook = Outlook(posterior.average)
-    for column, name in [(0, "gain"), (2, "form_gain")]:
-        sums = unlisted.sums(outlook.live, outlook.bench.menu(), name)
-        assert (sums["outcome"] - sums[name])[0] == pytest.approx(expected[:, column], abs=1e-10)
-    # With no room for tables, the form takes the transform, and tables are built in parts.
-    monkeypatch.setattr("causal_theories.active.scores.HELD", 0)
-    monkeypatch.setattr("causal_theories.active.outcome_table.HELD", 100)
-    assert ours(posterior, None) == pytest.approx(expected, abs=1e-10)
+    for column, about in [(0, "all"), (2, "form")]:
+        gains = ct.information_gain(posterior, about=about, method="sums")
+        assert list(gains) == pytest.approx(expected[:, column], abs=1e-10)
+    if "each" in names:
+        with pytest.raises(ct.BadInput, match="method='transform' cannot"):
+            ours(posterior, None, "transform")
+    else:
+        assert ours(posterior, None, "transform") == pytest.approx(expected, abs=1e-10)
+        by_method = [ct.positive_testing(posterior, method=m) for m in ("table", "transform")]
+        pd.testing.assert_series_equal(*by_method)
+    # Under a small budget, the table is built a few tests and nodes at a time.
+    monkeypatch.setenv("CAUSAL_THEORIES_MEMORY_GB", "0.00007")
+    assert ours(posterior, None, "table") == pytest.approx(expected, abs=1e-10)
 
 
 def test_pgmpy_engine_and_a_graph_theory_in_the_mixture():
@@ -192,9 +198,8 @@ def test_interventions_match_brute_force(hidden):
     expected = np.array([scores(graph_worlds("xyz", rows, test, hidden)) for test in tests])
     assert ours(posterior, tests) == pytest.approx(expected, abs=1e-10)
     if not hidden:
-        outlook = Outlook(posterior.average)
-        sums = unlisted.sums(outlook.live, outlook.bench.menu(tests), "gain")
-        assert (sums["outcome"] - sums["gain"])[0] == pytest.approx(expected[:, 0], abs=1e-10)
+        gains = ct.information_gain(posterior, tests, method="sums")
+        assert list(gains) == pytest.approx(expected[:, 0], abs=1e-10)
 
 
 @pytest.mark.parametrize("hidden", [(), ("x",)])
@@ -219,7 +224,7 @@ def test_hidden_attributes_are_not_the_form():
     assert ours(posterior, None) == pytest.approx(expected, abs=1e-10)
 
 
-def test_own_networks_that_share_a_graph_are_different_structures():
+def test_networks_that_share_a_graph_are_one_structure():
     def network(form):
         return ct.infer(ct.BlicketTheory(form), objects="AB", known={"A": 1, "B": 1}).best().network
 
@@ -229,8 +234,100 @@ def test_own_networks_that_share_a_graph_are_different_structures():
             yield ct.Hypothesis("series", network(ct.AllCauses()))
             yield ct.Hypothesis("parallel", network(ct.ActivationLaw()))
 
-    gains = ct.information_gain(ct.infer(Wiring(), objects="AB"), about="structure")
-    assert gains.to_dict() == pytest.approx({"{}": 0, "A": 1, "AB": 0, "B": 1})
+    twins = {h.name: h.network for h in Wiring().hypotheses("AB")}
+    for theory in (Wiring(), ct.Candidates(twins)):
+        prior = ct.infer(theory, objects="AB")
+        assert ct.information_gain(prior).to_dict() == pytest.approx(
+            {"{}": 0, "A": 1, "AB": 0, "B": 1}
+        )
+        assert not ct.information_gain(prior, about="structure").any()
+        assert ct.probability_gain(prior)["A"] == pytest.approx(0.5)
+
+
+def x_and_y(on, states=(0, 1)):
+    """x is a fair coin. ``on`` has P(y is on) for each value of x, or once for no link."""
+    names = {"x": list(states), "y": list(states)}
+    parents = ["x"] if len(on) == 2 else []
+    network = DiscreteBayesianNetwork([(parent, "y") for parent in parents])
+    network.add_nodes_from("xy")
+    values = [[1 - p for p in on], on]
+    network.add_cpds(
+        TabularCPD("x", 2, [[0.5], [0.5]], state_names={"x": names["x"]}),
+        TabularCPD("y", 2, values, parents, [2] * len(parents), state_names=names),
+    )
+    return network
+
+
+def test_twins_are_pooled_beside_other_structures_and_across_theories():
+    networks = {"copy": x_and_y([0, 1]), "flip": x_and_y([1, 0]), "off": x_and_y([0])}
+    split = ct.Mixture({name: ct.Candidates({name: net}) for name, net in networks.items()})
+    # With x on, y is a fair coin given the link, and off without it.
+    expected = entropy([1 / 3, 2 / 3]) - 2 / 3
+    for theory in (ct.Candidates(networks), split):
+        gain = ct.information_gain(ct.infer(theory), [{"x": 1}], "structure")
+        assert gain.item() == pytest.approx(expected)
+
+
+def test_the_sign_of_a_certain_link_is_not_which_links_exist():
+    theory = ct.GraphTheory([ct.Relation("x", "y", 1, "unknown")], NOISY, {"x": 0.5})
+    prior = ct.infer(theory, objects=["x", "y"])
+    assert ct.information_gain(prior, [{"x": 1}]).item() > 0.3
+    assert ct.information_gain(prior, [{"x": 1}], "structure").item() == 0
+    with pytest.raises(ct.BadInput, match="method='sums' cannot"):
+        ct.information_gain(prior, [{"x": 1}], "structure", method="sums")
+
+
+def test_forcing_a_state_called_off_turns_nothing_on():
+    prior = ct.infer(ct.Candidates({"copy": x_and_y([0, 1], ["off", "on"])}))
+    assert list(ct.positive_testing(prior, [{"x": "off"}, {"x": "on"}])) == [0, 1]
+
+
+def test_a_networks_latents_are_hidden():
+    networks = {"copy": x_and_y([0, 1]), "off": x_and_y([0])}
+    networks["copy"].latents = {"x"}
+    theory = ct.Candidates(networks)
+    gains = ct.information_gain(ct.infer(theory))
+    expected = entropy([1 / 4, 3 / 4]) - 1 / 2
+    assert gains.to_dict() == pytest.approx({"do()": expected, "do(y=0)": 0, "do(y=1)": 0})
+    with pytest.raises(ct.BadInput, match="hidden one cannot be forced"):
+        ct.information_gain(ct.infer(theory), [{"x": 1}])
+    steps = ct.simulate_learner(theory, ["x", "y"], budget=2, episodes=3, seed=0).steps
+    assert set(steps["outcome"]) <= {"y=0", "y=1"}
+    assert steps["expected_gain"][0] == pytest.approx(expected)
+
+
+def test_networks_with_different_states():
+    def dial(weights):
+        network = DiscreteBayesianNetwork()
+        network.add_node("x")
+        values = [[weight] for weight in weights.values()]
+        network.add_cpds(TabularCPD("x", len(weights), values, state_names={"x": list(weights)}))
+        return network
+
+    two, three = dial({"hi": 0.2, "lo": 0.8}), dial({"lo": 0.5, "hi": 0.25, "mid": 0.25})
+    expected = entropy([0.225, 0.65, 0.125]) - (entropy([0.2, 0.8]) + 1.5) / 2
+    apart = {"two": ct.Candidates({"two": two}), "three": ct.Candidates({"three": three})}
+    for theory in (ct.Candidates({"two": two, "three": three}), ct.Mixture(apart)):
+        gains = ct.information_gain(ct.infer(theory))
+        assert gains.to_dict() == pytest.approx({"do()": expected, "do(x=hi)": 0, "do(x=lo)": 0})
+
+
+def test_a_score_of_the_users_own():
+    def top(predictive):
+        return predictive.expected_rise(lambda p: p.max(axis=-1))
+
+    def certainty(predictive):
+        return predictive.expected_rise(lambda p: -stats.entropy(p, base=2, axis=-1))
+
+    posterior = ct.infer(EITHER, "AB+", objects="ABC")
+    for score, expected in [(top, ct.probability_gain), (certainty, ct.information_gain)]:
+        found = ct.score_tests(posterior, score)
+        assert found.name == score.__name__
+        assert found.to_dict() == pytest.approx(expected(posterior).to_dict(), abs=1e-10)
+    options = ct.replay(EITHER, "AB+ A- C-", options=["gain", certainty])
+    assert list(options["certainty"]) == pytest.approx(list(options["gain"]), abs=1e-10)
+    with pytest.raises(ct.BadInput, match="shape"):
+        ct.score_tests(posterior, lambda predictive: 1.0)
 
 
 def test_positive_testing():
@@ -279,10 +376,8 @@ def test_a_wide_test_that_is_summed_as_a_chain():
     names = [f"X{i}" for i in range(16)]
     trials = [(names[i : i + 2], True) for i in range(15)]
     posterior = ct.infer(ct.BlicketTheory(ct.NoisyOr(ct.Discrete([0.2, 0.3]), 0.1), 0.2), trials)
-    outlook = Outlook(posterior.average)
-    sums = unlisted.sums(outlook.live, outlook.bench.menu([names]), "gain")
     expected = ct.information_gain(posterior)["".join(names)]
-    assert (sums["outcome"] - sums["gain"]).item() == pytest.approx(expected)
+    assert ct.information_gain(posterior, [names], method="sums").item() == pytest.approx(expected)
 
 
 def test_names_that_need_braces_label_their_own_tests():

@@ -1,17 +1,15 @@
-"""Replays, against a fresh inference at each step, and the simulated learner."""
+"""Replays, against a fresh inference at each step."""
 
 import math
-import pickle
 import warnings
 
 import networkx as nx
-import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import causal_theories as ct
-from causal_theories.active import ImpossibleHistory
+from causal_theories.active import AssumedObjects, ImpossibleHistory
 
 NOISY = ct.NoisyOr(0.8, 0.1)
 ANY = ct.BlicketTheory(ct.ActivationLaw(), min_causes=1)
@@ -24,13 +22,13 @@ FORCED = pd.DataFrame({"x": [True, False, True, False], "y": [False, True, False
 INTERVENTIONS = ct.Trials(FRAME, do=FORCED)
 
 
-def log_of(histories, **columns):
+def log_of(histories, who="person", **columns):
     rows = [
         (person, ", ".join(trial.names), trial.outcome)
         for person, text in histories.items()
         for trial in ct.Trials.of(text)
     ]
-    frame = pd.DataFrame(rows, columns=["person", "objects", "outcome"])
+    frame = pd.DataFrame(rows, columns=[who, "objects", "outcome"])
     return ct.read_trials(frame.assign(**columns))
 
 
@@ -110,15 +108,114 @@ def test_a_hypothesis_comes_back_from_below_the_smallest_float():
     assert table["P(A)"].iloc[-1] == pytest.approx(expected) and 0.01 < expected < 0.99
 
 
-def test_groups_in_any_order_and_in_small_blocks(monkeypatch):
+def test_groups_in_any_order():
     histories = {"ann": "AB+ A- B-", "bo": "C+ A+"}
     log = log_of(histories).take([0, 3, 1, 4, 2])
     table = ct.replay(GRID, log, by="person")
     assert list(table["person"]) == ["ann"] * 3 + ["bo"] * 2
     alone = pd.concat([ct.replay(GRID, text, objects="ABC") for text in histories.values()])
     pd.testing.assert_frame_equal(table.drop(columns="person"), alone.reset_index(drop=True))
-    monkeypatch.setattr("causal_theories.active.histories.BLOCK", 1)
-    pd.testing.assert_frame_equal(ct.replay(GRID, log, by="person"), table)
+
+
+def test_a_history_that_spans_several_blocks_of_states():
+    trials, objects = ct.Trials.of("AB+ C- A- BC+ " * 5), "ABCDEFGHIJKLM"
+    table = ct.replay(GRID, trials, objects=objects, available="A B C")
+    steps = [ct.infer(GRID, trials.head(n), objects=objects) for n in range(21)]
+    assert list(table["P(B)"]) == pytest.approx([step.causes()["B"] for step in steps[1:]])
+    # The ten untried objects never change, so they add nothing to a divergence.
+    few = ct.replay(GRID, trials, available="A B C")
+    for column in ("divergence", "expected_gain", "best_gain"):
+        assert list(table[column]) == pytest.approx(list(few[column]), abs=1e-9)
+
+
+def with_participants(histories, **columns):
+    return log_of(histories, "participant", **columns)
+
+
+def test_participants_are_split_unless_they_are_pooled_by_name():
+    log = with_participants({"ann": "AB+ A-", "bo": "B+ A-", "cy": "AB+"})
+    table = ct.replay(EITHER, log)
+    pd.testing.assert_frame_equal(table, ct.replay(EITHER, log, by="participant"))
+    assert ct.summarise_replay(table)["tests"].to_dict() == {"ann": 2, "bo": 2, "cy": 1}
+    one_learner = ct.replay(EITHER, "AB+ A- B+ A- AB+")
+    pd.testing.assert_frame_equal(ct.replay(EITHER, log.pooled()), one_learner)
+    pd.testing.assert_frame_equal(ct.replay(EITHER, log, by=[]), one_learner)
+    assert "participant" not in ct.replay(EITHER, with_participants({"ann": "AB+"}))
+    by_key = ct.replay(lambda who: EITHER if who == "cy" else ANY, log)
+    assert by_key["possible"].iloc[-1] == 6
+
+
+def test_episodes_that_repeat_across_people():
+    histories = {"ann": "AB+ A- A+", "bo": "A+ B-"}
+    log = with_participants(histories, episode=[1, 1, 2, 1, 2])
+    table = ct.replay(ANY, log, by="episode")
+    pd.testing.assert_frame_equal(table, ct.replay(ANY, log, by=["participant", "episode"]))
+    assert list(table["trial"]) == [1, 2, 1, 1, 1]
+    # Functions and mappings still take the key that was asked for.
+    own_objects = ct.replay(ANY, log, by="episode", objects={1: "AB", 2: "ABC"}.get)
+    assert list(own_objects["possible"]) == [3, 1, 4, 2, 3]
+    by_episode = ct.replay(ANY, log, by="episode", reported={1: "B", 2: "A"})
+    assert list(by_episode["reported"]) == pytest.approx([1 / 3, 1, 1 / 2, 0, 1])
+    by_both = ct.replay(ANY, log, by="episode", reported={("bo", 1): "A"})
+    assert by_both["reported"].dropna().to_dict() == {3: pytest.approx(0.5)}
+    apart = with_participants(histories, episode=[1, 1, 2, 3, 4])
+    assert "participant" not in ct.replay(ANY, apart, by="episode")
+
+
+def test_by_settles_which_column_holds_the_people():
+    log = with_participants({"ann": "AB+ A-", "bo": "AB+"}, subject=[1, 2, 2], episode=[1, 2, 3])
+    with pytest.raises(ct.BadInput, match="participant"):
+        ct.replay(ANY, log)
+    assert list(ct.replay(ANY, log, by="subject")["trial"]) == [1, 1, 2]
+    assert list(ct.replay(ANY, log, by="episode")["trial"]) == [1, 1, 1]
+
+
+def test_people_who_had_objects_of_their_own():
+    histories = {"ann": "AB+ A-", "bo": "C+ D- E-", "cy": "A+"}
+    with pytest.warns(AssumedObjects, match="2 sets of objects"):
+        table = ct.replay(ANY, with_participants(histories))
+        told = ct.replay(ANY, with_participants(histories), known={"E": False})
+    assert list(table["possible"]) == [3, 1, 4, 2, 1, 2]
+    assert list(told["possible"]) == [3, 1, 2, 1, 1, 2]
+    assert list(table["P(A)"].isna()) == [False, False, True, True, True, False]
+    with warnings.catch_warnings(action="error"):
+        whole = ct.replay(ANY, with_participants(histories), objects="ABCDE")
+    assert whole["possible"][1] == 8
+
+
+@pytest.mark.parametrize("rate", [0.8, stats.uniform()])
+def test_people_who_had_variables_of_their_own(rate):
+    theory = ct.GraphTheory(form=ct.NoisyOr(rate, 0.1))
+    values = {"x": [1, None], "y": [1, None], "u": [None, 1], "v": [None, 0]}
+    frame = pd.DataFrame(values).assign(participant=["ann", "bo"], do_x=[1, 0], do_u=[0, 1])
+    log = ct.read_trials(frame, variables=list(values))
+    with pytest.warns(AssumedObjects):
+        table = ct.replay(theory, log)
+    alone = ct.replay(theory, ct.Trials({"u": [1], "v": [0]}, do=["u"]))
+    pd.testing.assert_frame_equal(table[1:][alone.columns].reset_index(drop=True), alone)
+    given = ct.replay(theory, log, objects={"ann": ["x", "y"], "bo": ["u", "v"]}.get)
+    pd.testing.assert_frame_equal(given, table)
+
+
+@pytest.mark.parametrize(
+    "histories",
+    [
+        {"ann": "A+ B- C-", "bo": "A+"},
+        {"ann": "AB+", "bo": "BC+", "cy": "{}-"},
+        {"ann": "AB+", "bo": "C+"},
+    ],
+)
+def test_people_who_left_an_object_untried_keep_the_whole_set(histories):
+    log = log_of(histories)
+    with warnings.catch_warnings(action="error"):
+        table = ct.replay(ANY, log, by="person")
+    pd.testing.assert_frame_equal(table, ct.replay(ANY, log, by="person", objects="ABC"))
+
+
+def test_objects_that_are_partly_shared_give_a_message():
+    log = log_of({"ann": "X+ A- B+", "bo": "X+ C+ D-"})
+    with pytest.warns(AssumedObjects, match="more than 3 of the log's 5 objects"):
+        ct.replay(ANY, log, by="person")
 
 
 def test_rows_that_are_not_one_history_give_a_warning():
@@ -173,13 +270,24 @@ def test_reported_structures():
     for table in (by_column, by_group):
         assert list(ct.summarise_replay(table)["reported"]) == pytest.approx(expected)
     for theory, claims in [
-        (ct.Candidates(GRAPHS, NOISY), ["chain"]),
-        (ct.GraphTheory(form=NOISY), ["x -> y, y -> z", {("x", "y"), ("y", "z")}]),
+        (ct.Candidates(GRAPHS, NOISY), ["chain", "x -> y -> z"]),
+        (
+            ct.GraphTheory(form=NOISY),
+            ["x -> y, y -> z", "y->z;x->y", "['y -> z', 'x -> y']", {("x", "y"), ("y", "z")}],
+        ),
     ]:
         expected = ct.infer(theory, INTERVENTIONS).probability(GRAPHS["chain"])
         for claim in [*claims, GRAPHS["chain"]]:
             table = ct.replay(theory, INTERVENTIONS, reported=claim)
             assert table["reported"].iloc[-1] == pytest.approx(expected)
+
+
+def test_a_reported_sign():
+    theory = ct.GraphTheory([ct.Relation("x", "y", 0.5, "unknown")], ct.NoisyOr(0.8, 0.5))
+    trials = ct.Trials({"x": [1], "y": [0]}, do=["x"])
+    for claim in ("x -| y", "x-|y", "x -> y", "no links"):
+        expected = ct.infer(theory, trials).probability(claim)
+        assert ct.replay(theory, trials, reported=claim)["reported"][0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rate", [0.5, stats.uniform()])
@@ -220,45 +328,6 @@ def test_too_many_hypotheses_are_refused():
         ct.replay(ANY, "X1+", objects=[f"X{i}" for i in range(40)], available=[])
     with pytest.raises(ct.TooLarge, match="follow 1,048,576 hypotheses"):
         ct.replay(ct.BlicketTheory(NOISY), "X1+", objects=[f"X{i}" for i in range(20)])
-
-
-def test_the_ideal_learner_halves_the_hypotheses_and_beats_the_random_one():
-    theory = ct.BlicketTheory(ct.ActivationLaw())
-    ideal, soft, random = (
-        ct.simulate_learner(theory, "ABCD", policy=policy, temperature=0.3, episodes=15, budget=60)
-        for policy in ("ideal", "softmax", "random")
-    )
-    assert set(ideal.summary["resolved_after"]) == {4}
-    assert ideal.means()[["redundant", "efficiency", "accuracy"]].tolist() == [0, 1, 1]
-    assert 4 < soft.means()["tests"] < random.means()["tests"]
-    assert list(ideal.summary["truth"]) == list(random.summary["truth"])
-    assert pickle.loads(pickle.dumps(ideal)).steps.equals(ideal.steps)
-    assert "ideal" in repr(ideal) and "accuracy" in ideal._repr_html_()
-
-
-def test_ties_share_the_credit_and_a_truth_may_refute_the_learner():
-    short = ct.simulate_learner(
-        ct.BlicketTheory(ct.ActivationLaw()), "ABC", truth={"A"}, budget=1, episodes=2
-    )
-    assert list(short.summary["accuracy"]) == [0.25, 0.25]
-    broken = ct.infer(ct.BlicketTheory(ct.ActivationLaw()), "A- B-").best()
-    with pytest.warns(ImpossibleHistory):
-        lost = ct.simulate_learner(ANY, "AB", truth=[broken] * 8, policy="random")
-    assert set(lost.summary["accuracy"]) == {0}
-    with pytest.raises(ct.BadInput, match="rules out"):
-        ct.simulate_learner(ANY, "AB", truth=set())
-    with pytest.raises(ct.BadInput, match="as a set"):
-        ct.simulate_learner(ANY, "AB", truth=["A", "B"])
-
-
-def test_a_learner_of_graphs_with_a_hidden_variable():
-    theory = ct.Candidates(GRAPHS, NOISY)
-    played = ct.simulate_learner(theory, list("xyz"), truth=["chain", "fork"], budget=12)
-    assert list(played.summary["accuracy"]) == [1, 1] and list(played.summary["truth"]) == [*GRAPHS]
-    blind = ct.simulate_learner(theory, list("xyz"), hidden=["y"], budget=2, episodes=2)
-    assert not np.any(
-        blind.steps["test"].str.contains("y") | blind.steps["outcome"].str.contains("y")
-    )
 
 
 def test_answers_that_are_records_of_their_own(tmp_path):

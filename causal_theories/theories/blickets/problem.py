@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import combinations, compress
 from typing import Any
 
@@ -15,13 +15,16 @@ from ...evidence.kinds import Placement, Trial
 from ...evidence.names import EFFECT, label
 from ...networks.tables import Table, Tables, signed_tables
 from ...numerics import MAX_WORK, NO_ROWS, Array, most_floats, require_within, restored
-from ..abilities import ChecksWithPgmpy, Samplable, Searchable
+from ..abilities import ChecksWithPgmpy, HasJointTable, Samplable, Searchable, SumsOutcomeEntropy
+from ..belief import Belief
 from ..problem import Problem, Solution, Structure
 from ..system import System
 from . import enumeration
 from .data import CauseData, DistinctTrial
 from .factoring import Factored
+from .joint_table import CausesJointTable
 from .model import CauseModel
+from .outcome_entropy import PlacementEntropy
 from .particles import CauseParticles
 
 _ALWAYS_ENUMERATED = 8
@@ -29,7 +32,9 @@ _WIDEST = (2**14, 2**4)  # the joint states past which a trial becomes a chain: 
 _BUCKET_COST = 25_000  # the interpreter's work for one variable, in array operations
 
 
-class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
+class CausesProblem(
+    Problem, ChecksWithPgmpy, Searchable, Samplable, HasJointTable, SumsOutcomeEntropy
+):
     """For a theory with a ``form``, a ``base_rate``, ``min_causes`` and ``max_causes``.
 
     A structure is the frozenset of the objects that are causes.
@@ -211,6 +216,12 @@ class CausesProblem(Problem, ChecksWithPgmpy, Searchable, Samplable):
             on = {cause: np.array([cause in names for names in placed], int) for cause in structure}
         outcomes = rng.random(len(tests)) < np.exp(form.response(on, absent)[1])
         return [Placement(tuple(names), seen) for names, seen in zip(placed, outcomes.tolist())]
+
+    def joint_table(self, belief: Belief, log_share: float) -> CausesJointTable:
+        return CausesJointTable(belief, log_share)
+
+    def outcome_entropy(self, hidden: Collection[str]) -> PlacementEntropy:
+        return PlacementEntropy(self)
 
     def links_of(self, structure: Structure) -> list[tuple[str, str]]:
         return [link for link in self.links if link[0] in structure]

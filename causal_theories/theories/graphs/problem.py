@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -25,15 +25,18 @@ from ...numerics import (
     restored,
     stacked,
 )
-from ..abilities import ChecksWithPgmpy, Searchable
+from ..abilities import ChecksWithPgmpy, HasJointTable, Searchable, SumsOutcomeEntropy
+from ..belief import Belief
 from ..problem import LogMass, Problem, Solution, Structure, require_columns, sole_effect
 from .components import ranked, split
 from .families import PREVENTIVE, Family
+from .joint_table import GraphJointTable
+from .outcome_entropy import InterventionEntropy
 
 _FEW = 30_000  # structures: all DAGs on five nodes
 
 
-class GraphProblem(Problem, ChecksWithPgmpy, Searchable):
+class GraphProblem(Problem, ChecksWithPgmpy, Searchable, HasJointTable, SumsOutcomeEntropy):
     """A structure is a tuple of one option for each variable's family.
 
     Trials in which all that matters was seen add to each family's score. Any other trial ties the
@@ -293,6 +296,12 @@ class GraphProblem(Problem, ChecksWithPgmpy, Searchable):
         for part in self.components:
             chosen[part.places] = part.sample(scores, picks, rng)
         return list(map(tuple, chosen.T.tolist()))
+
+    def joint_table(self, belief: Belief, log_share: float) -> GraphJointTable:
+        return GraphJointTable(belief, log_share)
+
+    def outcome_entropy(self, hidden: Collection[str]) -> InterventionEntropy | None:
+        return None if hidden or self.incomplete_trials else InterventionEntropy(self)
 
     def signed(self, structure: Structure) -> dict[Link, bool]:
         """Each link of a structure, and whether it is preventive."""

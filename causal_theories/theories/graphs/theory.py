@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -17,7 +17,7 @@ from ...forms import ByCount, Form
 from ...numerics import finite, log
 from ...parameters import PROBABILITY, Parameterised
 from ...priors import Discrete, Parameter
-from ..abilities import HasAttributes, HasInnerParameters
+from ..abilities import HasAttributes, HasInnerParameters, HasUniformRates
 from ..base import Theory, form_path, require_form, with_forms_for
 from ..problem import Problem
 from ..system import System
@@ -125,7 +125,7 @@ _RATE = ByCount([0.5])
 _EITHER = Discrete([0, 1])
 
 
-class _TypedProblem(GraphProblem, HasAttributes, HasInnerParameters):
+class _TypedProblem(GraphProblem, HasAttributes, HasInnerParameters, HasUniformRates):
     """Each attribute of each object is a parameter of this system, with the values 0 and 1."""
 
     def __init__(self, theory: GraphTheory, system: System) -> None:
@@ -261,6 +261,12 @@ class _TypedProblem(GraphProblem, HasAttributes, HasInnerParameters):
             # The factor 2 undoes the equal weights with which the two values are listed.
             total = total + finite(log(2 * np.where(has, prior, 1 - prior) * fits))
         return total
+
+    def with_rates_as_parameters(self, sources: Collection[str]) -> Problem:
+        from scipy.stats import uniform
+
+        rates = {**self.source.rates, **dict.fromkeys(sources, uniform())}
+        return self.source.bound({("rates",): rates}).problem(self.system)
 
     def settled(self, rng: np.random.Generator) -> Self:
         other = copy.copy(self)

@@ -1,0 +1,130 @@
+"""The hypotheses of one prior, numbered: each theory's structures, one theory after another."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import BadInput, require_known
+from ..evidence.notation import parse_links
+from ..files.placed import split_names
+from ..inference import claims
+from ..inference.posterior import Posterior
+from ..networks.hypothesis import Hypothesis
+from ..numerics import IMPOSSIBLE, Array, draw, most_floats, require_within
+from ..theories.hypotheses import Generated
+from ..theories.joint_table import JointTable
+from ..theories.problem import Known
+from .scoring import TabulatedPosterior
+from .weights import possible
+
+_FLOATS_PER_HYPOTHESIS = 100  # its links, and its weights in the states that are worked on
+
+
+class HypothesisSpace:
+    """The hypotheses that a replay or a simulated learner follows.
+
+    Attributes
+    ----------
+    size
+        How many there are.
+    spans
+        Where each theory's are among them, by the theory's name.
+    """
+
+    def __init__(self, prior: Posterior) -> None:
+        self.prior = TabulatedPosterior(prior.average)
+        self.tables = self.prior.tables
+        require_within(
+            sum(table.size for table in self.tables),
+            most_floats() / _FLOATS_PER_HYPOTHESIS,
+            "A replay would follow {} hypotheses",
+            "Give known= for some links, or limit the number of causes.",
+        )
+        self.size = 0
+        self.spans: dict[str, slice] = {}
+        for table in self.tables:
+            self.spans[table.belief.branch.name] = slice(self.size, self.size + table.size)
+            self.size += table.size
+
+    @cached_property
+    def features(self) -> tuple[list[str], Array]:
+        """Names for the links and theories, and whether each hypothesis has each, as 0 or 1."""
+        links = list(dict.fromkeys(link for table in self.tables for link in table.problem.links))
+        theories = list(self.spans) if self.prior.average.mixed else []
+        flags = np.zeros((self.size, len(links) + len(theories)))
+        for table, span in zip(self.tables, self.spans.values()):
+            flags[span, [links.index(link) for link in table.problem.links]] = table.has_link
+        for column, theory in enumerate(theories, len(links)):
+            flags[self.spans[theory], column] = 1
+
+        space, names = self.prior.space, []
+        for cause, effect in links:
+            is_object = space.placing and effect == space.effect
+            names.append(f"P({cause})" if is_object else f"P({cause} -> {effect})")
+        return names + [f"P(theory: {theory})" for theory in theories], flags
+
+    def having(self, structure: Any) -> Array:
+        """Which hypotheses have a structure, given as `Posterior.probability` or a file does."""
+        candidates = [name for table in self.tables for name in table.problem.names]
+        if isinstance(structure, Hypothesis):
+            structure = structure.name if structure.name in candidates else structure.graph
+        if not isinstance(structure, str):
+            links = claims.links_in(self.prior.average, structure)
+        elif structure in candidates:
+            return np.concatenate([_named(table, structure) for table in self.tables])
+        else:
+            links = self._links_in_text(structure, candidates)
+        return np.concatenate([_with_exactly(table, links) for table in self.tables])
+
+    def _links_in_text(self, text: str, candidates: list[str]) -> Known:
+        """From ``x -> y, y -| z``, ``AB``, ``red``, ``red, blue`` or a printed list."""
+        average, names = self.prior.average, split_names(text)
+        # A bar separates names too, so links such as "x -| y" are split only by their quotes.
+        unquoted = ", ".join(names) if text.lstrip("[({ ").startswith(("'", '"')) else text
+        if parse_links(unquoted) is not None:
+            return claims.links_in(average, unquoted)
+        if candidates:
+            require_known([text], candidates, "candidate")
+        is_notation = names == (text,) and text not in self.prior.space.objects
+        return claims.links_in(average, text if is_notation else names)
+
+    def log_masses(self, posterior: TabulatedPosterior) -> Array:
+        """The log-probability of each hypothesis in the prior or a later posterior."""
+        logs = np.full(self.size, IMPOSSIBLE)
+        for weights in posterior.weights:
+            logs[self.spans[weights.table.belief.branch.name]] = weights.log_masses[0]
+        return logs
+
+    def draw(self, structure: Any, rng: np.random.Generator) -> Hypothesis:
+        """One of the hypotheses that have a structure, in proportion to their priors."""
+        logs = np.where(self.having(structure), self.log_masses(self.prior), -np.inf)
+        if not possible(logs).any():
+            raise BadInput(
+                f"The theory rules out the structure {structure!r}. For a truth outside it, give "
+                "a hypothesis of another theory."
+            )
+        place = int(draw(logs, rng))
+        theories = zip(self.tables, self.spans.values())
+        table, span = next((table, span) for table, span in theories if place < span.stop)
+        prior = float(np.exp(logs[place]))
+        return Generated(table.belief, table.structure(place - span.start), prior)
+
+
+def _named(table: JointTable, name: str) -> Array:
+    if name not in table.problem.names:
+        return np.zeros(table.size, bool)
+    return np.array([structure == name for structure in table.structures])
+
+
+def _with_exactly(table: JointTable, links: Known) -> Array:
+    """Which structures have these links and no others. A link's value is True, or its sign."""
+    if not links.keys() <= set(table.problem.links):
+        return np.zeros(table.size, bool)
+    fits = (table.has_link == [link in links for link in table.problem.links]).all(axis=1)
+    for column, link in enumerate(table.problem.links):
+        if isinstance(links.get(link), str):
+            fits &= table.prevents[:, column] == (links[link] == "preventive")
+    return fits

@@ -1,0 +1,65 @@
+"""The probabilities of a joint table's entries, in one state of belief or in many at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ..numerics import Array, finite, logsumexp, restored
+from ..theories.joint_table import ALL, JointTable
+
+LOG_FLOOR = -300.0
+"""Log-weights are raised to this before their exp, since products of denormal floats are slow."""
+
+
+def exp_in_place(logs: Array) -> Array:
+    """Turn log-weights into weights, none of them below the floor."""
+    np.maximum(logs, LOG_FLOOR, out=logs)
+    return np.exp(logs, out=logs)
+
+
+def possible(log_masses: Array) -> Array:
+    """Which hypotheses are not refuted, given logs in which 0 is held as `IMPOSSIBLE`."""
+    return restored(log_masses) > -np.inf
+
+
+class Weights:
+    """One theory's part of some states of belief. A state sums to 1 over all the theories.
+
+    Attributes
+    ----------
+    values
+        The probability of each entry, as (states, structures, nodes).
+    log_masses
+        The log-probability of each structure, as (states, structures), with no floor.
+    """
+
+    def __init__(self, table: JointTable, values: Array, log_masses: Array) -> None:
+        self.table, self.values, self.log_masses = table, values, log_masses
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Some structures at a time, with their part of ``values``."""
+        yield ALL, self.values
+
+
+class PosteriorWeights(Weights):
+    """The one state that a table was built from. Read by `blocks`, it is never held whole."""
+
+    def __init__(self, table: JointTable) -> None:
+        self.table = table
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        for rows, logs in self.table.log_blocks():
+            yield rows, exp_in_place(logs)[None]
+
+    @cached_property
+    def values(self) -> Array:  # type: ignore[override]
+        self.table.require_room()
+        return np.concatenate([block for _, block in self.blocks()], axis=1)
+
+    @cached_property
+    def log_masses(self) -> Array:  # type: ignore[override]
+        sums = [logsumexp(logs) for _, logs in self.table.log_blocks()]
+        return finite(np.concatenate(sums))[None]
