@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..errors import BadInput, require_known
 from ..evidence.notation import Link
 from ..forms import Form
 from ..networks.hypothesis import Hypothesis, digraph
-from ..numerics import most_floats, require_within
+from ..numerics import Array, most_floats, require_within
 from ..theories.base import form_path
 from ..theories.belief import Belief
 from ..theories.problem import Bound
@@ -74,20 +75,23 @@ def form_curve(
     posterior: Posterior, causes: int, level: float, effect: str | None = None
 ) -> pd.DataFrame:
     """P(effect) with 0 to all of ``causes`` present: its mean and central interval over forms."""
-    live = posterior.average.live
-    size = (causes + 1) * sum(len(belief.nodes.log_weights) for belief, _ in live)
-    require_within(size, most_floats() / 8, "The curves hold {} values", "Ask for fewer causes.")
     present = np.arange(causes + 1)[:, None]
-    curves, masses = [], []
-    for belief, weight in live:
-        for theory, log_weights in belief.batches():
-            log_p = form_of(belief, theory, effect).response(present, causes - present)[1]
-            curves.append(np.broadcast_to(np.exp(log_p), (causes + 1, len(log_weights))))
-            masses.append(math.exp(weight) * np.exp(log_weights))
-    values, mass = np.hstack(curves), np.concatenate(masses)
-    tails = [(1 - level) / 2, (1 + level) / 2]
-    low, high = np.quantile(values, tails, axis=1, weights=mass, method="inverted_cdf")
-    return pd.DataFrame({"mean": values @ mass, "low": low, "high": high}).rename_axis("present")
+
+    def curves(belief: Belief, theory: Bound) -> Array:
+        return np.exp(form_of(belief, theory, effect).response(present, causes - present)[1])
+
+    covers = [(belief, weight, *belief.cover()) for belief, weight in posterior.average.live]
+    size = (causes + 1) * sum(len(log_weights) for *_, log_weights in covers)
+    require_within(size, most_floats() / 8, "The curves hold {} values", "Ask for fewer causes.")
+    mean, parts, masses = np.zeros(causes + 1), [], []
+    for belief, weight, values, log_weights in covers:
+        mean += math.exp(weight) * belief.mean(partial(curves, belief))
+        for theory, batch in belief.batches_of(values, log_weights):
+            parts.append(np.broadcast_to(curves(belief, theory), (causes + 1, len(batch))))
+            masses.append(np.exp(weight + batch))
+    tails, mass = [(1 - level) / 2, (1 + level) / 2], np.concatenate(masses)
+    low, high = np.quantile(np.hstack(parts), tails, axis=1, weights=mass, method="inverted_cdf")
+    return pd.DataFrame({"mean": mean, "low": low, "high": high}).rename_axis("present")
 
 
 def form_of(belief: Belief, theory: Bound, effect: str | None) -> Form:

@@ -18,7 +18,7 @@ from numpy.polynomial import legendre
 from ..errors import NotConverged
 from ..numerics import Array, log
 from ..priors import Continuous
-from .integrand import REACH, Integrand, normal
+from .integrand import REACH, Integrand, evenly_spread, normal
 from .lattice import Lattice
 from .panels import DEGREE, TO_SERIES, Nest, Nesting, Panels, shares
 from .quadrature import Rule
@@ -33,7 +33,6 @@ _MOST_LINES = {1: 2048, 2: 192}  # that are integrated afresh, by the number of 
 _LINES_AT_ONCE = 256
 _SPREADING_STEPS = 8
 _SPREADING_RANGE = (-3.5, -1.5)  # the powers of 10 of a step, in the posterior's sd
-_IRRATIONALS = np.sqrt([[2], [3], [5]])  # their multiples fill a cube evenly
 
 
 def draw(
@@ -61,13 +60,11 @@ def even_cover(
     priors: Sequence[Continuous], f: Integrand, rule: Rule, count: int
 ) -> tuple[Array, Array]:
     """About ``count`` values that cover the posterior more evenly than draws, and their weights."""
-    ranks = np.arange(count) + 0.5
     if isinstance(rule.layout, Lattice):
-        offsets = ranks * _IRRATIONALS[: len(priors)] % 1
-        t, weights = _proposed(priors, f, rule, rule.layout, ranks / count, offsets)
+        even = evenly_spread(1 + len(priors), count)
+        t, weights = _proposed(priors, f, rule, rule.layout, even[0], even[1:])
     else:
-        quantiles = np.vstack([ranks / count, ranks * _IRRATIONALS[: len(priors) - 1] % 1])
-        t = _inverted(priors, f, rule.layout, quantiles, None)
+        t = _inverted(priors, f, rule.layout, evenly_spread(len(priors), count), None)
         weights = np.ones(t.shape[1])
     return _values(priors, t[:, weights > 0]), weights[weights > 0] / weights.sum()
 

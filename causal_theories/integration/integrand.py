@@ -7,6 +7,7 @@ the range |t| ≤ 12 reaches the quantile 1e-290 in few steps.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,9 +26,7 @@ LEAST_LOG = -1e300
 FEW_TRIALS = 12
 """So few trials make no peak that is narrow beside the range of a probability."""
 
-LEAP = 0.9
-"""A probability that changes by this much between two points has, in effect, a step there."""
-
+_EXTREME = 0.05  # a probability this near to 0 or 1 is all but certain
 _STRETCH = 4.2  # the a of the sinh, which puts t = 12 just short of where Φ underflows
 # The b. With a node at the median, the odd and the even points of a lattice would agree about any
 # symmetric problem, however wrong both were. No halving of the spacing ever reaches a twelfth.
@@ -88,6 +87,15 @@ def values_at(prior: Continuous, t: Array) -> Array:
     return prior.at(normal(distinct)[0])[places].reshape(t.shape)
 
 
+def evenly_spread(dimensions: int, count: int) -> Array:
+    """Points (dimensions, count) that fill the unit cube evenly, and rise along the first axis.
+
+    Along the other axes they are a Kronecker sequence: the multiples of an irrational number.
+    """
+    steps = np.array([1 / count, math.sqrt(2), math.sqrt(3), math.sqrt(5)])[:dimensions, None]
+    return (np.arange(count) + 0.5) * steps % 1
+
+
 def unseen_peaks(log_f: Array, chances: Array, trials: float) -> Array:
     """Between neighbours on the last axis, how high a peak could be that neither point shows.
 
@@ -105,6 +113,16 @@ def unseen_peaks(log_f: Array, chances: Array, trials: float) -> Array:
         widest_gap = np.maximum(widest_gap, gaps * (gaps > safe_gap))
     higher_end = np.maximum(log_f[..., 1:], log_f[..., :-1])
     return np.where(widest_gap > 0, higher_end - 4 * trials * np.log(np.cos(widest_gap)), -np.inf)
+
+
+def leaps(chances: Array) -> Array:
+    """Between neighbours on the last axis, how many rows go from nearly 0 to nearly 1, or back.
+
+    Such a probability has, in effect, a step there.
+    """
+    low, high = chances < _EXTREME, chances > 1 - _EXTREME
+    leaping = (low[..., 1:] & high[..., :-1]) | (high[..., 1:] & low[..., :-1])
+    return leaping.sum(0, np.uint16)
 
 
 def off_the_edge() -> NotConverged:

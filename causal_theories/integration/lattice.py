@@ -22,10 +22,10 @@ from ..numerics import Array
 from ..priors import Continuous
 from .integrand import (
     FEW_TRIALS,
-    LEAP,
     REACH,
     Integrand,
     Quadrature,
+    leaps,
     normal,
     off_the_edge,
     unseen_peaks,
@@ -36,11 +36,14 @@ _MOST_POINTS = {1: 2**11, 2: 2**16, 3: 2**20}  # past these, panels are cheaper
 _FINEST_LEVEL = 7
 _MOST_POINTS_IF_IMPOSSIBLE = {1: 2**10, 2: 2**14, 3: 2**14}  # in search of any possible point
 # A pass costs as much as a thousand points, so past this error it is worth halving twice.
-_FAR_OFF = {1: 0.003, 2: 0.003, 3: 0.02}
-_CROPPED_MASS = 1e-8  # a point with less may be left outside the next lattice
+_FAR_OFF = {1: 0.003, 2: 0.003, 3: 0.013}
+_CROPPED_MASS = 1e-7  # a point with less may be left outside the next lattice
 _NEGLIGIBLE_MASS = 1e-13  # a point with less is no node
 _NEGLIGIBLE_PEAK = -16  # the log of the share that an unseen peak may hold
 _NEGLIGIBLE_STEPS = 5e-4  # the mass that may lie beside steps of a probability
+
+_Gaps = tuple[int, Array]
+"""An axis, and a mask over the gaps between neighbours along it, with that axis last."""
 
 
 class Lattice(NamedTuple):
@@ -101,38 +104,40 @@ def on_lattice(
         levels = [max(levels[0], 1)]
     axes = [_Axis(prior, n, 0, 2 * REACH * 2**n) for prior, n in zip(priors, levels)]
     known, estimate = None, None
+    steep = set(range(dimensions))  # the axes along which steps have not been ruled out
     # Each pass halves the spacing on some axis, so this ends.
     while _affordable(axes):
         points, log_prior = _points(axes)
         table = _tabulate(f, points, known)
         log_f, watched = table[0] + log_prior, table[1:]
-        peak = log_f.max()
+        log_total = peak = log_f.max()
         if peak == -np.inf:
-            log_total, halvings = -np.inf, [1] * dimensions
-            spans = [slice(0, axis.size) for axis in axes]
             if log_f.size * 2**dimensions > _MOST_POINTS_IF_IMPOSSIBLE[dimensions]:
                 nodes = np.zeros((dimensions, 0)), np.zeros(0)
                 nothing = Quadrature(-np.inf, np.zeros(len(watched)), 0.0, *nodes)
                 return nothing, Lattice([axis.ticks() for axis in axes], log_f)
+            halvings, matters = [1] * dimensions, np.ones(log_f.shape, bool)
         else:
             mass = np.exp(log_f - peak)
-            log_total = peak + np.log(mass.sum())
-            mass /= mass.sum()
+            total = mass.sum()
+            log_total = peak + math.log(total)
+            mass, log_mass = mass / total, log_f - log_total
             means, errors = _means_and_errors(mass, watched)
             halvings = [_halvings(error, f.noise, dimensions) for error in errors]
             matters = mass > _CROPPED_MASS
-            for axis in range(dimensions):
-                gaps = _doubtful_gaps(f, axis, log_f - log_total, mass, log_prior, watched)
-                if gaps is not None:
-                    halvings[axis] = max(halvings[axis], 1)
-                    matters.swapaxes(axis, -1)[..., 1:] |= gaps
-                    matters.swapaxes(axis, -1)[..., :-1] |= gaps
-            spans = [_span(matters, axis) for axis in range(dimensions)]
+            chances = watched[f.first_chance :]
+            doubtful = _hiding_steps(steep, chances, mass, log_prior)
+            steep = {axis for axis, _ in doubtful}
+            for axis, gaps in doubtful + _hiding_peaks(f.trials, chances, log_mass):
+                halvings[axis] = max(halvings[axis], 1)
+                matters.swapaxes(axis, -1)[..., 1:] |= gaps
+                matters.swapaxes(axis, -1)[..., :-1] |= gaps
             if not any(halvings):
                 _require_inside(axes, matters)
                 kept = mass > _NEGLIGIBLE_MASS
                 found = Quadrature(log_total, means, max(errors), points[:, kept], log_prior[kept])
-                return found, Lattice([axis.ticks() for axis in axes], log_f - log_total)
+                return found, Lattice([axis.ticks() for axis in axes], log_mass)
+        spans = [_span(matters, axis) for axis in range(dimensions)]
         axes = [axis.refined(span, n) for axis, span, n in zip(axes, spans, halvings)]
         known = _Known(tuple(slice(None, None, 2**n) for n in halvings), table[:, *spans])
         estimate = Unconverged(log_total, sorted(range(dimensions), key=lambda i: axes[i].level))
@@ -203,28 +208,38 @@ def _halvings(error: float, noise: float, dimensions: int) -> int:
     return 2 if error > _FAR_OFF[dimensions] else 1
 
 
-def _doubtful_gaps(
-    f: Integrand, axis: int, log_mass: Array, mass: Array, log_prior: Array, watched: Array
-) -> Array | None:
-    """Which gaps between neighbours may hide mass, with ``axis`` last. None if there are none."""
-    chances = watched[f.first_chance :].swapaxes(axis + 1, -1)
-    gaps = np.zeros((*chances.shape[1:-1], chances.shape[-1] - 1), bool)
-    if f.trials > FEW_TRIALS:
-        gaps = unseen_peaks(log_mass.swapaxes(axis, -1), chances, f.trials) > _NEGLIGIBLE_PEAK
-    leaps = np.abs(np.diff(chances)) > LEAP
-    if leaps.any():
-        count = leaps.sum(0)
+def _hiding_steps(axes: set[int], chances: Array, mass: Array, log_prior: Array) -> list[_Gaps]:
+    """The gaps along these axes in which a probability leaps from 0 to 1, where that matters."""
+    found = []
+    for axis in axes:
+        counts = leaps(chances.swapaxes(axis + 1, -1))
+        if not counts.any():
+            continue
         # The errors of two steps can cancel in the sums over odd and even points.
-        beside = mass.swapaxes(axis, -1)
-        at_steps = np.maximum(beside[..., 1:], beside[..., :-1]) * (count > 0)
-        if at_steps.sum() > _NEGLIGIBLE_STEPS:
-            gaps |= at_steps > _CROPPED_MASS
-        # Between two steps in one gap lies a form that neither neighbour has.
-        beside = np.exp(log_prior.swapaxes(axis, -1))
-        at_windows = np.minimum(beside[..., 1:], beside[..., :-1]) * (count > 1)
-        across = at_windows.reshape(-1, gaps.shape[-1]).sum(0)
-        gaps |= (at_windows > _CROPPED_MASS) & (across > _NEGLIGIBLE_STEPS)
-    return gaps if gaps.any() else None
+        along = mass.swapaxes(axis, -1)
+        at_steps = np.maximum(along[..., 1:], along[..., :-1]) * (counts > 0)
+        gaps = (at_steps > _CROPPED_MASS) & (at_steps.sum() > _NEGLIGIBLE_STEPS)
+        if counts.max() > 1:
+            # Between two steps in one gap lies a form that neither neighbour has.
+            along = np.exp(log_prior.swapaxes(axis, -1))
+            at_windows = np.minimum(along[..., 1:], along[..., :-1]) * (counts > 1)
+            across = at_windows.reshape(-1, gaps.shape[-1]).sum(0)
+            gaps |= (at_windows > _CROPPED_MASS) & (across > _NEGLIGIBLE_STEPS)
+        if gaps.any():
+            found.append((axis, gaps))
+    return found
+
+
+def _hiding_peaks(trials: float, chances: Array, log_mass: Array) -> list[_Gaps]:
+    """The gaps in which so many trials could make a peak that no point shows."""
+    if trials <= FEW_TRIALS:
+        return []
+    found = []
+    for axis in range(log_mass.ndim):
+        peaks = unseen_peaks(log_mass.swapaxes(axis, -1), chances.swapaxes(axis + 1, -1), trials)
+        if (gaps := peaks > _NEGLIGIBLE_PEAK).any():
+            found.append((axis, gaps))
+    return found
 
 
 def _span(matters: Array, axis: int) -> slice:

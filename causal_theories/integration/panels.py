@@ -18,15 +18,16 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.polynomial import legendre
 
-from ..numerics import Array, log, most_floats
+from ..numerics import Array, log, logsumexp, most_floats
 from ..priors import Continuous
 from .integrand import (
     FEW_TRIALS,
-    LEAP,
     LEAST_LOG,
     REACH,
     Integrand,
     Quadrature,
+    evenly_spread,
+    leaps,
     normal,
     off_the_edge,
     too_rough,
@@ -49,11 +50,13 @@ _FIRST_EDGES = np.array([-REACH, -5, -2.2, 0.2, 2.5, 5, REACH])  # off centre, t
 _PROMISED_ERROR = 1e-4
 _PANEL_ERROR = 1.5e-5  # as a share of its line
 _NARROWEST_PANEL = 2e-9  # in t
+_NARROWEST_OUTER_PEAK = 0.05  # in t, times √trials: a tenth of what a gentle form can make
 _MOST_ROUNDS = 40  # of bisection: more than it takes to get from the widest panel to the narrowest
 _MOST_PANELS = 4000  # on one line
 _MOST_POINTS = 1e8
 _SCAN_COST = 0.25  # of a point that is only scanned, beside one that is solved
 _MOST_ATTEMPTS = 4  # at the whole integral, each from the last one's total
+_ROUGH_POINTS = {1: 2**5, 2: 2**12, 3: 2**15}  # for a first total; one too low only costs time
 _LINES_AT_ONCE = 256
 _EDGE_ZONE = 0.3  # in t; a panel centred this near to REACH holds what runs off the end
 
@@ -123,12 +126,10 @@ def on_panels(
     priors: Sequence[Continuous], f: Integrand, plan: Plan, order: list[int], guess: float | None
 ) -> tuple[Quadrature, Nesting]:
     """Integrate the axes in ``order``, outermost first. ``guess`` is a rough log of the total."""
-    whole = np.zeros((0, 1)), np.zeros(1)
     if guess is None:
-        unrefined = Nest(priors, f, plan, order, -np.inf, rounds=0, keep_nodes=False)
-        guess = float(_integrals(unrefined.panels(*whole)[0], 1).log_total[0])
+        guess = _rough_log_total(priors, f)
     for _ in range(_MOST_ATTEMPTS):
-        panels, nodes = Nest(priors, f, plan, order, guess).panels(*whole)
+        panels, nodes = Nest(priors, f, plan, order, guess).panels(np.zeros((0, 1)), np.zeros(1))
         log_total, means, error = (column[0] for column in _integrals(panels, 1))
         # A guess that overrates a narrow peak makes the tolerance too loose.
         if log_total >= guess - 1:
@@ -142,6 +143,15 @@ def on_panels(
     points = nodes.values.T[np.argsort(order)]
     found = Quadrature(log_total, means, error, points, nodes.log_prior)
     return found, Nesting(plan, order, log_total, panels)
+
+
+def _rough_log_total(priors: Sequence[Continuous], f: Integrand) -> float:
+    """The mean likelihood over points that lie evenly in the prior."""
+    from scipy.special import ndtri
+
+    z = ndtri(evenly_spread(len(priors), _ROUGH_POINTS[len(priors)]))
+    log_f, _ = f.at(np.array([prior.at(row) for prior, row in zip(priors, z)]))
+    return float(logsumexp(log_f) - np.log(len(log_f)))
 
 
 class Nest:
@@ -158,11 +168,10 @@ class Nest:
         plan: Plan,
         order: list[int],
         log_total: float,
-        rounds: int = _MOST_ROUNDS,
         keep_nodes: bool = True,
     ) -> None:
         self.priors, self.f, self.plan, self.order = priors, f, plan, order
-        self.log_total, self.rounds, self.keep_nodes = log_total, rounds, keep_nodes
+        self.log_total, self.keep_nodes = log_total, keep_nodes
         self.spent = 0.0
 
     def panels(self, outer: Array, log_prior: Array) -> tuple[Panels, _Nodes]:
@@ -170,7 +179,7 @@ class Nest:
         line, low, high = self._first_panels(outer)
         panels, nodes = self._evaluate(outer, log_prior, line, low, high, 0)
         all_nodes, made = [nodes], len(line)
-        for _ in range(self.rounds):
+        for _ in range(_MOST_ROUNDS):
             split = self._needs_bisecting(panels, len(outer), len(log_prior))
             if not split.any():
                 break
@@ -182,7 +191,7 @@ class Nest:
             all_nodes.append(nodes)
             made += len(new.line)
             self._require_room(all_nodes)
-        if not len(outer) and self.rounds:
+        if not len(outer):  # the whole is now known
             self.log_total = _log_totals(panels, 1)[0]
         self._require_inside(panels)
 
@@ -262,7 +271,7 @@ class Nest:
         # Between two steps in one gap lies a form that neither node has. It may explain everything.
         log_mass = log_prior.max(1) + np.log(half)
         wide = np.flatnonzero((log_mass > _NEGLIGIBLE_WINDOW) & (log_f.min(1) > -np.inf))
-        two_steps = wide[((np.abs(np.diff(chances[:, wide])) > LEAP).sum(0) > 1).any(1)]
+        two_steps = wide[(leaps(chances[:, wide]) > 1).any(1)]
         unseen[two_steps] = np.maximum(unseen[two_steps], log_mass[two_steps])
         return unseen
 
@@ -291,7 +300,11 @@ class Nest:
         floor = self.log_total + _FLOOR_FOR_EACH_AXIS * depth if depth else -np.inf
         inaccurate = panels.log_error > np.maximum(line_total, floor) + np.log(_PANEL_ERROR)
         may_hide_a_peak = panels.log_unseen > line_total + _NEGLIGIBLE_PEAK
-        divisible = panels.high - panels.low > _NARROWEST_PANEL
+        widths = panels.high - panels.low
+        if self.plan.grid and depth < len(self.plan.scanned) - 1:
+            # Here a line's mean chances jump where it first touches a window, which hides nothing.
+            may_hide_a_peak &= widths * np.sqrt(self.f.trials) > _NARROWEST_OUTER_PEAK
+        divisible = widths > _NARROWEST_PANEL
         has_room = np.bincount(panels.line)[panels.line] < _MOST_PANELS
         return (inaccurate | may_hide_a_peak) & divisible & has_room
 

@@ -34,9 +34,13 @@ _MOST_CROSSINGS = 256  # lines through what was found, along each axis
 _CROSSING_GAP = 1 / 8  # in t; lines that are nearer than this would show much the same
 _NUDGE = 0.003  # in t; a jump that stays put when the others move this far is parallel to them
 _SHARP = 2.0**-7  # in t; a bend narrower than this is a step to any lattice
-_MOST_SEEDS = {2: 64, 3: 10}  # edges along an axis for what moves, by the number of parameters
-_CELLS_IN_A_WINDOW = {2: 32, 3: 6}  # by the number of scanned axes; more find more of its tips
-_FEWEST_HALVINGS = 5  # of the grid on which each line is scanned
+_MOST_SEEDS = {2: 64, 3: 8}  # edges along an axis for what moves, by the number of parameters
+_TIPS = (
+    0.1  # the share of the windows on the lines that are taken to be only the tips of wider ones
+)
+# Of the grid on which each line is scanned afresh, by the number of scanned axes.
+_CELLS_IN_A_WINDOW = {2: 16, 3: 4}
+_FEWEST_HALVINGS = {2: 8, 3: 5}
 
 
 class Plan(NamedTuple):
@@ -231,7 +235,8 @@ def _plan(dimensions: int, records: list[_AxisRecord], finest: int, tolerance: f
         seeds = np.unique(bends.t)
         if record.others and (len(drifting.t) or len(seeds) > _MOST_SEEDS[dimensions]):
             places = np.concatenate([drifting.t, bends.t])
-            narrowest = np.concatenate([windows.size, bends.size]).min(initial=np.inf)
+            widths = [np.quantile(part.size, _TIPS) for part in (windows, bends) if len(part.t)]
+            narrowest = float(min(widths, default=np.inf))
             moving[record.axis] = (narrowest, places)
             inside = _thinned(np.concatenate([windows.t, seeds]), _MOST_SEEDS[dimensions])
             seeds = np.array([places.min(), *inside, places.max()])
@@ -243,16 +248,16 @@ def _plan(dimensions: int, records: list[_AxisRecord], finest: int, tolerance: f
     last = min(moving, key=lambda axis: moving[axis][0])
     # Each line along it gets edges of its own, so it keeps only those of the fixed jumps.
     edges[last] = either_side(np.unique(records[axes.index(last)].fixed_and_moving()[0].t))
-    grid = _grid_over(*moving[last], _CELLS_IN_A_WINDOW[len(axes)], finest)
+    grid = _grid_over(*moving[last], len(axes), finest)
     return Plan(levels, edges, [*(axis for axis in axes if axis != last), last], grid, tolerance)
 
 
-def _grid_over(narrowest: float, places: Array, cells_in_a_window: int, finest: int) -> Grid:
+def _grid_over(narrowest: float, places: Array, dimensions: int, finest: int) -> Grid:
     """A grid that resolves a feature which was seen at these t, and may reach as far again."""
     margin = max(float(np.ptp(places)), _CROSSING_GAP)
     limit = _CENTRE + 1
     low = float(np.clip(places.min() - margin, -limit, _CENTRE))
     high = float(np.clip(places.max() + margin, -_CENTRE, limit))
-    wanted = (high - low) * cells_in_a_window / narrowest / COARSEST_CELLS
-    halvings = np.clip(math.ceil(math.log2(max(wanted, 1))), _FEWEST_HALVINGS, finest + 1)
-    return Grid(low, high, COARSEST_CELLS * 2 ** int(halvings))
+    wanted = (high - low) * _CELLS_IN_A_WINDOW[dimensions] / narrowest / COARSEST_CELLS
+    halvings = max(math.ceil(math.log2(max(wanted, 1))), _FEWEST_HALVINGS[dimensions])
+    return Grid(low, high, COARSEST_CELLS * 2 ** min(halvings, finest + 1))

@@ -71,14 +71,14 @@ class Integral:
     def __init__(self, branch: Branch, problem: Problem, integrator: Integrator = "auto") -> None:
         self.branch, self.problem, self.integrator = branch, problem, integrator
         self.likelihood = Likelihood((*branch.history, problem))
-        self.space, self.batch = self.likelihood.space, self.likelihood.batch
-        self.solver = self.likelihood.solvers[-1]
-        self.is_prior = bool(self.space.continuous) and self._has_no_evidence()
+        self.space, self.solver = self.likelihood.space, self.likelihood.solvers[-1]
 
         dimensions = len(self.space.continuous)
         points = self.space.combinations * _USUAL_POINTS.get(dimensions, math.inf)
         too_many = points > (_MOST_QUADRATURE_POINTS if dimensions else _MOST_COMBINATIONS)
         walkers = self._walkers(_SAMPLED_POINTS if too_many else points)
+        self.batch = self.likelihood.batch
+        self.is_prior = bool(dimensions) and not walkers and self._has_no_evidence()
         if too_many or walkers or integrator == "sampling":
             self.log_total = self._sample(walkers)
         elif self.is_prior:
@@ -126,7 +126,7 @@ class Integral:
         values, log_prior = self.space.crossed(NO_ROWS)
         log_evidence, marginals = self.likelihood.with_marginals(values)
         self._summed = values, log_prior, log_evidence
-        if len(log_prior) == 1:  # the commonest case, and a third of the smallest job's time
+        if len(log_prior) == 1:  # the commonest case, which has nothing to weigh
             self.marginals = marginals[:, 0]
             return float(log_prior[0] + log_evidence[0])
         log_total, shares = normalised(log_prior + log_evidence)
@@ -147,16 +147,11 @@ class Integral:
         problem = self.problem
         if self.branch.history or problem.events or problem.system.known or self.space.tilts:
             return False
-        if not self.space.tables:
-            return True
-        # Some values of a discrete parameter, such as a hidden attribute, may allow no structure.
         if self.space.combinations > self.batch:
             return False
+        # The theory may allow no structure, or none for some values of a hidden attribute.
         values, _ = self.space.crossed(self.space.typical()[: len(self.space.continuous), :1])
-        try:
-            return bool(np.abs(self.likelihood.log_evidence(values)).max() < _ROUNDING)
-        except TooLarge:
-            return False
+        return bool(np.abs(self.likelihood.log_evidence(values)).max() < _ROUNDING)
 
     def _walkers(self, points: float) -> dict[int, Any]:
         """A sampler's walkers for each system that is past exact reach."""

@@ -37,16 +37,18 @@ class Likelihood:
     ----------
     problems, solvers
         The theory bound to each system, oldest first; and what does the sums of each.
-    batch
-        How many values to solve for at once.
     """
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         self.problems = problems
         self.solvers = [_solver(problem) for problem in problems]
         self.space = Space([problem.theory.slots for problem in problems])
-        self.batch = min(solver.batch for solver in self.solvers)
         self._link_step = max(1, math.ceil(len(problems[-1].links) / _MOST_WATCHED_LINKS))
+
+    @property
+    def batch(self) -> int:
+        """How many values to solve for at once. `Problem.check` may lower it."""
+        return min(solver.batch for solver in self.solvers)
 
     def log_evidence(self, values: Array, systems: Sequence[int] | None = None) -> Array:
         """log P(trials, known | values) of these systems, by default all."""
