@@ -99,6 +99,9 @@ def _detached(value: Any) -> Any:
         return type(value)(map(_detached, value))
     if isinstance(value, set | np.ndarray | pd.Series | pd.DataFrame):
         return value.copy()
+    # Graphs, networks and their tables, known without importing either package.
+    if any(kind.__module__.startswith(("networkx.", "pgmpy.")) for kind in type(value).__mro__):
+        return copy.deepcopy(value)  # pgmpy's own copy() would lose the marks
     return value
 
 

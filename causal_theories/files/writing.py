@@ -201,10 +201,13 @@ def write_network(hypothesis: HasNetwork, path: str | os.PathLike[str]) -> None:
 def _graphml(graph: nx.DiGraph) -> str:
     import networkx as nx
 
-    try:
-        return "\n".join(nx.generate_graphml(graph)) + "\n"
-    except (nx.NetworkXError, TypeError) as error:
-        raise BadInput(f"Cannot save the graph: {error} Use text or numbers.") from None
+    # GraphML holds only text and numbers, so any other mark is saved as text.
+    graph = graph.copy()
+    for marks in (graph.graph, *graph.nodes.values(), *graph.edges.values()):
+        for key, value in marks.items():
+            if type(value) not in (str, int, float, bool):
+                marks[key] = value.item() if isinstance(value, np.number) else str(value)
+    return "\n".join(nx.generate_graphml(graph)) + "\n"
 
 
 def _xmlbif(network: DiscreteBayesianNetwork) -> str:

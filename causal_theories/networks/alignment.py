@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from ..errors import BadInput
@@ -26,10 +25,6 @@ class WrittenTable(NamedTuple):
 
 def aligned_tables(written: Mapping[str, WrittenTable], where: str) -> Tables:
     """Put each parent's axis in the order of that parent's own table. ``where`` is for messages."""
-    try:
-        TopologicalSorter({name: table.parents for name, table in written.items()}).prepare()
-    except CycleError as error:
-        raise BadInput(f"There is a cycle in {where}: {' -> '.join(error.args[1])}.") from None
     tables = {}
     for name, table in written.items():
         values = table.values

@@ -171,6 +171,8 @@ def pgmpy_log_likelihood(tables: Tables, trial: Observation) -> Array:
     with double_precision():
         for group in trial_groups(tables, [trial]):
             plan = group.plan()
+            plan = plan._replace(peak=plan.peak + plan.widest)  # pgmpy holds a whole product
+            plan.require_affordable(len(total))
             for _, batch in blocks(1, len(total), plan.peak):
                 total[batch] = _pgmpy_sum(group, plan, batch)
     return total

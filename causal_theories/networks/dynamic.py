@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, TypeVar
 
-from ..errors import require_known, whole
+from ..errors import BadInput, require_known, whole
 from ..numerics import require_within
 from .alignment import WrittenTable, aligned_tables, is_unnamed, state_order
 from .bridge import read_cpds, to_network
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork
 
 _EARLIER = "(t-1)"
-_MOST_STEPS = 20_000  # pgmpy takes some seconds to build a network of that length
+_MOST_STEPS = 20_000  # pgmpy takes about a second for each variable at that length
 
 _AnyTable = TypeVar("_AnyTable", Table, WrittenTable)
 
@@ -42,6 +43,13 @@ def unroll(
         start[name] = _named_like(start[name], step[name], f"first= gives {name!r}")
         step[name] = _named_like(step[name], start[name], f"later= gives {name!r}")
     written = unrolled(start, step, whole(steps, "steps", least=0))
+    try:
+        TopologicalSorter({name: table.parents for name, table in written.items()}).prepare()
+    except CycleError as error:
+        raise BadInput(
+            f"There is a cycle: {' -> '.join(error.args[1])}. Add {_EARLIER!r} to a parent's name "
+            "to take it from the step before."
+        ) from None
     return to_network(aligned_tables(written, "the unrolled network"))
 
 

@@ -13,13 +13,13 @@ for all networks of one shape, and it knows its time and memory before any array
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics import MAX_WORK, Array, log, logsumexp, most_floats, require_within
+from ..numerics import MAX_WORK, Array, log, most_floats, require_within
 from .ordering import choose_order
 
 Scope = tuple[int, ...]
@@ -42,12 +42,13 @@ class Bucket(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """How to sum one shape of product. ``work`` and ``peak`` are floats, for a batch of one."""
+    """How to sum one shape of product. The costs are counts of floats, for a batch of one."""
 
     axes: list[tuple[int, ...]]  # for each factor, what puts its axes in the order of the buckets
     buckets: list[Bucket]
-    work: float
-    peak: float
+    work: float  # in all the buckets' products
+    peak: float  # held at once
+    widest: float  # in the largest of those products
 
     def require_affordable(self, batch: float) -> None:
         """Refuse a sum that is past the memory budget, or would take too long for this batch."""
@@ -61,7 +62,7 @@ def plan_sum(sizes: tuple[int, ...], scopes: tuple[Scope, ...]) -> Plan:
     """Plan the sum over variables with these numbers of states. Each must be in some scope."""
     order = choose_order(sizes, scopes, _EXPECTED_USES)
     if order.entries == math.inf:
-        return Plan([], [], math.inf, math.inf)
+        return Plan([], [], math.inf, math.inf, math.inf)
     turn = {variable: place for place, variable in enumerate(order.variables)}
     waiting: dict[int, list[tuple[int, set[int]]]] = {variable: [] for variable in turn}
 
@@ -78,6 +79,7 @@ def plan_sum(sizes: tuple[int, ...], scopes: tuple[Scope, ...]) -> Plan:
         axes.append(tuple(np.argsort([turn[variable] for variable in scope]).tolist()))
 
     buckets: list[Bucket] = []
+    widest = 0
     held = peak = sum(entries(set(scope)) for scope in scopes)
     for variable, neighbours in zip(order.variables, order.neighbours):
         layout = [variable, *sorted(neighbours, key=turn.__getitem__)]
@@ -88,9 +90,10 @@ def plan_sum(sizes: tuple[int, ...], scopes: tuple[Scope, ...]) -> Plan:
         ]
         put(len(scopes) + len(buckets), neighbours)
         buckets.append(Bucket(variable, inputs))
-        peak = max(peak, held + entries(set(layout)))
+        peak = max(peak, held + 2 * entries(neighbours))  # the sum so far, and the next term
+        widest = max(widest, entries(set(layout)))
         held += entries(neighbours) - sum(entries(s) for n, s in factors if n >= len(scopes))
-    return Plan(axes, buckets, order.entries, peak)
+    return Plan(axes, buckets, order.entries, peak, widest)
 
 
 def log_sum(plan: Plan, factors: Sequence[Array]) -> Array:
@@ -101,26 +104,24 @@ def log_sum(plan: Plan, factors: Sequence[Array]) -> Array:
     """
     try:
         with np.errstate(under="raise"):
-            return log(_eliminate(plan, factors, np.multiply, np.add.reduce))
+            return log(_eliminate(plan, factors, np.multiply, np.add))
     except FloatingPointError:
         pass  # Leaving the handler frees the first attempt's arrays.
-    return _eliminate(plan, [log(factor) for factor in factors], np.add, logsumexp)
+    return _eliminate(plan, [log(factor) for factor in factors], np.add, np.logaddexp)
 
 
-def _eliminate(
-    plan: Plan, factors: Sequence[Array], times: np.ufunc, total: Callable[[Array, int], Array]
-) -> Array:
-    """Follow a plan, with these operations for the product and for the sum along an axis."""
+def _eliminate(plan: Plan, factors: Sequence[Array], times: np.ufunc, plus: np.ufunc) -> Array:
+    """Follow a plan, with these operations for the product and the sum."""
     batch_axes = factors[0].ndim - len(plan.axes[0])
     pool = {
         number: factor.transpose(*axes, *range(len(axes), factor.ndim))
         for number, (factor, axes) in enumerate(zip(factors, plan.axes))
     }
-
-    def taken(number: int, shape: tuple[int, ...]) -> Array:
-        factor = pool.pop(number)
-        return factor.reshape(shape + factor.shape[factor.ndim - batch_axes :])
-
     for result, bucket in enumerate(plan.buckets, len(factors)):
-        pool[result] = total(reduce(times, (taken(*each) for each in bucket.inputs)), 0)
+        inputs = []
+        for number, shape in bucket.inputs:
+            factor = pool.pop(number)
+            inputs.append(factor.reshape(shape + factor.shape[factor.ndim - batch_axes :]))
+        # One state of the variable at a time, so that the whole product is never held.
+        pool[result] = reduce(plus, (reduce(times, at_state) for at_state in zip(*inputs)))
     return reduce(times, pool.values())  # one for each part of the graph that stands alone

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -31,11 +32,7 @@ class Marks:
         if len(nodes) < len(graph):
             raise BadInput(f"Two of the nodes {list(graph)} are the same as text. Rename one.")
         for marks in nodes.values():
-            if isinstance(marks.get("roles"), set) and _LATENT in marks["roles"]:
-                marks["hidden"] = True
-                marks["roles"].remove(_LATENT)
-                if not marks["roles"]:
-                    del marks["roles"]
+            _latent_as_hidden(marks)
         edges = {(str(a), str(b)): _copied(marks) for a, b, marks in graph.edges(data=True)}
         require_known((marks["sign"] for marks in edges.values() if "sign" in marks), SIGNS, "sign")
         return cls(_copied(graph.graph), nodes, edges)
@@ -60,6 +57,17 @@ class Marks:
         for cause, effect, marks in graph.edges(data=True):
             marks.update(_copied(self.edges.get((cause, effect), {})))
         return graph
+
+
+def _latent_as_hidden(marks: dict[str, Any]) -> None:
+    """Replace pgmpy's record that a node is latent with the mark ``hidden``."""
+    roles = marks.get("roles")
+    if isinstance(roles, str):  # pgmpy reads a set back from XMLBIF as its repr
+        roles = set(re.findall(r"'(\w+)'", roles))
+    if isinstance(roles, set) and _LATENT in roles:
+        marks.update(hidden=True, roles=roles - {_LATENT})
+        if not marks["roles"]:
+            del marks["roles"]
 
 
 def _copied(marks: Mapping[str, Any]) -> dict[str, Any]:

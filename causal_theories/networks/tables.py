@@ -114,13 +114,15 @@ def simulate_tables(
         natural = (rng.random(len(tests)) >= thresholds).sum(0)
         drawn[name] = np.where(forced[name] == _FREE, natural, forced[name])
 
-    rows = []
-    for row, test in enumerate(tests):
-        left_out = {*dict(test.do), *test.unseen}
-        seen = [
-            (name, table.states[drawn[name][row]])
-            for name, table in tables.items()
-            if name not in left_out
-        ]
-        rows.append(test._replace(seen=tuple(seen)))
-    return rows
+    values = {
+        name: [(name, table.states[place]) for place in drawn[name].tolist()]
+        for name, table in tables.items()
+    }
+    watched = {
+        test: [name for name in tables if name not in dict(test.do) and name not in test.unseen]
+        for test in set(tests)
+    }
+    return [
+        Observation(test.do, tuple([values[name][row] for name in watched[test]]), test.unseen)
+        for row, test in enumerate(tests)
+    ]

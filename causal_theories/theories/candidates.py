@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -70,8 +69,7 @@ class Candidates(Theory):
         read = {name: _read(name, graph) for name, graph in named}
         if any(candidate.tables is None for candidate in read.values()):
             require_form(self.form, several=True)
-        # pgmpy's own copy() would lose the marks.
-        vars(self).update(read=read, structures=copy.deepcopy(self.structures))
+        vars(self)["read"] = read
 
     def problem(self, system: System) -> Problem:
         return CandidatesProblem(self, system)

@@ -25,7 +25,7 @@ _WATCHED_PER_PARAMETER = 16  # each is a row of every lattice that the integrato
 
 
 class ListedProblem(Problem):
-    """A subclass calls `list_structures`, and defines `log_prior` and `tables`.
+    """A subclass calls `list_structures`, and defines `log_prior`, `tables` and `chances`.
 
     Attributes
     ----------

@@ -23,7 +23,7 @@ from .system import System
 if TYPE_CHECKING:
     from .base import Theory
 
-_MOST_HYPOTHESES = 5000  # pgmpy takes about a millisecond to build each small network
+_MOST_HYPOTHESES = 5000  # each is a pgmpy network, built in Python for every value
 _MOST_NETWORKS = 2_500_000  # over all the values of the parameters
 _KEPT_SHARE = 1 / 4  # of the floats that an engine may hold, for the networks already built
 _FLOATS_PER_VALUE = 64  # what Python adds to each value's array, with its key
@@ -157,10 +157,9 @@ class YieldedProblem(NamedProblem):
             priors = self._matrix(theory)[[layout.prior for layout in self._layouts.values()]]
             for name, applies in zip(self.names, priors > 0):
                 tables = self.tables(theory, name)
-                if applies.any():
-                    tables = {
-                        v: t._replace(values=t.values[..., applies]) for v, t in tables.items()
-                    }
+                if applies.any():  # where its prior is 0, a hypothesis's tables say nothing
+                    for variable, table in tables.items():
+                        tables[variable] = table._replace(values=table.values[..., applies])
                 self._preventive[name] = preventive_links(tables, self.marks[name].preventive)
         return self._preventive[structure]
 

@@ -193,3 +193,16 @@ def test_a_sharp_posterior_among_many_tables():
     trials = ct.Trials({"x6": [1, 1], "x7": [1, 0], "n": [61_300, 38_700]}, ["x6"], counts="n")
     posterior = ct.infer(ct.Candidates({"chain": graph}, forms), trials)
     assert posterior.log_evidence == approx(special.betaln(61_301, 38_701), abs=1e-4)
+
+
+def test_marks_survive_a_file(tmp_path):
+    from pgmpy.readwrite import XMLBIFReader
+
+    model = confounded()
+    model.nodes["x"]["place"] = (0, 1)
+    for suffix in ("xmlbif", "graphml"):
+        ct.write_network(ct.infer(one(model)).best(), tmp_path / f"best.{suffix}")
+    back = XMLBIFReader(str(tmp_path / "best.xmlbif")).get_model()
+    assert ct.infer(one(back), {"x": [1], "y": [1]}).log_evidence == approx(math.log(0.41))
+    graph = nx.read_graphml(tmp_path / "best.graphml")
+    assert graph.nodes["u"]["hidden"] and graph.nodes["x"]["place"] == "(0, 1)"

@@ -143,3 +143,17 @@ def test_the_graphs_must_not_depend_on_the_parameters():
 
     with pytest.raises(ct.BadInput, match="same graphs"):
         ct.infer(Shifty(stats.uniform()), {"x": [1]})
+
+
+def test_a_network_in_a_field_is_copied():
+    @dataclass(frozen=True)
+    class Given(ct.Theory):
+        model: object
+
+        def hypotheses(self, objects):
+            yield ct.Hypothesis("given", self.model)
+
+    model = network(cpd("x", [0.2, 0.8]))
+    posterior = ct.infer(Given(model), {"x": [1]})
+    model.get_cpds("x").values[:] = 0.5
+    assert posterior.update([]).query("x") == approx(0.8)
