@@ -12,6 +12,7 @@ from ..errors import BadInput, listing
 from ..evidence.trials import Trials
 from . import cells
 from .placed import case_twins
+from .printed import stands_for_nothing
 from .table import SourceTable, factorize, warn
 
 _PEOPLE = ("participant", "subject", "subj", "user", "child", "respondent", "person", "ppt")
@@ -40,12 +41,14 @@ _MAY_NUMBER_ROWS = ("id", "responseid")
 _QUALTRICS_CODE = re.compile(r"R_\w+")
 
 _ANYONE = "|".join(_PEOPLE) + (
-    "|sub|kid|infant|worker|turker|mturk|prolific|sona|player|student|volunteer|rater|observer"
-    "|teilnehmer|proband|versuchsperson|vp|vpn|sujet|participante|proefpersoon|pp"
+    "|kid|infant|worker|turker|mturk|prolific|sona|player|student|volunteer|rater|observer"
+    "|teilnehmer|proband|versuchsperson|sujet|participante|proefpersoon"
 )
+_ABBREVIATIONS = "sub|vp|vpn|pp"  # too short to look for inside another word
 _ANY_CODE = "id|pid|uuid|code|nr|no|num|number|name|label|index|idx|identifier|initials|hash"
 _LOOKALIKE = re.compile(
-    rf"({_ANYONE})s?|.*({_ANYONE})s?({_ANY_CODE})(insession|\d)?|s?id\d?|uu?id|identifier"
+    rf"({_ANYONE})s?|.*({_ANYONE})s?({_ANY_CODE})(insession|\d)?|({_ABBREVIATIONS})({_ANY_CODE})?"
+    r"|s?id\d?|uu?id|identifier"
     r"|.*(session|submission|assignment|response|unique|anon|random|external)(id|uuid)"
 )
 """The `cells.key` of a column that may hold participants, but may hold something else."""
@@ -77,7 +80,7 @@ def sure_participants(trials: Trials, mend: str) -> str | None:
         return None
     columns = {name: trials.extra[name].to_numpy() for name in trials.extra if _is_candidate(name)}
     column = _choose(columns, mend, one_row_each=False)
-    if column is not None and "" in _texts(columns[column])[0]:
+    if column is not None and any(map(is_nobody, _texts(columns[column])[0])):
         raise BadInput(
             f"Column {column!r} says whose some trials are, but is blank for others. Fill it in "
             "on every row, or leave those rows out with where=."
@@ -127,6 +130,11 @@ def check_participants(table: SourceTable, column: str) -> None:
             f"{table.describe(column, table.text(column) == later)} It is read as someone other "
             f"than {earlier!r}. If they are one person, spell them alike."
         )
+
+
+def is_nobody(cell: str) -> bool:
+    """Whether a cell of the participants' column names no one."""
+    return not cell or stands_for_nothing(cell)
 
 
 def _is_candidate(name: object) -> bool:

@@ -13,11 +13,10 @@ from ..evidence.notation import DASHES
 from . import cells
 from .cells import as_list
 from .grids import refuse_summary
-from .participants import PARTICIPANT, check_participants, find_participants
+from .participants import PARTICIPANT, check_participants, find_participants, is_nobody
 from .placed import single_names
-from .printed import stands_for_nothing
 from .sources import Reading, Source, read_table
-from .table import SourceTable
+from .table import SourceTable, combine, factorize
 
 _USUAL = {
     "participant": PARTICIPANT,
@@ -107,14 +106,16 @@ def _long(
     if after := table.find("after", given["after"], _USUAL["after"], named):
         columns["after"] = after
     unanswered = table.unfilled([columns["object"], columns["response"]])
-    is_na = table.glance(columns["object"], lambda cell: cell == "NA")
-    if (is_na & ~unanswered).any():  # an object is really called NA
-        unanswered &= ~is_na
+    if unanswered.any():
+        is_na = table.glance(columns["object"], lambda cell: cell == "NA")
+        if (is_na & ~unanswered).any():  # an object is really called NA
+            unanswered &= ~is_na
     table = table.skip(unanswered, "have no object and no response")
 
     # A table of means has each question once. One that repeats a question holds several people.
-    asked = {role: table.glance(column, str, object) for role, column in columns.items()}
-    repeats = bool(pd.DataFrame(asked).drop(columns="response").duplicated().any())
+    parts = [table.columns[column] for role, column in columns.items() if role != "response"]
+    questions, _ = combine((factorize(part)[1] for part in parts), len(table))
+    repeats = len(questions) < len(table)
     person = find_participants(table, "participant", participant, columns.values(), repeats)
     tidy = {}
     if person:
@@ -212,25 +213,37 @@ def _refuse_stray_answers(
 
 
 def _without_footer(table: SourceTable, person: str | None, answers: list[str]) -> SourceTable:
-    """Leave out what stands under a sheet's last blank row, if it is nobody's or is the means."""
+    """Leave out the rows that are set apart below the data, if they are nobody's or the means."""
     if person:
         refuse_summary(table, person)
-    if table.rows.dtype.kind != "i" or table.origins[0].startswith("DataFrame"):
-        return table  # only one file's own row numbers show where it has blank rows
-    gaps = np.flatnonzero(np.diff(table.rows) > 1)
-    if not len(gaps):
+    start = _after_last_blank_row(table)
+    if start is None and not person:
+        # With no blank row, a last row is set apart if only it lacks a label in the first column.
+        unlabelled = np.flatnonzero(table.blank(list(table.columns)[:1]))
+        if unlabelled.tolist() == [len(table) - 1]:
+            start = len(table) - 1
+    if not start:
         return table
-    start = gaps[-1] + 1
     footer = np.arange(len(table)) >= start
-    if person:
-        is_summary = table.blank([person])[footer].all()
-    else:
-        values = pd.DataFrame({column: _responses(table, column) for column in answers})
-        means = values[:start].mean()
-        is_summary = values[:start].std().any() and np.allclose(
-            values.iloc[start], means, _ROUNDING
-        )
+    is_summary = (
+        table.blank([person])[footer].all() if person else _holds_means(table, answers, start)
+    )
     return table.skip(footer, "stand below the data as a summary") if is_summary else table
+
+
+def _after_last_blank_row(table: SourceTable) -> int | None:
+    """The position of the row that follows it. Only one file's row numbers show such gaps."""
+    if table.rows.dtype.kind != "i" or table.origins[0].startswith("DataFrame"):
+        return None
+    gaps = np.flatnonzero(np.diff(table.rows) > 1)
+    return int(gaps[-1]) + 1 if len(gaps) else None
+
+
+def _holds_means(table: SourceTable, answers: list[str], row: int) -> bool:
+    """Whether a row's answers are the means of those above it, and those are not all alike."""
+    values = pd.DataFrame({column: _responses(table, column) for column in answers})
+    above = values[:row]
+    return bool(above.std().any()) and np.allclose(values.iloc[row], above.mean(), _ROUNDING)
 
 
 def _frame(
@@ -244,7 +257,7 @@ def _frame(
 
 
 def _participants(table: SourceTable, column: str) -> np.ndarray:
-    nobody = table.glance(column, lambda cell: not cell or stands_for_nothing(cell))
+    nobody = table.glance(column, is_nobody)
     table.refuse(column, nobody, "Say whose response this is. If the row is a summary, remove it.")
     check_participants(table, column)
     return table.columns[column]

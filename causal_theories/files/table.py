@@ -325,7 +325,7 @@ def _readable_text(value: object) -> str:
 
 def _plain(values: np.ndarray) -> np.ndarray:
     """A column with text in place of the markers for absent and unreadable cells."""
-    if values.dtype != object:
+    if values.dtype != object or pd.api.types.infer_dtype(values, skipna=False) == "string":
         return values
     plain = values.copy()
     for row, value in enumerate(values.tolist()):

@@ -70,7 +70,10 @@ def test_doubtful_participants(columns, message):
 
 
 def test_columns_that_are_not_participants():
-    assert participant_column(log_with(subject_age=TWO, trial_id=FOUR, session_id=ONE)) is None
+    assert (
+        participant_column(log_with(subject_age=TWO, app_name=TWO, trial_id=FOUR, session_id=ONE))
+        is None
+    )
     with pytest.warns(FileWarning, match="number the rows"):
         assert participant_column(log_with(id=FOUR)) is None
 
@@ -95,6 +98,12 @@ def test_a_footer_of_means_is_nobody(content):
             20,
             6,
         ]
+
+
+def test_means_with_no_label_are_nobody():
+    with pytest.warns(FileWarning, match="summary"):
+        found = read_responses(StringIO("who,Q1,Q2\nann,10,4\nbo,20,6\n,15,5"), design=DESIGN)
+    assert found["response"].tolist() == [10, 4, 20, 6]
 
 
 @pytest.mark.parametrize("last", [",15,3", "Average,15,3"])
