@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from ..errors import BadInput, require_known, truth
 from ..evidence.kinds import Observation, Placement, Trial
 from ..evidence.names import EFFECT
-from ..fitting.conditions import of_one_learner
+from ..evidence.trials import Trials
+from ..inference import require_one_learner
 from ..numerics import Array
 from ..theories.system import as_objects
 
@@ -34,7 +35,7 @@ class Cues(NamedTuple):
     @classmethod
     def of(cls, trials: Any, objects: Any = None, effect: str = EFFECT) -> Cues:
         """Take blicket trials, or a table of variables in which ``effect`` is one."""
-        trials = of_one_learner(trials)
+        trials = require_one_learner(Trials.of(trials))
         given = trials.names if objects is None else as_objects(objects)
         names = tuple(name for name in given if name != effect)
         places = {name: place for place, name in enumerate(names)}

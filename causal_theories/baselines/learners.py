@@ -11,7 +11,6 @@ import pandas as pd
 
 from ..errors import BadInput, ImpossibleEvidence, number, truth
 from ..evidence.names import EFFECT
-from ..fitting.conditions import of_one_learner
 from ..forms import ActivationLaw
 from ..inference import infer
 from ..numerics import logsumexp, require_within
@@ -79,7 +78,6 @@ def deduction(trials: Any, *, objects: Any = None, known: Any = None) -> pd.Seri
     >>> deduction("AB+ AC+").to_dict()
     {'A': 1.0, 'B': 0.0, 'C': 0.0}
     """
-    trials = of_one_learner(trials)
     posterior = infer(BlicketTheory(ActivationLaw()), trials, objects=objects, known=known)
     # Some set explains the trials, or that would have raised. Look for the smallest.
     for size in range(len(posterior.objects)):

@@ -3,38 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-import pickle
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
-from ..errors import BadInput, UnknownName, counted, listing, require_known
+from ..errors import BadInput, UnknownName, counted, listing, number, require_known
 from ..evidence.names import EFFECT
 from ..evidence.notation import Link, parse_links
 from ..evidence.trials import Trials
-from ..files import participant_column
-from ..inference import Posterior, infer
+from ..inference import Posterior, infer, require_one_learner
+from ..portable import Portable
 from ..theories.base import Theory
 from ..theories.system import System, as_objects
 from .questions import Question, Structure, as_question
 from .structures import Spelling, as_structures, labels_by_spelling, spelling
-
-
-class Portable:
-    """Pickles by value the lambdas and local functions that it holds."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
-
-        return _restored, (type(self), cloudpickle.dumps(vars(self)))
-
-
-def _restored(kind: type[Portable], state: bytes) -> Portable:
-    restored = object.__new__(kind)
-    vars(restored).update(pickle.loads(state))
-    return restored
 
 
 class Exposure(NamedTuple):
@@ -98,9 +82,8 @@ class Condition(Portable):
         for name, given in (("known", self.known), ("questions", self.questions)):
             if not (given is None or isinstance(given, Mapping)):
                 raise BadInput(f"{name}= takes a mapping by name, not {given!r}.")
-        if not (isinstance(self.shared, Real) and 0 <= self.shared <= 1):
-            raise BadInput(f"shared is {self.shared!r}, but it must be a number between 0 and 1.")
-        trials, known = of_one_learner(self.trials), dict(self.known or {})
+        number(self.shared, "shared", 0, 1)
+        trials, known = require_one_learner(Trials.of(self.trials)), dict(self.known or {})
         mentioned = trials.names or [key for key in known if not isinstance(key, tuple)]
         objects = as_objects(mentioned if self.objects is None else self.objects)
         listed = {str(label): as_question(asked) for label, asked in (self.questions or {}).items()}
@@ -251,18 +234,6 @@ class Condition(Portable):
             return f"Condition({self.trials!r})"
         before = sum(len(step.trials) for step in self.training)
         return f"Condition({self.trials!r}, after training on {counted(before, 'trial')})"
-
-
-def of_one_learner(evidence: Any) -> Trials:
-    """Take evidence as trials, but refuse a log of several participants."""
-    trials = Trials.of(evidence)
-    column = participant_column(trials)
-    if trials.extra is not None and column and (count := trials.extra[column].nunique()) > 1:
-        raise BadInput(
-            f"The trials are those of {count} participants, in column {column!r}. Split them with "
-            f"trials.groupby({column!r}), or give them all to one learner with trials.pooled()."
-        )
-    return trials
 
 
 def _same_extra(first: Trials, second: Trials) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import require_known
+from ..portable import Portable
 from . import resampling
-from .conditions import Portable
 from .estimation import Estimator
 from .parallel import by_group, each, groups
 from .resampling import Summary

@@ -22,6 +22,7 @@ import numpy as np
 from ..errors import TooLarge
 from ..evidence.notation import Link
 from ..inference.posterior import Posterior
+from ..inference.samples import draws
 from ..integration.space import Space
 from ..numerics import Array, finite, log, logsumexp, most_floats
 from ..priors import Continuous
@@ -294,7 +295,7 @@ def drawn_theories(
     """Draw theories whose parameters are numbers: the distinct ones, and each draw's place."""
     theories: list[Theory] = []
     places = []
-    for belief, values, _ in posterior.draws(count, rng):
+    for belief, values, _ in draws(posterior.average, count, rng):
         distinct, codes = np.unique(values.T, axis=0, return_inverse=True)
         places.append(len(theories) + codes.ravel())
         theories += [belief.bound(row) for row in distinct.tolist()]

@@ -13,9 +13,10 @@ import numpy as np
 from ..evidence.notation import Link
 from ..forms import Form
 from ..inference import Posterior
-from ..numerics import Array
+from ..numerics import Array, stacked
 from ..theories.base import form_path
-from ..theories.problem import Bound, LogMass, Problem
+from ..theories.belief import Belief
+from ..theories.problem import Bound, Problem, Solution
 
 _MOST_OTHER_CAUSES = 4  # beside which a cause is tried: enough for the forms that need several
 _ROUNDING = 1e-12  # a smaller change in a log-probability is no change
@@ -24,20 +25,53 @@ _ROUNDING = 1e-12  # a smaller change in a log-probability is no change
 def probability_of_prevention(posterior: Posterior, link: Link) -> float:
     """P(the link exists, and its cause lowers the probability of its effect)."""
 
-    def prevents(problem: Problem) -> LogMass | None:
-        if link not in problem.links:
-            return None
-        marked, ordinary = problem.given({link: "preventive"}), problem.given({link: "generative"})
+    total = 0.0
+    for belief, log_weight in posterior.average.live:
+        if link in belief.problem.links:
+            total += math.exp(log_weight + _log_probability(belief, link))
+    return min(total, 1.0)
 
-        def log_mass(theory: Bound) -> Array:
-            lowers = _form_lowers(problem, theory, link)
-            if not lowers.any():
-                return marked(theory)
-            return np.logaddexp(marked(theory), np.where(lowers, ordinary(theory), -np.inf))
 
-        return log_mass
+def _log_probability(belief: Belief, link: Link) -> float:
+    """The same within one theory, in logs."""
+    prevention = _Prevention(belief.solver, link)
+    if belief.rule:
+        lowers = np.concatenate([prevention.lowers(theory) for theory, _ in belief.batches()])
+        if lowers.any() and not lowers.all():
+            # The sign turns within a continuous prior. The belief's nodes were not placed to find
+            # that step, so the event gets an integral of its own.
+            return Belief(belief.branch, prevention).log_total - belief.log_total
+    return float(belief.log_probability(prevention.log_evidence))
 
-    return math.exp(posterior.average.log_probability(lambda belief: prevents(belief.solver)))
+
+class _Prevention(Problem):
+    """Another problem's evidence, together with one of its links being there and preventing."""
+
+    def __init__(self, whole: Problem, link: Link) -> None:
+        super().__init__(whole.theory, whole.system._replace(engine="auto"))
+        self.whole, self.link = whole, link
+        self.footprint, self.smooth = whole.footprint, whole.smooth
+        self.marked = whole.given({link: "preventive"})
+        self.ordinary = whole.given({link: "generative"})
+
+    @property
+    def events(self) -> int:
+        return self.whole.events + 1
+
+    def lowers(self, theory: Bound) -> Array:
+        return _form_lowers(self.whole, theory, self.link)
+
+    def chances(self, theory: Bound) -> Array:
+        return stacked([self.whole.chances(theory), self.lowers(theory)[None].astype(float)])
+
+    def log_evidence(self, theory: Bound) -> Array:
+        lowers = self.lowers(theory)
+        if not lowers.any():
+            return self.marked(theory)
+        return np.logaddexp(self.marked(theory), np.where(lowers, self.ordinary(theory), -np.inf))
+
+    def solve(self, theory: Bound, marginals: bool = True) -> Solution:
+        return Solution(self.log_evidence(theory), chances=self.chances(theory))
 
 
 def _form_lowers(problem: Problem, theory: Bound, link: Link) -> Array:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..approximate import marked
 from ..display import html_table
 from ..errors import BadInput, CausalError, counted, require_known, whole
 from ..files import read_responses
@@ -171,8 +172,7 @@ class Study:
         sampled = np.array([answers.sampling_error is not None for answers in found])
         if sampled.any():
             table["approximate"] = sampled[self.layout.stage]
-            table.attrs["approximate"] = True
-        return self.shown(table)
+        return marked(self.shown(table), bool(sampled.any()))
 
     # What fits and simulations use.
 
@@ -206,7 +206,11 @@ class Study:
     @cached_property
     def reports(self) -> Array:
         """For each row, a number that it shares with what the same person answered at that time."""
-        return self.rows.groupby(_occasion(self.rows), sort=False).ngroup().to_numpy()
+        occasion = _occasion(self.rows)
+        # Someone who reports a structure twice has a second row for each alternative.
+        repeat = self.rows.groupby([*occasion, "object"], sort=False).cumcount()
+        repeat = repeat.where(_about_structure(self.rows, self.conditions), 0)
+        return self.rows.groupby([*occasion, repeat], sort=False).ngroup().to_numpy()
 
     @cached_property
     def implied(self) -> Array:
@@ -346,15 +350,22 @@ def _with_alternatives(
     rows: pd.DataFrame, conditions: Mapping[str, Condition], scale: Scale
 ) -> pd.DataFrame:
     """Where a structure was reported, add an implied row for each alternative that was not."""
+    rows = rows.reset_index(drop=True)
     reported = rows[_about_structure(rows, conditions)].dropna(subset="response")
     if reported.empty:
-        return rows.reset_index(drop=True)
-    occasion = _occasion(rows)
-    occasions = reported.drop_duplicates(occasion)
-    labels = [list(conditions[name].structures) for name in occasions["condition"]]
-    offered = occasions.assign(object=labels, response=float(scale.low)).explode("object")
-    key = [*occasion, "object"]
-    has_row = pd.MultiIndex.from_frame(offered[key]).isin(pd.MultiIndex.from_frame(reported[key]))
+        return rows
+    # An occasion's rows make one report together, unless each of them is a whole report.
+    occasions = reported.groupby(_occasion(rows), sort=False)["response"]
+    each_is_whole = occasions.transform("min") == scale.high
+    within = occasions.cumcount().where(each_is_whole & ("participant" in rows), 0)
+    report = reported.groupby([occasions.ngroup(), within], sort=False).ngroup()
+
+    firsts = reported[~report.duplicated()]
+    labels = [list(conditions[name].structures) for name in firsts["condition"]]
+    offered = firsts.assign(object=labels, response=float(scale.low)).explode("object")
+    has_row = pd.MultiIndex.from_arrays([report[offered.index], offered["object"]]).isin(
+        pd.MultiIndex.from_arrays([report, reported["object"]])
+    )
     implied = offered[~has_row].astype({"object": rows["object"].dtype})
     parts = [rows.assign(**{_IMPLIED: False}), implied.assign(**{_IMPLIED: True})]
     return pd.concat(parts, ignore_index=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,48 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..fitting import Fit, compare
-from .style import INK, axes, line_styles, literal
+from ..fitting.scales import Scale
+from .style import GREY, TILTED, Looks, Shades, axes, line_styles, literal, shades
 
 PAPER = "the paper's model"
+"""The name of predictions that were read from a paper, which get a mark of their own."""
+
+APPROXIMATE = "approximate"
+"""The caveat of predictions from a sampled posterior."""
+
+# Past either of these, the bars are too thin to read and one scatter plot takes their place.
 _MOST_PANELS, _MOST_BARS = 24, 32
-_BAR = "#CFCFCF"
+_MOST_COLUMNS, _BARS_IN_A_ROW = 4, 16
+
+# Sizes in inches.
+_LEAST_WIDTH, _MOST_WIDTH = 6.5, 10
+_AXIS_WIDTH, _BAR_ROOM = 0.8, 0.75
+_PANEL_HEIGHT, _TILTED_LABELS, _LEGEND_ROW, _TOP_MARGIN = 2.5, 0.8, 0.3, 0.2
+_SCATTER_WIDTH, _SCATTER_HEIGHT = 5.5, 4.8
+_LEGEND_MARK, _LEGEND_CHARACTER = 0.55, 0.062
+
+_TITLE_CHARACTERS, _TICK_CHARACTERS = 11, 12  # that fit in an inch
+_LONGEST_TILTED, _LONGEST_NAME = 30, 40  # characters in a line
+_BAR_WIDTH = 0.84  # where neighbouring bars are 1 apart
+
+
+class SideBySide(NamedTuple):
+    """People's mean responses and some models' predictions, row for row.
+
+    Attributes
+    ----------
+    people
+        As `Fit.means`, without its predictions.
+    models
+        A column for each model.
+    caveats
+        By model, what a reader must know of its numbers, as in `Fit.notes`.
+    """
+
+    people: pd.DataFrame
+    models: pd.DataFrame
+    scale: Scale
+    caveats: Mapping[str, Sequence[str]] = {}
 
 
 def named(fits: Fit | Mapping[str, Fit]) -> dict[str, Fit]:
@@ -27,18 +64,26 @@ def named(fits: Fit | Mapping[str, Fit]) -> dict[str, Fit]:
     return {str(name): each for name, each in given.items()}
 
 
-def side_by_side(fits: Mapping[str, Fit]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """People's mean responses, and a column of predictions for each model, row for row."""
-    means = {name: each.means.reset_index(drop=True) for name, each in fits.items()}
-    models = pd.DataFrame({name: table["prediction"] for name, table in means.items()})
-    return next(iter(means.values())).drop(columns="prediction"), models
+def side_by_side(*parts: Mapping[str, Fit]) -> SideBySide:
+    """Of some fits by name, or of the same models fitted to each of several parts of a study."""
+    people, models = [], []
+    for fits in parts:
+        means = {name: each.means.reset_index(drop=True) for name, each in fits.items()}
+        people.append(next(iter(means.values())).drop(columns="prediction"))
+        models.append(pd.DataFrame({name: table["prediction"] for name, table in means.items()}))
+    return SideBySide(
+        pd.concat(people, ignore_index=True),
+        pd.concat(models, ignore_index=True),
+        Scale.of(next(iter(parts[0].values())).study.scale),
+    )
 
 
 def fit(fits: Fit | Mapping[str, Fit], figure: Figure | None = None) -> Figure:
     """Plot people's mean responses as bars, and each model's predictions as marks on them.
 
     There is a panel for each condition. Error bars are standard errors, and a missing mark is an
-    undefined prediction. Past 24 panels or 32 bars in one, it is people against predictions.
+    undefined prediction. Past 24 panels or 32 bars in one, it is people against predictions. The
+    legend says which fits are approximate, and which estimates are not identified or at a bound.
 
     Parameters
     ----------
@@ -47,54 +92,51 @@ def fit(fits: Fit | Mapping[str, Fit], figure: Figure | None = None) -> Figure:
     figure
         An empty figure to draw on, which is resized.
     """
-    fits = named(fits)
-    return beside(*side_by_side(fits), next(iter(fits.values())).study.scale, figure)
+    return beside(side_by_side(named(fits)), figure)
 
 
-def beside(
-    people: pd.DataFrame,
-    models: pd.DataFrame,
-    scale: tuple[float, float],
-    figure: Figure | None = None,
-    label: str = "Mean response",
-) -> Figure:
+def beside(shown: SideBySide, figure: Figure | None = None, label: str = "Mean response") -> Figure:
     """`fit`, from the tables of `side_by_side`."""
     if figure is None:
         import matplotlib.pyplot as plt
 
         figure = plt.figure()
     figure.set_layout_engine("constrained")
-    panels = _panels(people)
-    longest = max(map(len, panels.values()))
-    if len(panels) > _MOST_PANELS or longest > _MOST_BARS:
-        return _scatter(people, models, scale, figure, label)
-    rows = math.ceil(len(panels) / max(1, min(4, 16 // longest)))
+    panels = _panels(shown.people)
+    most_bars = max(map(len, panels.values()))
+    if len(panels) > _MOST_PANELS or most_bars > _MOST_BARS:
+        return _scatter(shown, figure, label)
+
+    rows = math.ceil(len(panels) / max(1, min(_MOST_COLUMNS, _BARS_IN_A_ROW // most_bars)))
     columns = math.ceil(len(panels) / rows)
-    width = min(10, max(6.5, columns * (0.8 + 0.75 * longest)))
-    values = pd.concat([models.stack(), people["response"], pd.Series(scale)])
-    margin = 0.04 * (scale[1] - scale[0])
-    tilt = False
+    width = min(_MOST_WIDTH, max(_LEAST_WIDTH, columns * (_AXIS_WIDTH + _BAR_ROOM * most_bars)))
+    values = pd.concat([shown.models.stack(), shown.people["response"], pd.Series(shown.scale)])
+    margin = 0.04 * shown.scale.width
+    panel_height = _PANEL_HEIGHT
     for place, (title, ticks) in enumerate(panels.items()):
         ax = axes(figure.add_subplot(rows, columns, place + 1))
-        _bars(ax, people.loc[ticks.index], models.loc[ticks.index])
-        tilt |= _name_bars(ax, ticks, width / columns)
-        ax.set_title(_wrapped(title, int(11 * width / columns)), fontsize=10)
+        _bars(ax, shown, ticks.index)
+        if _name_bars(ax, ticks, width / columns):
+            panel_height = _PANEL_HEIGHT + _TILTED_LABELS
+        ax.set_title(_wrapped(title, int(_TITLE_CHARACTERS * width / columns)), fontsize=10)
         ax.set_ylim(values.min() - margin, values.max() + margin)
-        ax.set_ylabel(label if place % columns == 0 else "")
-        ax.tick_params(labelleft=place % columns == 0)
-    figure.set_size_inches(width, rows * (2.5 + 0.8 * tilt) + 0.3 * _legend(figure, width) + 0.2)
+        leftmost = place % columns == 0
+        ax.set_ylabel(label if leftmost else "")
+        ax.tick_params(labelleft=leftmost)
+    legend_height = _legend(figure, width)
+    figure.set_size_inches(width, rows * panel_height + legend_height + _TOP_MARGIN)
     return figure
 
 
 def _panels(people: pd.DataFrame) -> dict[str, pd.Series]:
     """Each panel's title, with the label of each of its rows."""
     condition, asked = people["condition"], people["object"]
-    several = people.groupby("condition")["after"].transform("nunique") > 1
-    asked = asked.where(~several, asked + "\nafter " + people["after"].astype(str))
-    if condition.is_unique and len(people) > 1:
+    several_times = people.groupby("condition")["after"].transform("nunique") > 1
+    asked = asked.where(~several_times, asked + "\nafter " + people["after"].astype(str))
+    if condition.is_unique and len(people) > 1:  # one question in each, so they share a panel
         return {"": condition if asked.nunique() == 1 else condition + ":\n" + asked}
-    ordered = asked.loc[people["after"].sort_values(kind="stable").index]
-    groups = dict(iter(ordered.groupby(condition)))
+    in_time_order = asked.loc[people["after"].sort_values(kind="stable").index]
+    groups = dict(iter(in_time_order.groupby(condition)))
     return {name: groups[name] for name in condition.unique()}
 
 
@@ -103,70 +145,86 @@ def _wrapped(text: str, width: int) -> str:
     return literal("\n".join(lines))
 
 
-def _name_bars(ax: Axes, ticks: pd.Series, width: float) -> bool:
-    """Label the bars, and say whether the labels had to be tilted."""
-    room = int(12 * (width - 0.5) / len(ticks))
-    words = [word for tick in ticks for word in tick.split()]
-    tilt = max(map(len, words), default=0) > room or ticks.str.len().max() > 2.5 * room
-    looks: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    texts = [_wrapped(t.replace("\n", " "), 30) if tilt else _wrapped(t, room) for t in ticks]
-    ax.set_xticks(range(len(ticks)), texts, fontsize=9, **(looks if tilt else {}))
+def _name_bars(ax: Axes, ticks: pd.Series, inches: float) -> bool:
+    """Label the bars of a panel this wide, and say whether the labels had to be tilted."""
+    room = int(_TICK_CHARACTERS * (inches - 0.5) / len(ticks))  # characters below one bar
+    longest_word = max((len(word) for tick in ticks for word in tick.split()), default=0)
+    tilted = bool(longest_word > room or ticks.str.len().max() > 2.5 * room)  # three lines, ragged
+    if tilted:
+        texts = [_wrapped(tick.replace("\n", " "), _LONGEST_TILTED) for tick in ticks]
+        ax.set_xticks(range(len(ticks)), texts, fontsize=9, **TILTED)
+    else:
+        ax.set_xticks(range(len(ticks)), [_wrapped(tick, room) for tick in ticks], fontsize=9)
     ax.set_xlim(-0.6, len(ticks) - 0.4)
-    return bool(tilt)
+    return tilted
 
 
-def _marks(models: pd.DataFrame) -> dict[str, dict[str, Any]]:
+def _marks(shown: SideBySide, colours: Shades) -> dict[str, Looks]:
     """Keywords for each model's marks, which differ in shape as well as in colour."""
-    styles, marks = iter(line_styles()), {}
-    for name in models:
-        looks = {"color": INK, "marker": "o", "mfc": "white"} if name == PAPER else next(styles)
+    styles, marks = line_styles(colours.ink), {}
+    for name in shown.models:
+        looks = {"color": colours.ink, "marker": "o"} if name == PAPER else dict(next(styles))
         # Where line styles go on to dashes, marks go on to being hollow.
-        hollow = {"mfc": "white"} if looks.get("linestyle", "-") != "-" else {}
-        marks[name] = looks | hollow | {"ms": 5.5, "linestyle": "", "label": _wrapped(name, 40)}
+        if looks.get("linestyle") != "-":
+            looks["mfc"] = colours.paper
+        text = name
+        if notes := shown.caveats.get(name):
+            text += f"\n({', '.join(notes)})"
+        marks[name] = looks | {"ms": 5.5, "linestyle": "", "label": _wrapped(text, _LONGEST_NAME)}
     return marks
 
 
-def _bars(ax: Axes, people: pd.DataFrame, models: pd.DataFrame) -> None:
+def _bars(ax: Axes, shown: SideBySide, rows: pd.Index) -> None:
+    people, models, colours = shown.people.loc[rows], shown.models.loc[rows], shades(ax)
     x, given = np.arange(len(people)), people["response"].notna().to_numpy()
+    base = 0.0
+    if shown.scale.bipolar:
+        base = shown.scale.neutral
+        ax.axhline(base, color=GREY, lw=0.8)
     if given.any():
-        heights = people["response"][given]
-        ax.bar(x[given], heights, 0.84, color=_BAR, label="people")
+        means = people["response"][given]
+        ax.bar(x[given], means - base, _BAR_WIDTH, base, color=colours.bar, label="people")
         if "se" in people:
             errors = pd.to_numeric(people["se"][given], errors="coerce").abs()
-            ax.errorbar(x[given] - 0.36, heights, errors, ls="", color=INK, lw=1, capsize=2)
+            left = x[given] - 0.36  # near the bar's edge, clear of the marks
+            ax.errorbar(left, means, errors, ls="", color=colours.ink, lw=1, capsize=2)
     for place in x[~given]:  # with no bar, a pale band keeps a question's marks together
-        ax.axvspan(place - 0.42, place + 0.42, color=_BAR, alpha=0.2, lw=0, label="no human value")
-    step = min(0.16, 0.66 / models.shape[1])
-    for i, (name, looks) in enumerate(_marks(models).items()):
-        ax.plot(x + step * (i - (models.shape[1] - 1) / 2), models[name], zorder=3, **looks)
+        sides = place - _BAR_WIDTH / 2, place + _BAR_WIDTH / 2
+        ax.axvspan(*sides, color=colours.bar, alpha=0.2, lw=0, label="no human value")
+    count = models.shape[1]
+    spacing = min(0.16, 0.66 / count)  # which keeps the marks within the bar
+    for place, (name, looks) in enumerate(_marks(shown, colours).items()):
+        ax.plot(x + spacing * (place - (count - 1) / 2), models[name], zorder=3, **looks)
 
 
-def _legend(figure: Figure, width: float) -> int:
-    """Put one legend above the panels, and count its rows."""
-    entries: dict[str, Any] = {}
+def _legend(figure: Figure, inches: float) -> float:
+    """Put one legend above the panels of a figure this wide, and return its height."""
+    entries = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
-        entries.update(zip(labels, handles))
+        entries.update(dict(zip(labels, handles)))
     labels = sorted(entries, key=lambda text: text != "people")
-    most = max(1, int(width / (0.55 + 0.062 * max(map(len, labels)))))
-    rows = math.ceil(len(labels) / most)
-    looks: dict[str, Any] = {"frameon": False, "fontsize": 9, "handletextpad": 0.4}
-    handles, columns = [entries[text] for text in labels], math.ceil(len(labels) / rows)
-    figure.legend(handles, labels, loc="outside upper center", ncols=columns, **looks)
-    return rows
+    longest = max(len(line) for text in labels for line in text.split("\n"))
+    most_columns = max(1, int(inches / (_LEGEND_MARK + _LEGEND_CHARACTER * longest)))
+    rows = math.ceil(len(labels) / most_columns)
+    figure.legend(
+        [entries[text] for text in labels],
+        labels,
+        loc="outside upper center",
+        ncols=math.ceil(len(labels) / rows),
+        frameon=False,
+        fontsize=9,
+        handletextpad=0.4,
+    )
+    return rows * _LEGEND_ROW
 
 
-def _scatter(
-    people: pd.DataFrame,
-    models: pd.DataFrame,
-    scale: tuple[float, float],
-    figure: Figure,
-    label: str,
-) -> Figure:
+def _scatter(shown: SideBySide, figure: Figure, label: str) -> Figure:
     ax = axes(figure.add_subplot())
-    ax.plot(scale, scale, color=_BAR)
-    for name, looks in _marks(models).items():
-        ax.plot(models[name], people["response"], alpha=0.8, **looks)
+    colours = shades(ax)
+    ax.plot(shown.scale, shown.scale, color=colours.bar)
+    for name, looks in _marks(shown, colours).items():
+        ax.plot(shown.models[name], shown.people["response"], alpha=0.8, **looks)
     ax.set(xlabel="Prediction", ylabel=label)
-    figure.set_size_inches(5.5, 4.8 + 0.3 * _legend(figure, 5.5))
+    figure.set_size_inches(_SCATTER_WIDTH, _SCATTER_HEIGHT + _legend(figure, _SCATTER_WIDTH))
     return figure

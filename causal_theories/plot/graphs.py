@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Iterable
 
 import networkx as nx
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
-from ..errors import BadInput
+from ..errors import BadInput, number, whole
 from ..inference import Posterior, views
 from ..networks.hypothesis import Hypothesis
 from ..numerics import require_within
 from .drawing import Canvas, line_width
-from .layout import abbreviated, arrange, extent, label
-from .style import BLUE, GREY, INK, mark_approximate, require_posterior
+from .layout import Edge, abbreviated, arrange, extent, label
+from .style import BLUE, GREY, mark_approximate, require_posterior
 
 MOST_PANELS = 64
+_LEAST_SHOWN = 5e-4  # a smaller probability would print as 0.000
+_FADED = 0.3  # the opacity of a graph that is ruled out
+
+# A panel has a title, a graph, and a gauge above its number. Lengths are in points.
+_GAUGE_LENGTH, _GAUGE_HEIGHT, _GAUGE_DROP, _NUMBER_DROP = 84, 7, 12, 19
+_BETWEEN_COLUMNS, _BELOW_GRAPH, _FOOTNOTE = 34, 66, 20
+_WIDE_PANEL = 220  # from this width on, a row has two panels and not four
 
 
-def hypothesis(source: Any, ax: Axes | None = None, *, least: float = 0.05) -> Axes:
+def hypothesis(
+    source: Hypothesis | Posterior | nx.DiGraph, ax: Axes | None = None, *, least: float = 0.05
+) -> Axes:
     """Draw one graph in layers: by type, by time slice, or from causes to effects.
 
     Hidden nodes are dashed, and a preventive link ends in a bar.
@@ -35,15 +45,14 @@ def hypothesis(source: Any, ax: Axes | None = None, *, least: float = 0.05) -> A
     least
         A posterior's links are left out below this probability.
     """
-    if not 0 <= least <= 1:
-        raise BadInput(f"least is {least}, but it must be between 0 and 1.")
+    least = number(least, "least", 0, 1)
     if isinstance(source, Posterior):
         return _links(source, ax, least)
     if isinstance(source, Hypothesis):
         return _alone(source.graph, views.scaffold(source), ax)
     if isinstance(source, nx.DiGraph):
-        for node in nx.nodes_with_selfloops(source):
-            raise BadInput(f"{node!r} causes itself. Remove that link, or unroll it in time.")
+        if loops := list(nx.nodes_with_selfloops(source)):
+            raise BadInput(f"{loops[0]!r} causes itself. Remove that link, or unroll it in time.")
         return _alone(nx.DiGraph(source), [], ax)
     raise BadInput(
         f"Cannot draw a {type(source).__name__}. Pass a hypothesis such as posterior.best(), a "
@@ -51,11 +60,11 @@ def hypothesis(source: Any, ax: Axes | None = None, *, least: float = 0.05) -> A
     )
 
 
-def _alone(graph: Any, scaffold: Any, ax: Axes | None, *key: Any) -> Axes:
+def _alone(graph: nx.DiGraph, scaffold: Iterable[Edge], ax: Axes | None, *key: Artist) -> Axes:
     graph = abbreviated(graph)
-    layout = arrange([graph], scaffold)
-    canvas = Canvas(ax, layout.size, [graph])
-    canvas.graph(graph, layout, (0, 0))
+    arrangement = arrange([graph], scaffold)
+    canvas = Canvas(ax, arrangement.size, [graph])
+    canvas.graph(graph, arrangement, (0, 0))
     canvas.key(*key)
     return canvas.ax
 
@@ -77,45 +86,59 @@ def hypotheses(
     Griffiths (2003).
     """
     require_posterior(posterior)
-    if isinstance(top, int):
-        require_within(top, MOST_PANELS, "top asks for {} graphs", "Use posterior.hypotheses().")
-    if not (columns is None or (isinstance(columns, int) and columns > 0)):
-        raise BadInput(f"columns is {columns!r}, but it must be a whole number, 1 or more.")
+    if top is not None:
+        mend = "Use posterior.hypotheses()."
+        require_within(whole(top, "top"), MOST_PANELS, "top asks for {} graphs", mend)
     ranked = posterior.ranked(top)
+    require_within(len(ranked), MOST_PANELS, "There are {} graphs", "Ask for the top few.")
     graphs = [abbreviated(each.graph) for each in ranked]
-    layout = arrange(graphs, views.scaffold(posterior))
-    titles = [_title(each, views.named(each)) for each in ranked]
-    width, head = np.max([extent(title) for title in titles], 0) * [1, any(titles)]
-    panel = np.array([max(layout.size[0], width, 84) + 34, head + layout.size[1] + 66])
-    columns = min(len(ranked), columns or (4 if panel[0] < 220 else 2))
-    size = panel * [columns, math.ceil(len(ranked) / columns)]
+    arrangement = arrange(graphs, views.scaffold(posterior))
+    graph_width, graph_height = arrangement.size
+    titles = [_title(each) for each in ranked]
+    title_width, title_height = 0, 0
+    if any(titles):
+        title_width, title_height = np.max([extent(title) for title in titles], axis=0)
+    panel_width = max(graph_width, title_width, _GAUGE_LENGTH) + _BETWEEN_COLUMNS
+    panel_height = title_height + graph_height + _BELOW_GRAPH
+
+    if columns is None:
+        columns = 4 if panel_width < _WIDE_PANEL else 2
+    columns = min(whole(columns, "columns"), len(ranked))
+    width, height = panel_width * columns, panel_height * math.ceil(len(ranked) / columns)
     rest = 1 - sum(each.posterior or 0 for each in ranked)
-    canvas = Canvas(ax, size - [0, 0 if rest > 5e-4 else 20], graphs)
+    canvas = Canvas(ax, (width, height if rest > _LEAST_SHOWN else height - _FOOTNOTE), graphs)
     for place, (each, graph, title) in enumerate(zip(ranked, graphs, titles)):
-        x, y = panel * [place % columns + 0.5, place // columns]
-        alpha = 0.3 if each.log_likelihood == -math.inf else 1
-        canvas.text((x, y + head / 2 - 3), title, style="italic", alpha=alpha)
-        canvas.graph(graph, layout, (x - layout.size[0] / 2, y + head), alpha)
-        _gauge(canvas, each, x, y + head + layout.size[1] + 12, posterior.approximate)
-    if rest > 5e-4:
-        canvas.text((size[0] / 2, size[1] - 8), f"All other hypotheses: {rest:.3f}", 9)
-    tick = Line2D([], [], color=INK, marker="|", ms=10, ls="", label="prior")
+        row, column = divmod(place, columns)
+        x, y = panel_width * (column + 0.5), panel_height * row  # the middle of the panel's top
+        alpha = _FADED if each.log_likelihood == -math.inf else 1
+        canvas.text((x, y + title_height / 2 - 3), title, style="italic", alpha=alpha)
+        canvas.graph(graph, arrangement, (x - graph_width / 2, y + title_height), alpha)
+        _gauge(
+            canvas, each, x, y + title_height + graph_height + _GAUGE_DROP, posterior.approximate
+        )
+    if rest > _LEAST_SHOWN:
+        canvas.text((width / 2, height - 8), f"All other hypotheses: {rest:.3f}", 9)
+    tick = Line2D([], [], color=canvas.shades.ink, marker="|", ms=10, ls="", label="prior")
     canvas.key(Patch(color=BLUE, label="posterior"), tick)
     return mark_approximate(canvas.ax, posterior)
 
 
-def _title(each: Hypothesis, named: bool) -> str:
+def _title(shown: Hypothesis) -> str:
     """A structure in notation would only repeat what its drawing shows."""
-    return "\n".join(label(part) for part in (each.theory, each.name * named) if part)
+    parts = [shown.theory, shown.name] if views.named(shown) else [shown.theory]
+    return "\n".join(label(part) for part in parts if part)
 
 
-def _gauge(canvas: Canvas, each: Hypothesis, x: float, y: float, approximate: bool) -> None:
-    p, left, length = each.posterior or 0, x - 42, 84
-    canvas.ax.add_artist(Rectangle((left, y), length, 7, color=GREY, alpha=0.2, lw=0))
-    canvas.ax.add_artist(Rectangle((left, y), length * p, 7, color=BLUE, lw=0))
-    canvas.ax.add_artist(Line2D([left + length * each.prior] * 2, [y - 2, y + 9], color=INK, lw=1))
-    if each.log_likelihood == -math.inf:
-        canvas.text((x, y + 19), "not sampled" if approximate else "ruled out", color=GREY)
+def _gauge(canvas: Canvas, shown: Hypothesis, x: float, y: float, approximate: bool) -> None:
+    """A bar for the posterior, with a tick at the prior, and the number below."""
+    p, left, add = shown.posterior or 0, x - _GAUGE_LENGTH / 2, canvas.ax.add_artist
+    add(Rectangle((left, y), _GAUGE_LENGTH, _GAUGE_HEIGHT, color=GREY, alpha=0.2, lw=0))
+    add(Rectangle((left, y), _GAUGE_LENGTH * p, _GAUGE_HEIGHT, color=BLUE, lw=0))
+    prior = left + _GAUGE_LENGTH * shown.prior
+    add(Line2D([prior, prior], [y - 2, y + _GAUGE_HEIGHT + 2], color=canvas.shades.ink, lw=1))
+    below = (x, y + _NUMBER_DROP)
+    if shown.log_likelihood == -math.inf:
+        canvas.text(below, "not sampled" if approximate else "ruled out", color=GREY)
     else:
-        number = f"{p:.3f}" if p >= 5e-4 else f"{p:.0e}"
-        canvas.text((x, y + 19), "≈ " * approximate + number, weight="bold")
+        text = f"{p:.3f}" if p >= _LEAST_SHOWN else f"{p:.0e}"
+        canvas.text(below, f"≈ {text}" if approximate else text, weight="bold")

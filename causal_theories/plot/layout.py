@@ -1,14 +1,19 @@
-"""Where each node goes. Lengths are in points, with y running down the page."""
+"""Where each node goes. Lengths are in points, with y running down the page.
+
+Most graphs are drawn in rows from causes to effects, and each row is sorted by the barycentre
+heuristic (Sugiyama, Tagawa & Toda 1981). An unrolled graph is a grid of variables by time. A small
+cyclic graph, or many causes of one effect, is a ring.
+"""
 
 from __future__ import annotations
 
 import math
 import re
 import textwrap
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -18,11 +23,33 @@ from matplotlib.textpath import text_to_path
 from ..numerics import Array, require_within
 from .style import quiet_fonts
 
+Node = Hashable
+Edge = tuple[Node, Node]
+ByNode = dict[Node, Array]
+"""An (x, y) pair for each node: its centre, or its size."""
+
 FONT = 10
-MOST_NODES = 150
-_GAP, _DROP = 14, 44  # between neighbours in a row, and between rows
+MOST_NODES = 150  # past which the names are too small to read
+
+_NAME_WIDTH, _NAME_LINES = 16, 3  # in characters, and lines
+_LEAST_BOX_WIDTH, _BOX_PADDING, _LINE_HEIGHT = 24, (14, 12), 1.2 * FONT
+_GAP = 14  # between neighbours in a row
+_PAIR_GAP = 10  # more, in a row of two
+_MOST_SPREAD = 50  # the widest gap to which a short row is spread under a long one
+_ARROW_ROOM = 44  # between rows, and between nodes that an arrow must pass or join
+_GRID_GAP = 26  # between the cells of an unrolled graph
+_FLATTEST = 7  # the most that a row may be wider than its drop, or arrows would lie flat
+_SORTING_PASSES = 3
+
 _FIRST_SLICES, _MOST_SLICES = 3, 6
-_TIMED = re.compile(r"(.+)\((\d+)\)")
+_TIMED = re.compile(r"(?P<variable>.+)\((?P<time>\d+)\)")
+
+_MOST_IN_A_ROW = 10  # causes of one effect, past which they form a ring
+_SMALL_RING = 8  # nodes, which are evenly spaced and may all be linked
+_LARGE_RING_GAP, _LARGE_RING_RADIUS = 5, 100
+
+_CLEARANCE = 3  # between an arrow and a node that it passes
+_MOST_BEND, _MOST_BULGE = 0.6, 150  # as a share of an arrow's length, and in points
 
 
 class Skipped(NamedTuple):
@@ -34,180 +61,211 @@ class Skipped(NamedTuple):
         return "⋯"
 
 
-class Layout(NamedTuple):
+class Arrangement(NamedTuple):
     """The centre of each node, and the width and height of the whole."""
 
-    centres: dict[Hashable, Array]
+    centres: ByNode
     size: Array
 
 
-def label(node: Hashable) -> str:
-    """A node's name, folded onto three lines at most."""
-    return textwrap.fill(str(node), 16, max_lines=3, placeholder="…")
+def label(node: Node) -> str:
+    """A node's name, folded onto a few lines."""
+    return textwrap.fill(str(node), _NAME_WIDTH, max_lines=_NAME_LINES, placeholder="…")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # every arrow is routed round every node, and measuring text is slow
 def extent(text: str) -> tuple[float, float]:
     """The width and height of the box round some text."""
     font, lines = FontProperties(size=FONT), text.split("\n")
     with quiet_fonts():
-        width = max(text_to_path.get_text_width_height_descent(s, font, False)[0] for s in lines)
-    return max(24, width + 14), 12 + 1.2 * FONT * len(lines)
+        widths = [text_to_path.get_text_width_height_descent(s, font, False)[0] for s in lines]
+    width = max(_LEAST_BOX_WIDTH, max(widths) + _BOX_PADDING[0])
+    return width, _LINE_HEIGHT * len(lines) + _BOX_PADDING[1]
 
 
-def _slices(graph: Any) -> dict[Hashable, tuple[str, int]]:
+def _slices(graph: nx.DiGraph) -> dict[Node, tuple[str, int]]:
     """The variable and time of each node named ``name(t)``, if the graph is an unrolled one."""
-    found = {v: (m[1], int(m[2])) for v in graph if (m := _TIMED.fullmatch(str(v)))}
-    return found if len({name for name, _ in found.values()}) < len(found) else {}
+    found = {}
+    for node in graph:
+        if match := _TIMED.fullmatch(str(node)):
+            found[node] = match["variable"], int(match["time"])
+    variables = {variable for variable, _ in found.values()}
+    return found if len(variables) < len(found) else {}
 
 
-def abbreviated(graph: Any) -> Any:
+def abbreviated(graph: nx.DiGraph) -> nx.DiGraph:
     """A long unrolling as its first slices and its last, with `Skipped` nodes between."""
     slices = _slices(graph)
     times = sorted({time for _, time in slices.values()})
     if len(times) <= _MOST_SLICES:
         return graph
     skipped = {
-        v: Skipped(name) for v, (name, t) in slices.items() if times[_FIRST_SLICES] <= t < times[-1]
+        node: Skipped(variable)
+        for node, (variable, time) in slices.items()
+        if times[_FIRST_SLICES] <= time < times[-1]
     }
     short = nx.relabel_nodes(graph, skipped)
-    short.remove_edges_from([e for e in short.edges if all(isinstance(v, Skipped) for v in e)])
+    within = [edge for edge in short.edges if all(isinstance(end, Skipped) for end in edge)]
+    short.remove_edges_from(within)
     return short
 
 
-def arrange(graphs: Sequence[Any], scaffold: Iterable[Any] = ()) -> Layout:
-    """One layout that suits all of these graphs. ``scaffold`` has links that help to layer them."""
-    whole = nx.DiGraph()
+def arrange(graphs: Sequence[nx.DiGraph], scaffold: Iterable[Edge] = ()) -> Arrangement:
+    """One arrangement for all of these graphs. ``scaffold`` has links that help to layer them."""
+    union = nx.DiGraph()
     for graph in graphs:
-        whole.add_nodes_from(graph.nodes(data=True))
-    require_within(
-        len(whole),
-        MOST_NODES,
-        "The drawing has {} nodes",
-        "Draw part of the graph, or read a table.",
-    )
-    whole.add_edges_from(edge for graph in graphs for edge in graph.edges(data=True))
-    sizes = {v: np.array(extent(label(v))) for v in whole}
-    typed = len({kind for _, kind in whole.nodes(data="type")}) > 1
-    if _slices(whole) or any(isinstance(v, Skipped) for v in whole):
-        return _framed(_by_time(whole, sizes), sizes)
-    layers = _layers(whole, [link for link in scaffold if set(link) <= sizes.keys()])
-    if list(map(len, layers[1:])) == [1] and len(layers[0]) > 10:
-        return _framed(_ring(layers[0], sizes) | {layers[1][0]: np.zeros(2)}, sizes)
-    if not typed and 1 < len(whole) <= 8:
-        if not nx.is_directed_acyclic_graph(whole):
-            return _framed(_ring(list(whole), sizes), sizes)
-        if len(layers) == len(whole) <= len(whole.edges):  # a single column, with short cuts
-            return _framed(_ring([v for (v,) in layers], sizes), sizes)
-    return _framed(_by_layer(whole, layers, sizes), sizes)
+        union.add_nodes_from(graph.nodes(data=True))
+    mend = "Draw part of the graph, or read a table."
+    require_within(len(union), MOST_NODES, "The drawing has {} nodes", mend)
+    union.add_edges_from(edge for graph in graphs for edge in graph.edges(data=True))
+    sizes = {node: np.array(extent(label(node))) for node in union}
+    centres = _centres(union, sizes, [edge for edge in scaffold if set(edge) <= sizes.keys()])
+
+    corners = [at + side * sizes[node] / 2 for node, at in centres.items() for side in (-1, 1)]
+    low, high = np.min(corners or [[0, 0]], axis=0), np.max(corners or [[0, 0]], axis=0)
+    return Arrangement({node: at - low for node, at in centres.items()}, high - low)
 
 
-def _framed(centres: dict[Hashable, Array], sizes: dict[Hashable, Array]) -> Layout:
-    corners = [c + side * sizes[v] / 2 for v, c in centres.items() for side in (-1, 1)]
-    low, high = np.min(corners or [[0, 0]], 0), np.max(corners or [[0, 0]], 0)
-    return Layout({v: centre - low for v, centre in centres.items()}, high - low)
+def _centres(graph: nx.DiGraph, sizes: ByNode, scaffold: list[Edge]) -> ByNode:
+    """Choose among a grid, a ring and rows."""
+    if _slices(graph) or any(isinstance(node, Skipped) for node in graph):
+        return _by_time(graph, sizes)
+    rows = _rows(graph, scaffold)
+    if len(rows) == 2 and len(rows[0]) > _MOST_IN_A_ROW and len(rows[1]) == 1:
+        causes, (effect,) = rows
+        return _ring(causes, sizes) | {effect: np.zeros(2)}
+    if not _has_several_types(graph) and 1 < len(graph) <= _SMALL_RING:
+        if not nx.is_directed_acyclic_graph(graph):
+            return _ring(list(graph), sizes)
+        if len(rows) == len(graph) <= len(graph.edges):  # a single column, with short cuts
+            return _ring([node for (node,) in rows], sizes)
+    return _by_row(graph, rows, sizes)
 
 
-def _generations(groups: dict[Hashable, Any], links: Iterable[Any]) -> list[list[Any]]:
+def _has_several_types(graph: nx.DiGraph) -> bool:
+    return len({kind for _, kind in graph.nodes(data="type")}) > 1
+
+
+def _generations(groups: Mapping[Node, Hashable], links: Iterable[Edge]) -> list[list[Hashable]]:
     """Groups of nodes from causes to effects. A link that would close a cycle has no say."""
     order = nx.DiGraph()
     order.add_nodes_from(groups.values())
-    for above, below in dict.fromkeys((groups[a], groups[b]) for a, b in links):
+    for above, below in dict.fromkeys((groups[cause], groups[effect]) for cause, effect in links):
         if not nx.has_path(order, below, above):
             order.add_edge(above, below)
-    places = {group: i for i, group in enumerate(order)}
+    places = {group: place for place, group in enumerate(order)}
     return [sorted(layer, key=places.__getitem__) for layer in nx.topological_generations(order)]
 
 
-def _layers(graph: Any, scaffold: list[Any]) -> list[list[Hashable]]:
+def _rows(graph: nx.DiGraph, scaffold: list[Edge]) -> list[list[Node]]:
     """Rows of nodes. Where there are several types, the nodes of each stay together."""
-    kinds = dict(graph.nodes(data="type"))
-    typed = len(set(kinds.values())) > 1
-    groups = {v: ("type", kind) if typed and kind else ("node", v) for v, kind in kinds.items()}
-    surest = sorted(graph.edges, key=lambda link: -graph.edges[link].get("probability", 1))
+    typed = _has_several_types(graph)
+    groups = {
+        node: ("type", kind) if typed and kind else ("node", node)
+        for node, kind in graph.nodes(data="type")
+    }
+    surest_first = sorted(graph.edges, key=lambda link: -graph.edges[link].get("probability", 1))
     return [
-        [v for group in layer for v in graph if groups[v] == group]
-        for layer in _generations(groups, surest + scaffold)
+        [node for group in layer for node in graph if groups[node] == group]
+        for layer in _generations(groups, surest_first + scaffold)
     ]
 
 
-def _by_layer(graph: Any, layers: list[list[Any]], sizes: Any) -> dict[Hashable, Array]:
-    centres: dict[Hashable, Array] = {}
-    depths = {v: depth for depth, layer in enumerate(layers) for v in layer}
-    # A link that skips a row, or stays within one, needs room between the nodes.
-    gap = _GAP + 44 * any(depths[b] - depths[a] != 1 for a, b in graph.edges)
-    widest = max((sum(sizes[v][0] + gap for v in layer) for layer in layers), default=0)
-    drop = max(_DROP, widest / 7) + max((size[1] for size in sizes.values()), default=0)
-
-    def place(depth: int, layer: list[Any]) -> None:
-        widths = np.array([sizes[v][0] for v in layer])
-        widths += max(gap + 10 * (len(layer) == 2), min(50, (widest - widths.sum()) / len(layer)))
-        for v, x in zip(layer, np.cumsum(widths) - widths / 2 - widths.sum() / 2):
-            centres[v] = np.array([x, depth * drop])
-
-    def pull(v: Any) -> tuple[int, float]:
-        others = [centres[u][0] for u in nx.all_neighbors(graph, v)]
-        return kinds.index(graph.nodes[v].get("type")), float(np.mean(others or centres[v][0]))
-
+def _by_row(graph: nx.DiGraph, rows: list[list[Node]], sizes: ByNode) -> ByNode:
+    depths = {node: depth for depth, row in enumerate(rows) for node in row}
+    gap = _GAP
+    if any(depths[effect] - depths[cause] != 1 for cause, effect in graph.edges):
+        gap += _ARROW_ROOM  # for a link that skips a row, or stays within one
+    widest = max((sum(sizes[node][0] + gap for node in row) for row in rows), default=0)
+    tallest = max((height for _, height in sizes.values()), default=0)
+    drop = max(_ARROW_ROOM, widest / _FLATTEST) + tallest
     kinds = [kind for _, kind in graph.nodes(data="type")]
-    for depth, layer in enumerate(layers):
-        place(depth, layer)
+    centres: ByNode = {}
+
+    def place(depth: int, row: list[Node]) -> None:
+        widths = np.array([sizes[node][0] for node in row])
+        least_gap = gap + _PAIR_GAP if len(row) == 2 else gap
+        widths += max(least_gap, min(_MOST_SPREAD, (widest - widths.sum()) / len(row)))
+        for node, x in zip(row, np.cumsum(widths) - widths / 2 - widths.sum() / 2):
+            centres[node] = np.array([x, depth * drop])
+
+    def type_and_barycentre(node: Node) -> tuple[int, float]:
+        neighbours = list(nx.all_neighbors(graph, node)) or [node]
+        barycentre = np.mean([centres[other][0] for other in neighbours])
+        return kinds.index(graph.nodes[node].get("type")), float(barycentre)
+
+    for depth, row in enumerate(rows):
+        place(depth, row)
     # Moving each node towards its neighbours uncrosses links. The first row keeps the user's order.
-    for _ in range(3):
-        for depth, layer in enumerate(layers[1:], 1):
-            layer.sort(key=pull)
-            place(depth, layer)
+    for _ in range(_SORTING_PASSES):
+        for depth, row in enumerate(rows[1:], 1):
+            row.sort(key=type_and_barycentre)
+            place(depth, row)
     return centres
 
 
-def _by_time(graph: Any, sizes: Any) -> dict[Hashable, Array]:
+def _by_time(graph: nx.DiGraph, sizes: ByNode) -> ByNode:
     """A row for each variable, and a column for each time. Timeless nodes start their own rows."""
     slices = _slices(graph)
     times: list[float] = sorted({time for _, time in slices.values()})
-    places: dict[Hashable, tuple[Any, float]] = {v: ((v,), times[0]) for v in graph} | slices
-    if skipped := [v for v in graph if isinstance(v, Skipped)]:
-        times.insert(-1, times[-1] - 0.5)
-        places |= {v: (v.variable, times[-2]) for v in skipped}
-    variables = {v: variable for v, (variable, _) in places.items()}
-    rows = [row for layer in _generations(variables, graph.edges) for row in layer]
-    step = np.max(list(sizes.values()), 0) + 26
-    return {v: step * [times.index(t), rows.index(row)] for v, (row, t) in places.items()}
+    cells: dict[Node, tuple[Hashable, float]] = {node: ((node,), times[0]) for node in graph}
+    cells.update(slices)
+    if skipped := [node for node in graph if isinstance(node, Skipped)]:
+        before_last = times[-1] - 0.5
+        times.insert(-1, before_last)
+        cells.update({node: (node.variable, before_last) for node in skipped})
+    variables = {node: variable for node, (variable, _) in cells.items()}
+    rows = [variable for layer in _generations(variables, graph.edges) for variable in layer]
+    step = np.max(list(sizes.values()), axis=0) + _GRID_GAP
+    return {node: step * [times.index(t), rows.index(row)] for node, (row, t) in cells.items()}
 
 
-def _ring(nodes: list[Any], sizes: Any) -> dict[Hashable, Array]:
+def _ring(nodes: list[Node], sizes: ByNode) -> ByNode:
     """Anticlockwise from the top, on the smallest circle that keeps the nodes apart."""
-    angles = np.linspace(0, 2 * math.pi, len(nodes), endpoint=False)
+    turns = np.arange(len(nodes)) / len(nodes)
+    angles, gap, least_radius = 2 * math.pi * turns, _ARROW_ROOM, 0
     if len(nodes) == 2:
-        angles += math.pi / 2
-    elif len(nodes) > 8:
-        # Wide names need more of the circle at its top and bottom than at its sides.
-        fine = np.linspace(0, 2 * math.pi, 720)
-        room = np.max([sizes[v] for v in nodes], 0) + 5
-        passed = np.cumsum(np.max(np.abs([np.cos(fine), np.sin(fine)]).T / room, 1))
-        angles = np.interp(angles / (2 * math.pi), passed / passed[-1], fine)
-    unit = dict(zip(nodes, -np.column_stack([np.sin(angles), np.cos(angles)])))
-    gap = 5 if len(nodes) > 8 else _DROP
-    radius = max(
-        np.min(((sizes[a] + sizes[b]) / 2 + gap) / (np.abs(unit[a] - unit[b]) + 1e-9))
-        for a, b in combinations(nodes, 2)
-    )
-    return {v: max(radius, 100 * (len(nodes) > 8)) * unit[v] for v in nodes}
+        angles += math.pi / 2  # side by side
+    elif len(nodes) > _SMALL_RING:
+        gap, least_radius = _LARGE_RING_GAP, _LARGE_RING_RADIUS
+        # Wide names need more of the circle at its top and bottom than at its sides. So the angles
+        # are evenly spaced in the number of boxes that a walk round the circle passes.
+        walk = np.linspace(0, 2 * math.pi, 720)
+        box = np.max([sizes[node] for node in nodes], axis=0) + gap
+        speeds = np.abs([np.cos(walk), np.sin(walk)]).T
+        boxes_passed = np.cumsum(np.max(speeds / box, axis=1))
+        angles = np.interp(turns, boxes_passed / boxes_passed[-1], walk)
+    directions = dict(zip(nodes, -np.column_stack([np.sin(angles), np.cos(angles)])))
+
+    def radius_that_parts(a: Node, b: Node) -> float:
+        """Two boxes are apart once they are apart along either axis."""
+        with np.errstate(divide="ignore"):
+            return np.min(((sizes[a] + sizes[b]) / 2 + gap) / np.abs(directions[a] - directions[b]))
+
+    radius = max(least_radius, *(radius_that_parts(a, b) for a, b in combinations(nodes, 2)))
+    return {node: radius * directions[node] for node in nodes}
 
 
-def bend(layout: Layout, cause: Hashable, effect: Hashable, both_ways: bool) -> float:
-    """The slightest curve that takes an arrow past the other nodes, as matplotlib's ``rad``."""
-    start, end = layout.centres[cause], layout.centres[effect]
-    others = [v for v in layout.centres if v not in (cause, effect)]
-    centres = np.reshape([layout.centres[v] for v in others], (-1, 1, 2))
-    reach = np.reshape([extent(label(v)) for v in others], (-1, 1, 2)) / 2 + 3
-    t = np.linspace(0, 1, 60)[:, None]
+def curve(start: Array, end: Array, rad: float, along: float | Array) -> Array:
+    """Points on the quadratic Bézier curve that matplotlib's ``arc3`` draws for this ``rad``."""
     across = (end - start)[::-1] * [-1, 1]
+    return start + along * (end - start) + 2 * along * (1 - along) * rad * across
 
-    def hits(rad: float) -> int:
-        curve = start + t * (end - start) + 2 * t * (1 - t) * rad * across
-        return int((np.abs(curve - centres) < reach).all(2).any(1).sum())
 
+def bend(arrangement: Arrangement, cause: Node, effect: Node, both_ways: bool) -> float:
+    """The slightest curve that takes an arrow past the other nodes, as matplotlib's ``rad``."""
+    start, end = arrangement.centres[cause], arrangement.centres[effect]
+    others = [node for node in arrangement.centres if node not in (cause, effect)]
+    # The axes are (other nodes, points along the arrow, x and y).
+    centres = np.reshape([arrangement.centres[node] for node in others], (-1, 1, 2))
+    reach = np.reshape([extent(label(node)) for node in others], (-1, 1, 2)) / 2 + _CLEARANCE
+    along = np.linspace(0, 1, 60)[:, None]
+
+    def nodes_hit(rad: float) -> int:
+        inside = (np.abs(curve(start, end, rad, along) - centres) < reach).all(axis=2)
+        return int(inside.any(axis=1).sum())
+
+    most = min(_MOST_BEND, _MOST_BULGE / np.hypot(*(end - start)))
     # Opposite arrows that both bend to their own right stay apart.
-    most = min(0.6, 150 / np.hypot(*across))
-    bends = np.linspace(0.3, 1, 8) if both_ways else sorted(np.linspace(-1, 1, 21), key=abs)
-    return min((float(most * share) for share in bends), key=hits)
+    shares = np.linspace(0.3, 1, 8) if both_ways else sorted(np.linspace(-1, 1, 21), key=abs)
+    return min((float(most * share) for share in shares), key=nodes_hit)

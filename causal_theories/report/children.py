@@ -8,8 +8,9 @@ import pandas as pd
 
 from .. import studies
 from ..fitting import Fit, fit
+from ..plot.fits import side_by_side
 from .functional_form import rivals
-from .sections import Check, Section, drawn_fits, finding, merits, scores
+from .sections import Check, Section, drawn, finding, merits, scores
 
 _SHARE = "Share saying blicket"
 _SHOWN = ["generic prior", "training-blind"]
@@ -17,8 +18,8 @@ _SHOWN = ["generic prior", "training-blind"]
 
 def sections() -> Iterator[Section]:
     """Figure 3.3, and the later experiment with a base rate."""
-    yield _first()
-    yield _second()
+    yield _figure_3_3()
+    yield _with_a_base_rate()
 
 
 def _tables(parts: Mapping[str, Mapping[str, Fit]]) -> dict[str, pd.DataFrame]:
@@ -26,27 +27,24 @@ def _tables(parts: Mapping[str, Mapping[str, Fit]]) -> dict[str, pd.DataFrame]:
 
 
 def _children_learn_more(children: Fit, adults: Fit) -> Check:
-    young, old = (
-        each.predictions.query("object == 'D' and condition.str.endswith('AND')")[
-            "prediction"
-        ].item()
-        for each in (children, adults)
-    )
+    asked = "object == 'D' and condition.str.endswith('AND')"
+    young = children.predictions.query(asked)["prediction"].item()
+    old = adults.predictions.query(asked)["prediction"].item()
     claim = "After AND training, children call D a blicket more than adults do"
     return finding(claim, f"{young:.2f} against {old:.2f}", young > old)
 
 
-def _first() -> Section:
+def _figure_3_3() -> Section:
     study, theories = studies.load("lucas_gopnik_griffiths_2010"), studies.age_groups_2010()
     names = {"children": "children's priors", "adults": "adults' priors"}
     parts = {}
     for group in theories:
-        own = study.select(group=group)
-        parts[group] = {names[whose]: fit(theories[whose], own) for whose in names} | rivals(own)
+        part = study.select(group=group)
+        parts[group] = {names[whose]: fit(theories[whose], part) for whose in names} | rivals(part)
     checks = [
         check._replace(claim=f"On {group}, {check.claim}")
         for group, fits in parts.items()
-        for check in merits(fits, group, unit=10)
+        for check in merits(fits, study, group, unit=10)
     ]
     checks.append(_children_learn_more(*(parts[group][names[group]] for group in names)))
     return Section(
@@ -61,18 +59,18 @@ def _first() -> Section:
             "has 88. The adults' priors fit children worse here than the paper says, for a reason "
             "that is not known; its conclusion stands.",
         ],
-        *drawn_fits(list(parts.values()), _SHARE, [names["adults"], *_SHOWN]),
+        *drawn(side_by_side(*parts.values()), _SHARE, [names["adults"], *_SHOWN]),
         _tables(parts),
         checks,
     )
 
 
-def _second() -> Section:
+def _with_a_base_rate() -> Section:
     study, model = studies.load("lucas_bridgers_griffiths_gopnik_2014"), "the group's own priors"
     parts = {}
     for group, theory in studies.age_groups_2014().items():
-        own = study.select(group=group)
-        parts[group] = {model: fit(theory, own)} | rivals(own)
+        part = study.select(group=group)
+        parts[group] = {model: fit(theory, part)} | rivals(part)
     return Section(
         "children_2014",
         "Children and adults who also learn a base rate (2014, Experiment 2)",
@@ -84,7 +82,7 @@ def _second() -> Section:
             "and here it is integrated. The paper's predictions are not shipped. ΔP and causal "
             "power are undefined for G, and are scored without it.",
         ],
-        *drawn_fits(list(parts.values()), _SHARE, _SHOWN),
+        *drawn(side_by_side(*parts.values()), _SHARE, _SHOWN),
         _tables(parts),
         [_children_learn_more(*(fits[model] for fits in parts.values()))],
     )

@@ -17,17 +17,19 @@ _MODELS = {
     "mean strength": baselines.MeanStrength(),
     "sparse-and-strong strength": baselines.MeanStrength(prior="sparse and strong"),
 }
+_RIVALS_SHOWN = ["sparse-and-strong support", "ΔP", "causal power", "mean strength"]
 
 
 def sections() -> Iterator[Section]:
     """The generative and the preventive group."""
     study = studies.load("buehner_cheng_clifford_2003")
     for direction in ("generative", "preventive"):
-        own = study.select(direction=direction)
-        fits = {name: fit(model, own, response="power") for name, model in _MODELS.items()}
-        people, models = side_by_side(fits)
+        part = study.select(direction=direction)
+        fits = {name: fit(model, part, response="power") for name, model in _MODELS.items()}
+        shown = side_by_side(fits)
+        people = shown.people
         cells = people.assign(condition=people["a"].astype(str) + "\n" + people["c"].astype(str))
-        figure, _ = drawn(cells, models, own.scale, "Mean rating", list(_MODELS)[1:5])
+        figure, _ = drawn(shown._replace(people=cells), "Mean rating", _RIVALS_SHOWN)
         figure.axes[0].set_xlabel("Effects in 8 trials with the cause (above), and without (below)")
         yield Section(
             f"contingency_{direction}",
@@ -40,6 +42,6 @@ def sections() -> Iterator[Section]:
                 "so Rescorla–Wagner is left out. No published figure of merit is shipped."
             ],
             figure,
-            tidy(people, models),
+            tidy(shown),
             {"Scores": scores(fits)},
         )

@@ -10,12 +10,14 @@ from .. import baselines, studies
 from ..fitting import fit, simulate_study
 from ..forms import ActivationLaw, NoisyOr, Sigmoid, Threshold
 from ..plot.style import BLUE, INK, ORANGE, axes
+from ..studies.models import MEAN_BIAS, MEAN_GAIN
 from .functional_form import MODEL, rivals
 from .sections import Section, finding, merits, scores
 
 _SOURCE = "Lucas (2010), dissertation, chapter 2, published as Lucas & Griffiths (2010)."
 _INDIVIDUALS = 5000
-_KEY = (0.01, 0.1, 0.5)
+_KEY = (0.01, 0.1, 0.5)  # the shares of people in the legend
+_AREA = 800  # of the dot that everyone would make, in square points
 
 
 def sigmoids() -> Section:
@@ -63,9 +65,7 @@ def robustness() -> Section:
     ax = figure.add_subplot()
     filled = ax.contourf(mse.index, mse.columns, mse.T, levels=12, cmap="Blues")
     figure.colorbar(filled, label="Mean squared error")
-    form = studies.form_learner().form
-    paper = (form.bias.mean(), form.gain.mean())  # type: ignore[attr-defined]
-    ax.plot(*paper, "o", color=INK, mfc="white", label="the paper's values")
+    ax.plot(MEAN_BIAS, MEAN_GAIN, "o", color=INK, mfc="white", label="the paper's values")
     ax.plot(*refit.parameters, "D", color=ORANGE, label="refitted")
     ax.set(xlabel="Prior mean of the bias", ylabel="Prior mean of the gain")
     ax.legend(fontsize=9, loc="upper left")
@@ -84,7 +84,7 @@ def robustness() -> Section:
         mse.stack().rename("mse").reset_index(),
         {"Scores": scores(fits)},
         [
-            *merits(fits, "eight conditions"),
+            *merits(fits, study, "eight conditions"),
             finding(
                 "The mean bias matters more than the mean gain",
                 f"MSE spans {across['bias']:.2f} against {across['gain']:.2f}",
@@ -103,13 +103,15 @@ def individuals() -> Section:
     for ax, (name, rows) in zip(figure.subplots(1, 3, sharey=True), groups):
         pairs = rows.pivot(index="participant", columns="object", values="response").astype(int)
         parts[name] = pairs.value_counts(normalize=True).sort_index().rename("share")
-        d, e = (parts[name].index.get_level_values(each) for each in "DE")
-        axes(ax).scatter(d, e, 800 * parts[name], color=BLUE, alpha=0.75, lw=0)
+        ratings = parts[name].index.to_frame()
+        axes(ax).scatter(
+            ratings["D"], ratings["E"], _AREA * parts[name], color=BLUE, alpha=0.75, lw=0
+        )
         ax.set(xlim=(-1, 11), ylim=(-1, 11), xticks=[0, 5, 10], yticks=[0, 5, 10])
         ax.set_xlabel("Rating of D")
         ax.set_title(name, fontsize=10)
     figure.axes[0].set_ylabel("Rating of E")
-    key = [ax.scatter([], [], 800 * share, color=BLUE, alpha=0.75, lw=0) for share in _KEY]
+    key = [ax.scatter([], [], _AREA * share, color=BLUE, alpha=0.75, lw=0) for share in _KEY]
     labels = [f"{share:.0%}" for share in _KEY]
     figure.legend(
         key,

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from .. import baselines, studies
 from ..fitting import Domains, Fit, Study, fit
-from .sections import Section, drawn, drawn_fits, finding, likeness_of, merits, predictions, scores
+from ..fitting.predictions import Model
+from ..plot.fits import side_by_side
+from .sections import Section, drawn, finding, likeness_of, merits, predictions, scores
 
 MODEL = "hierarchical Bayes"
 SHOWN = ["generic prior", "ΔP", "training-blind"]
 _RATING = "Mean rating"
+_READ = 0.02  # how closely a rating can be read from the paper's figures
 
 
 def rivals(study: Study) -> dict[str, Fit]:
     """Every baseline, each with the theory's response: its number, clipped, times the scale."""
-    fixed: dict[str, Any] = {
+    fixed: dict[str, Model] = {
         "generic prior": baselines.generic_prior(),
         "training-blind": baselines.TrainingBlind(),
         "ΔP": baselines.DeltaP(),
@@ -78,9 +80,9 @@ def _experiment(study: Study, number: int, title: str, text: str) -> Section:
         f"{title} (Experiment {number}, figure 2.{number + 2})",
         study.citation,
         [text],
-        *drawn_fits([fits], _RATING, SHOWN),
+        *drawn(side_by_side(fits), _RATING, SHOWN),
         {"Scores": scores(fits)},
-        [*merits(fits, f"Experiment {number}"), likeness_of(fits[MODEL], 0.02)],
+        [*merits(fits, study, f"Experiment {number}"), likeness_of(fits[MODEL], _READ)],
     )
 
 
@@ -89,9 +91,10 @@ def _noise(study: Study) -> Section:
     models = {MODEL: studies.form_learner(), SHOWN[0]: baselines.generic_prior()}
     people = design.responses.drop(columns="response").merge(study.responses, "left")
     people = people.fillna({"provenance": "not available"})
-    predicted = predictions(design, models)
-    rated = people["response"].dropna()
-    (said_low, said_high), (low, high) = rated, predicted[MODEL][rated.index]
+    shown = predictions(design, models)._replace(people=people)
+    rated = people["response"].dropna()  # D, under low noise and under high
+    said_low, said_high = rated
+    low, high = shown.models[MODEL][rated.index]
     return Section(
         "experiment_4",
         "How often the meter fails (Experiment 4)",
@@ -102,7 +105,7 @@ def _noise(study: Study) -> Section:
             f"theory has the direction of the effect, but {high - low:.1f} points of it where "
             f"people show {said_high - said_low:.1f}."
         ],
-        *drawn(people, predicted, study.scale, _RATING),
+        *drawn(shown, _RATING),
         checks=[
             finding(
                 "D is rated higher under high noise", f"{high:.2f} against {low:.2f}", high > low
@@ -120,7 +123,8 @@ def _domains(study: Study) -> Section:
     } | rivals(study)
     table = fits["sharing fitted"].predictions.query("object == 'D'")
     same = table["condition"].isin(["dax then dax", "meter then meter"])
-    kept, changed = (table[rows][["prediction", "response"]].mean() for rows in (same, ~same))
+    kept = table.loc[same, ["prediction", "response"]].mean()
+    changed = table.loc[~same, ["prediction", "response"]].mean()
     return Section(
         "figure_2_6",
         "The cover story changes (Experiment 5, figure 2.6)",
@@ -133,7 +137,7 @@ def _domains(study: Study) -> Section:
             f"where the story stays, it rates D {kept['prediction']:.1f} and people "
             f"{kept['response']:.1f}."
         ],
-        *drawn_fits([fits], _RATING, ["always shared", "never shared", "training-blind"]),
+        *drawn(side_by_side(fits), _RATING, ["always shared", "never shared", "training-blind"]),
         {"Scores": scores(fits)},
         [
             finding(

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 
 from .. import studies
 from ..fitting import Condition, fit
-from ..plot.fits import PAPER
+from ..plot.fits import PAPER, side_by_side
 from ..plot.style import BLUE, GREY, INK, axes
 from ..studies import preference_designs
 from ..studies.catalogue import table
+from ..studies.preference_designs import VARIANCE
 from ..theories.preferences.theory import PreferenceTheory
-from .sections import Section, drawn_fits, finding, likeness, likeness_of, merits, scores
+from .sections import Section, drawn, finding, likeness, likeness_of, merits, scores
 
-_VARIANCE = 2.6
 _MODEL = "preferences"
 _SHARE = "Share of children"
 _READ = 0.01  # the last digit of a digitised share
@@ -32,10 +32,10 @@ class _Guessing:
 def sections() -> Iterator[Section]:
     """Sampling, graded preferences, whose taste to follow, and that tastes differ."""
     both = {
-        _MODEL: PreferenceTheory(_VARIANCE),
-        "with an unseen option": PreferenceTheory(_VARIANCE, unseen=True),
+        _MODEL: PreferenceTheory(VARIANCE),
+        "with an unseen option": PreferenceTheory(VARIANCE, unseen=True),
     }
-    fixed = f"The variance of the weights is {_VARIANCE}, and nothing is fitted."
+    fixed = f"The variance of the weights is {VARIANCE}, and nothing is fitted."
     yield _choices(
         "kushnir_xu_wellman",
         "Preferences from sampling (Kushnir, Xu & Wellman)",
@@ -48,7 +48,7 @@ def sections() -> Iterator[Section]:
     yield _choices(
         "fawcett_markson",
         "Whose taste to follow (Fawcett & Markson)",
-        {_MODEL: preference_designs.hidden_objects(_VARIANCE)},
+        {_MODEL: preference_designs.hidden_objects(VARIANCE)},
         "The paper's supplement, with its prior on the hidden objects' features, was not "
         "available. The predictions are therefore not expected to equal the paper's, and nothing "
         "was tuned to bring them closer. They are sampled, and so approximate.",
@@ -65,19 +65,20 @@ def _choices(name: str, title: str, theories: dict[str, PreferenceTheory], text:
         title,
         study.citation,
         [study.notes, text],
-        *drawn_fits([fits], _SHARE),
+        *drawn(side_by_side(fits), _SHARE),
         {"Scores": scores(fits)},
-        [*merits(fits, "all"), likeness_of(fits[_MODEL], _READ)],
+        [*merits(fits, study, "all"), likeness_of(fits[_MODEL], _READ)],
     )
 
 
 def _differences() -> Section:
     study, theirs = studies.load("repacholi_gopnik"), table("repacholi_gopnik_model")
-    figure, people, parts, checks = Figure((9, 3.5), layout="constrained"), study.responses, [], []
+    figure, people = Figure((9, 3.5), layout="constrained"), study.responses
+    parts, checks = [], []
     *panels, last = map(axes, figure.subplots(1, 3, sharey=True, width_ratios=[3, 3, 2]))
     for ax, (same, rows) in zip(panels, theirs.groupby("prior_same", sort=False)):
         counts = rows["choices"].tolist()
-        ours = preference_designs.repacholi_gopnik(counts, same, _VARIANCE)["P(offer cracker)"]
+        ours = preference_designs.repacholi_gopnik(counts, same, VARIANCE)["P(offer cracker)"]
         paper = rows.set_index("choices")["paper_model"]
         ax.semilogx(ours, color=BLUE, marker="o", label=f"{_MODEL} (simulated)")
         ax.semilogx(paper, color=INK, marker="o", mfc="white", ls="--", label=PAPER)
@@ -85,10 +86,9 @@ def _differences() -> Section:
         ax.minorticks_off()
         ax.set(xlabel="Choices seen, by each of two others", ylim=(0, 1))
         ax.set_title(f"Prior P(same preferences) = {same}", fontsize=10)
-        parts += [
-            rows[["prior_same", "choices"]].assign(source=who, value=list(values), provenance=how)
-            for who, values, how in [(_MODEL, ours, "simulated"), (PAPER, paper, "digitised")]
-        ]
+        points = rows[["prior_same", "choices"]]
+        parts.append(points.assign(source=_MODEL, value=list(ours), provenance="simulated"))
+        parts.append(points.assign(source=PAPER, value=list(paper), provenance="digitised"))
         falls = f"from {ours.max():.2f} to {ours.iloc[-1]:.2f}"
         claim = f"Offers of a cracker fall from above a half to below it (prior {same})"
         gap = likeness(paper, ours, _READ)

@@ -10,10 +10,11 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ..fitting import Fit
-from ..plot.fits import named
+from ..plot.fits import named, side_by_side
 from . import children, contingency, form_space, functional_form, preferences, theory_based
-from .page import as_folder, publish
-from .sections import Section, drawn_fits, scores
+from .folder import as_folder
+from .page import page_style, publish
+from .sections import Section, drawn, scores
 
 _PREFACE = [
     "Every prediction and score on this page was computed when it was made. People's values and "
@@ -41,11 +42,12 @@ def _published() -> Iterator[Section]:
 def reproduce(out: str | os.PathLike[str] = "report") -> Path:
     """Recompute every published study into a folder, and return the path of its page.
 
-    The folder gets ``index.html``, ``figures/`` (PNG and PDF) and ``tables/`` (CSV). Files of the
-    same names are replaced, but only once all the new ones are complete.
+    The folder gets ``index.html``, ``figures/`` (PNG and PDF) and ``tables/`` (CSV). An earlier
+    report is replaced. If any other file is in the way, this raises `BadInput` and writes nothing.
     """
     folder = as_folder(out)
-    with tqdm(_published(), unit=" sections", leave=False, disable=None) as sections:
+    with page_style():
+        sections = list(tqdm(_published(), unit=" sections", leave=False, disable=None))
         return publish("The published studies, recomputed", _PREFACE, sections, folder)
 
 
@@ -54,9 +56,9 @@ def _by_group(fits: Mapping[str, Fit]) -> dict[str, pd.DataFrame]:
     estimates, failures = [], []
     for name, each in fits.items():
         if each.by:
-            flags = each.at_bound.stack()
-            values = each.parameters.stack().items()
-            estimates += [(name, *key, value, flags[key]) for key, value in values]
+            at_bound = each.at_bound.stack()
+            for key, value in each.parameters.stack().items():
+                estimates.append((name, *key, value, at_bound[key]))
             failures += [(name, *failure) for failure in each.failures.items()]
     columns = ["model", "group", "parameter", "estimate", "at_bound"]
     return {
@@ -80,6 +82,7 @@ def write(
         The result of `fit`, or several for one study by name.
     out
         The folder. It gets ``index.html``, ``figures/fit.png`` and ``.pdf``, and ``tables/``.
+        As in `reproduce`, only an earlier report is replaced.
     title
         Of the page. By default, the study's name.
     cross_validate
@@ -87,14 +90,13 @@ def write(
     """
     fits, folder = named(fits), as_folder(out)
     study = next(iter(fits.values())).study
+    name, citation, notes = (
+        ("", "", "") if study is None else (study.name, study.citation, study.notes)
+    )
     # An empty table is written too, so that none is left over from an earlier fit.
     tables = {"Scores": scores(fits, cross_validate), **_by_group(fits)}
-    section = Section(
-        "fit",
-        "People and models",
-        study.citation,
-        [study.notes] * bool(study.notes),
-        *drawn_fits([fits], "Mean response"),
-        tables,
-    )
-    return publish(title or study.name or "Fit", [], [section], folder)
+    with page_style():
+        figure, values = drawn(side_by_side(fits), "Mean response")
+        text = [notes] if notes else []
+        section = Section("fit", "People and models", citation, text, figure, values, tables)
+        return publish(title or name or "Fit", [], [section], folder)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ..fitting import Fit, Study, compare
+from ..fitting.predictions import Model
 from ..fitting.study import QUESTION
-from ..plot.fits import PAPER, beside, side_by_side
+from ..plot.fits import APPROXIMATE, PAPER, SideBySide, beside
 from ..studies import published
 
 
@@ -49,50 +50,51 @@ def scores(fits: Mapping[str, Fit], cross_validate: str | None = None) -> pd.Dat
 
 def _estimates(fit: Fit) -> str:
     if fit.by:
-        return f"by {fit.by}" + f", {len(fit.failures)} failed" * bool(len(fit.failures))
-    flags = fit.at_bound
-    return ", ".join(
-        f"{n} {v:.3g}{' (at a bound)' * int(flags[n])}" for n, v in fit.parameters.items()
-    )
+        failed = len(fit.failures)
+        return f"by {fit.by}, {failed} failed" if failed else f"by {fit.by}"
+    parts = []
+    for name, value in fit.parameters.items():
+        text = f"{name} {value:.3g}"
+        if fit.at_bound[name]:
+            text += " (at a bound)"
+        parts.append(text)
+    return ", ".join(parts)
 
 
-def predictions(study: Study, models: Mapping[str, Any]) -> pd.DataFrame:
-    """A column for each model, with nothing fitted."""
-    return pd.DataFrame({name: study.predict(each)["prediction"] for name, each in models.items()})
+def predictions(study: Study, models: Mapping[str, Model]) -> SideBySide:
+    """People beside some models, with nothing fitted."""
+    tables = {name: study.predict(model) for name, model in models.items()}
+    columns = pd.DataFrame({name: table["prediction"] for name, table in tables.items()})
+    caveats = {name: [APPROXIMATE] for name, table in tables.items() if APPROXIMATE in table}
+    return SideBySide(study.responses, columns, study.scale, caveats)
 
 
-def tidy(people: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
+def tidy(shown: SideBySide) -> pd.DataFrame:
     """A row for each question and source of an answer. What is undefined or unknown is blank."""
-    kept = [name for name in ("n", "se", "provenance") if name in people]
-    parts = [people[[*QUESTION, *kept]].assign(source="people", value=people["response"])]
-    for name, values in models.items():
-        origin = people["paper_model_provenance"] if name == PAPER else "computed"
+    people = shown.people
+    details = [name for name in ("n", "se", "provenance") if name in people]
+    parts = [people[[*QUESTION, *details]].assign(source="people", value=people["response"])]
+    for name, values in shown.models.items():
         part = people[QUESTION].assign(source=name, value=values)
-        parts.append(part.assign(provenance=origin) if "provenance" in kept else part)
-    return pd.concat(parts, ignore_index=True)[[*QUESTION, "source", "value", *kept]]
+        if "provenance" in details:
+            part["provenance"] = people["paper_model_provenance"] if name == PAPER else "computed"
+        parts.append(part)
+    table = pd.concat(parts, ignore_index=True)[[*QUESTION, "source", "value", *details]]
+    if sampled := [name for name, notes in shown.caveats.items() if APPROXIMATE in notes]:
+        table[APPROXIMATE] = table["source"].isin(sampled)
+    return table
 
 
 def drawn(
-    people: pd.DataFrame,
-    models: pd.DataFrame,
-    scale: tuple[float, float],
-    label: str,
-    rivals: Sequence[str] | None = None,
+    shown: SideBySide, label: str, rivals: Sequence[str] | None = None
 ) -> tuple[Figure, pd.DataFrame]:
     """The figure of the first model, the paper's and some rivals, and the values of them all."""
-    shown = [models.columns[0], *(models.columns[1:] if rivals is None else rivals)]
-    if "paper_model" in people and people["paper_model"].notna().any():
-        models = models.assign(**{PAPER: people["paper_model"]})
-        shown.insert(1, PAPER)
-    return beside(people, models[shown], scale, Figure(), label), tidy(people, models)
-
-
-def drawn_fits(
-    parts: Sequence[Mapping[str, Fit]], label: str, rivals: Sequence[str] | None = None
-) -> tuple[Figure, pd.DataFrame]:
-    """`drawn`, for the same models fitted to each of some parts of a study."""
-    people, models = (pd.concat(side, ignore_index=True) for side in zip(*map(side_by_side, parts)))
-    return drawn(people, models, next(iter(parts[0].values())).study.scale, label, rivals)
+    first, *others = shown.models.columns
+    names = [first, *(others if rivals is None else rivals)]
+    if "paper_model" in shown.people and shown.people["paper_model"].notna().any():
+        shown = shown._replace(models=shown.models.assign(**{PAPER: shown.people["paper_model"]}))
+        names.insert(1, PAPER)
+    return beside(shown._replace(models=shown.models[names]), Figure(), label), tidy(shown)
 
 
 def number(claim: str, printed: str, value: float) -> Check:
@@ -106,18 +108,14 @@ def finding(claim: str, here: str, holds: object) -> Check:
     return Check(claim, "yes", f"{'yes' if holds else 'no'}: {here}", bool(holds))
 
 
-def merits(fits: Mapping[str, Fit], part: str, unit: float = 1) -> list[Check]:
+def merits(fits: Mapping[str, Fit], study: Study, part: str, unit: float = 1) -> list[Check]:
     """Each figure of merit that the paper prints for a part of a study. ``unit`` rescales MSE."""
-    study, printed = next(iter(fits.values())).study, published()
-    printed = printed[(printed["study"] == study.name) & (printed["part"] == part)]
-    return [
-        number(
-            f"{row.measure} ({row.model})",
-            row.value,
-            fits[row.model].mse * unit**2 if row.measure == "MSE" else fits[row.model].r,
-        )
-        for row in printed.itertuples()
-    ]
+    printed, checks = published(), []
+    for row in printed[(printed["study"] == study.name) & (printed["part"] == part)].itertuples():
+        fit = fits[row.model]
+        value = fit.mse * unit**2 if row.measure == "MSE" else fit.r
+        checks.append(number(f"{row.measure} ({row.model})", row.value, value))
+    return checks
 
 
 def likeness(theirs: pd.Series, ours: pd.Series, within: float) -> Check:

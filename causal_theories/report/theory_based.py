@@ -11,7 +11,7 @@ from .. import baselines, plot, studies
 from ..fitting import Study
 from ..forms import ActivationLaw
 from ..inference import infer
-from ..plot.style import axes, line_styles
+from ..plot.style import PROBABILITY_AXIS, axes, line_styles
 from ..theories.blickets.theory import BlicketTheory
 from ..theories.trapdoor import Drop, TrapDoorTheory
 from .sections import Section, drawn, finding, predictions, tidy
@@ -39,12 +39,10 @@ def _hypotheses(study: Study) -> Section:
     }
     figure = Figure((10, 5.6))
     # A drawing is scaled to the room that its axes have when it is made.
-    panels = [
-        figure.add_axes((0.01, low, 0.98, height)) for low, height in ((0.6, 0.34), (0.06, 0.42))
-    ]
+    panels = [figure.add_axes((0.01, 0.6, 0.98, 0.34)), figure.add_axes((0.01, 0.06, 0.98, 0.42))]
     for ax, (title, posterior) in zip(panels, posteriors.items()):
         plot.hypotheses(posterior, ax).set_title(title, fontsize=10)
-    tables = {title[1]: posterior.hypotheses() for title, posterior in posteriors.items()}
+    tables = {panel: posterior.hypotheses() for panel, posterior in zip("ab", posteriors.values())}
     return Section(
         "tg_figure_1",
         "Theories generate the hypotheses (2003, figure 1)",
@@ -73,8 +71,8 @@ def _blocking(study: Study) -> Section:
         "K2 score": baselines.K2(),
         "PC algorithm": baselines.PC(),
     }
-    models = predictions(study, rivals)
-    models.insert(0, "Bayes", bayes["prediction"])
+    shown = predictions(study, rivals)
+    shown.models.insert(0, "Bayes", bayes["prediction"])
     p = bayes.set_index(["condition", "after", "object"])["prediction"].to_dict()
     rise = {name: p[name, 1, "B"] - p[name, 0, "B"] for name in ("rare", "common")}
     back = {name: p[name, 2, "B"] for name in rise}
@@ -108,13 +106,13 @@ def _blocking(study: Study) -> Section:
             "Here it is the true 1/6 or 5/6, or is learned from the 12 objects under a uniform "
             "prior. The other models ignore those objects, and Rescorla–Wagner has a rate of 0.5.",
         ],
-        *drawn(study.responses, models, study.scale, "P(blicket)"),
+        *drawn(shown, "P(blicket)"),
         checks=checks,
     )
 
 
 def _trap_door(study: Study) -> Section:
-    models = predictions(
+    shown = predictions(
         study,
         {
             "Dynamic Bayes net": _DOOR,
@@ -122,14 +120,16 @@ def _trap_door(study: Study) -> Section:
             "Decay in time and space": baselines.Decay(odds=10, time=0.9, space=0.09),
         },
     )
-    design, figure, leads = study.responses, Figure((10, 3.4), layout="constrained"), {}
+    design, models = shown.people, shown.models
+    figure = Figure((10, 3.4), layout="constrained")
+    leads = {}  # of the nearest drop over the farthest, by delay
     for ax, name in zip(figure.subplots(1, 3, sharey=True), models):
         curves = design.assign(p=models[name]).pivot(index="delay", columns="distance", values="p")
         for distance, looks in zip(curves, line_styles()):
             axes(ax).semilogx(curves[distance], label=f"distance {distance}", ms=5, **looks)
         ax.set_xticks(curves.index, curves.index)
         ax.minorticks_off()
-        ax.set(xlabel="Delay (s)", ylim=(-0.04, 1.04))
+        ax.set(xlabel="Delay (s)", ylim=PROBABILITY_AXIS)
         ax.set_title(name, fontsize=10)
         leads[name] = curves.iloc[:, 0] - curves.iloc[:, -1]
     figure.axes[0].set_ylabel("P(link)")
@@ -156,6 +156,6 @@ def _trap_door(study: Study) -> Section:
             "the limit here lets the prior odds absorb the chance of an opening with no link.",
         ],
         figure,
-        tidy(design, models),
+        tidy(shown),
         checks=checks,
     )

@@ -12,7 +12,7 @@ from ..theories.preferences.evidence import Choice
 from ..theories.trapdoor import Drop
 from .preference_designs import boxes, two_actors
 
-Design = dict[str, Condition]
+Conditions = dict[str, Condition]
 
 TEST = "D- D- D- E- DF+ DF+"
 CONJUNCTIVE = "A- B- C- AB- AC+ BC-"
@@ -27,8 +27,11 @@ def _told(trials: str, blickets: str) -> Condition:
     return Condition(trials, known={name: name in blickets for name in "ABC"})
 
 
-def _backwards_blocking(rows: pd.DataFrame) -> Design:
-    rare, common = ([([f"X{i + 1}"], i < blickets) for i in range(12)] for blickets in (2, 10))
+def _backwards_blocking(rows: pd.DataFrame) -> Conditions:
+    def twelve_objects(blickets: int) -> list[tuple[list[str], bool]]:
+        return [([f"X{number}"], number <= blickets) for number in range(1, 13)]
+
+    rare, common = twelve_objects(2), twelve_objects(10)
     return {
         "rare": Condition("AB+ A+", training=rare),
         "common": Condition("AB+ A+", training=common),
@@ -36,11 +39,11 @@ def _backwards_blocking(rows: pd.DataFrame) -> Design:
     }
 
 
-def _trap_door(rows: pd.DataFrame) -> Design:
+def _trap_door(rows: pd.DataFrame) -> Conditions:
     return {row.condition: Condition([Drop(row.distance, row.delay)]) for row in rows.itertuples()}
 
 
-def _forms(rows: pd.DataFrame) -> Design:
+def _forms(rows: pd.DataFrame) -> Conditions:
     training = {
         "1: conjunctive": _told(CONJUNCTIVE, "AC"),
         "1: deterministic disjunctive": _told(DISJUNCTIVE, "A"),
@@ -57,7 +60,7 @@ def _forms(rows: pd.DataFrame) -> Design:
     return {name: Condition(TEST, training=seen) for name, seen in training.items()}
 
 
-def _domains(rows: pd.DataFrame) -> Design:
+def _domains(rows: pd.DataFrame) -> Conditions:
     stories = [("dax", "dax"), ("meter", "meter"), ("dax", "meter"), ("meter", "dax")]
     return {
         f"{first} then {second}": Condition(
@@ -67,7 +70,7 @@ def _domains(rows: pd.DataFrame) -> Design:
     }
 
 
-def _children(rows: pd.DataFrame) -> Design:
+def _children(rows: pd.DataFrame) -> Conditions:
     return {
         f"{group}: {rule}": Condition(TEST, training=seen)
         for group in GROUPS
@@ -75,7 +78,7 @@ def _children(rows: pd.DataFrame) -> Design:
     }
 
 
-def _children_with_base_rate(rows: pd.DataFrame) -> Design:
+def _children_with_base_rate(rows: pd.DataFrame) -> Conditions:
     one_in_five = Condition(known={f"X{i + 1}": i == 0 for i in range(5)})
     return {
         f"{group}: {rule}": Condition(
@@ -86,28 +89,30 @@ def _children_with_base_rate(rows: pd.DataFrame) -> Design:
     }
 
 
-def _sampling(rows: pd.DataFrame) -> Design:
+def _sampling(rows: pd.DataFrame) -> Conditions:
     toys = ["target", "alternative", "distractor"]
     asked = {toy: Prediction(toys, option=toy, agent="squirrel") for toy in toys}
-    boxes = [{"target": 38}, {"target": 19, "alternative": 19}, {"target": 7, "alternative": 31}]
+    contents = [{"target": 38}, {"target": 19, "alternative": 19}, {"target": 7, "alternative": 31}]
     return {
         f"{box['target']} of 38 are targets": Condition(
             [Choice("squirrel", chose="target", among=box)] * 5, questions=asked
         )
-        for box in boxes
+        for box in contents
     }
 
 
-def _graded(rows: pd.DataFrame) -> Design:
+def _graded(rows: pd.DataFrame) -> Conditions:
     times = {("A", "AC"): 5, ("B", "BC"): 7, ("C", "BC"): 3}
-    seen = [Choice("agent", x, list(pair)) for (x, pair), n in times.items() for _ in range(n)]
+    seen = []
+    for (chosen, pair), count in times.items():
+        seen += [Choice("agent", chosen, list(pair))] * count
     return {
         f"{x} or {y}": Condition(seen, questions={x: Prediction([x, y], option=x, agent="agent")})
         for x, y in ("BA", "AD", "BD", "CD")
     }
 
 
-def _whose_taste(rows: pd.DataFrame) -> Design:
+def _whose_taste(rows: pd.DataFrame) -> Conditions:
     design = {}
     for row in rows.itertuples():
         hidden = boxes(row.category)
@@ -118,14 +123,14 @@ def _whose_taste(rows: pd.DataFrame) -> Design:
     return design
 
 
-def _differences(rows: pd.DataFrame) -> Design:
+def _differences(rows: pd.DataFrame) -> Conditions:
     foods = ["cracker", "broccoli"]
     seen = [Choice("child", "cracker", foods), Choice("actor", "broccoli", foods)]
     asked = {"cracker": Prediction(foods, option="cracker", agent="actor")}
     return {age: Condition(seen, questions=asked) for age in rows["condition"]}
 
 
-def _contingency(rows: pd.DataFrame) -> Design:
+def _contingency(rows: pd.DataFrame) -> Conditions:
     return {
         row.condition: Condition(
             table_trials(row.a, row.b, row.c, row.d),
@@ -135,7 +140,7 @@ def _contingency(rows: pd.DataFrame) -> Design:
     }
 
 
-DESIGNS: dict[str, Callable[[pd.DataFrame], Design]] = {
+DESIGNS: dict[str, Callable[[pd.DataFrame], Conditions]] = {
     "tenenbaum_griffiths_2003": _backwards_blocking,
     "tenenbaum_griffiths_2003_trap_door": _trap_door,
     "lucas_griffiths_2010": _forms,

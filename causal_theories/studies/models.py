@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..forms import Sigmoid
+from ..priors import Parameter
 from ..theories.blickets.theory import BlicketTheory
 
+# Lucas & Griffiths (2010) give the rates of their exponential priors.
+MEAN_BIAS, MEAN_GAIN = 1 / 4.329, 1 / 0.299
 
-def form_learner(mean_bias: float = 1 / 4.329, mean_gain: float = 1 / 0.299) -> BlicketTheory:
+
+def form_learner(mean_bias: float = MEAN_BIAS, mean_gain: float = MEAN_GAIN) -> BlicketTheory:
     """The theory of Lucas & Griffiths (2010): a sigmoid, with exponential priors."""
     from scipy.stats import expon
 
@@ -24,7 +26,7 @@ def age_groups_2014() -> dict[str, BlicketTheory]:
     """Those of Lucas, Bridgers, Griffiths & Gopnik (2014), which also learn the base rate."""
     from scipy import stats
 
-    def gamma(mean: float, variance: float) -> Any:
+    def gamma(mean: float, variance: float) -> Parameter:
         return stats.gamma(mean**2 / variance, scale=variance / mean)
 
     return {

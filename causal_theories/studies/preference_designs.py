@@ -9,17 +9,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput
+from ..errors import BadInput, whole
 from ..inference import infer
 from ..numerics import draw
 from ..theories.mixture import Mixture
 from ..theories.preferences.evidence import Choice, Reaction
 from ..theories.preferences.theory import PreferenceTheory
+
+VARIANCE = 2.6
+"""The paper's variance for the prior on each feature's weight."""
 
 UTILITIES = pd.DataFrame(
     [[2.0, 1, -1, -2], [1, 0, 0, -1], [1.5, 1.5, -2, -1]],
@@ -28,8 +30,17 @@ UTILITIES = pd.DataFrame(
 )
 """The simulated family: all prefer crackers to broccoli, and they differ in degree."""
 
+_CHOICES_PER_ROUND = {"child": 10, "parent": 1, "sibling": 1}
 
-def fawcett_markson(variance: float = 2.6, seed: int = 0) -> pd.DataFrame:
+# The features in `fawcett_markson`: of the pairs' category, of the other, and of both.
+_SIMILAR = [f"own {i}" for i in range(4)]
+_DIFFERENT = [f"other {i}" for i in range(4)]
+_SPANNING = [f"both {i}" for i in range(4)]
+_CATEGORIES = {"similar": _SIMILAR, "different": _DIFFERENT}
+_FEELINGS = {"like": "favourite", "dislike": "dislike"}
+
+
+def fawcett_markson(variance: float = VARIANCE, seed: int = 0) -> pd.DataFrame:
     """P(the child takes actor 1's hidden object rather than actor 2's), in each condition.
 
     Two actors choose opposite objects from four pairs, and the child chooses from the same pairs.
@@ -48,20 +59,14 @@ def fawcett_markson(variance: float = 2.6, seed: int = 0) -> pd.DataFrame:
         A row for the number of pairs in which the child matched actor 1, 4 or 3, and a column
         for each (reaction, category).
     """
-    theory, table = hidden_objects(variance), {}
+    theory = hidden_objects(variance)
+    table: dict[tuple[str, str], dict[int, float]] = {}
     for reaction, category in product(_FEELINGS, _CATEGORIES):
-        table[reaction, category] = {
-            matched: infer(theory, two_actors(matched, reaction, category), seed=seed)
-            .predict(boxes(category), agent="child")
-            .iloc[0]
-            for matched in (4, 3)
-        }
+        column = table[reaction, category] = {}
+        for matched in (4, 3):
+            posterior = infer(theory, two_actors(matched, reaction, category), seed=seed)
+            column[matched] = posterior.predict(boxes(category), agent="child").iloc[0]
     return pd.DataFrame(table).rename_axis(index="matched", columns=["reaction", "category"])
-
-
-_OWN, _OTHER, _SPANNING = ([f"{kind} {i}" for i in range(4)] for kind in ("own", "other", "both"))
-_CATEGORIES = {"similar": _OWN, "different": _OTHER}
-_FEELINGS = {"like": "favourite", "dislike": "dislike"}
 
 
 def boxes(category: str) -> list[str]:
@@ -69,27 +74,34 @@ def boxes(category: str) -> list[str]:
     return [f"{category} box {i}" for i in (1, 2)]
 
 
-def hidden_objects(variance: float = 2.6) -> PreferenceTheory:
+def hidden_objects(variance: float = VARIANCE) -> PreferenceTheory:
     """The theory of `fawcett_markson`."""
-    features = {name: [name] for name in _OWN + _OTHER + _SPANNING}
-    hidden = {box: own + _SPANNING for kind, own in _CATEGORIES.items() for box in boxes(kind)}
+    features = {name: [name] for name in _SIMILAR + _DIFFERENT + _SPANNING}
+    hidden = {box: _CATEGORIES[kind] + _SPANNING for kind in _CATEGORIES for box in boxes(kind)}
     return PreferenceTheory(variance, features=features, hidden=hidden, tolerance=0.015)
 
 
 def two_actors(matched: int, reaction: str, category: str) -> list[Choice | Reaction]:
     """The choices and reactions in one condition of `fawcett_markson`."""
-    pairs = [pair[:: (-1) ** i] for i, pair in enumerate(zip(_OWN, _SPANNING))]
-    return [
-        *(Choice(f"actor {i + 1}", pair[i], pair) for pair in pairs for i in (0, 1)),
-        *(Reaction(f"actor {i + 1}", _FEELINGS[reaction], boxes(category)[i]) for i in (0, 1)),
-        *(Choice("child", pair[i >= matched], pair) for i, pair in enumerate(pairs)),
+    # Actor 1 takes the first of each pair, which has the category's feature in every other pair.
+    pairs = [
+        (similar, spanning) if place % 2 == 0 else (spanning, similar)
+        for place, (similar, spanning) in enumerate(zip(_SIMILAR, _SPANNING))
     ]
+    seen: list[Choice | Reaction] = []
+    for pair in pairs:
+        seen += [Choice("actor 1", pair[0], pair), Choice("actor 2", pair[1], pair)]
+    for actor, box in zip(["actor 1", "actor 2"], boxes(category)):
+        seen.append(Reaction(actor, _FEELINGS[reaction], box))
+    for place, pair in enumerate(pairs):
+        seen.append(Choice("child", pair[0] if place < matched else pair[1], pair))
+    return seen
 
 
 def repacholi_gopnik(
     choices: Sequence[int] = (1, 5, 10, 20, 50, 100),
     same: float = 0.9,
-    variance: float = 2.6,
+    variance: float = VARIANCE,
     runs: int = 15,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -116,23 +128,32 @@ def repacholi_gopnik(
     DataFrame
         By ``choices``: the means of "P(offer cracker)" and of "P(same preferences)".
     """
-    if not (len(choices) and all(isinstance(n, Integral) and n >= 0 for n in (*choices, runs - 1))):
-        raise BadInput(f"choices={choices!r} and runs={runs!r} must be counts, with 1 run or more.")
-    own = PreferenceTheory(variance, tolerance=0.01)  # far below the spread between runs
-    either = Mixture(
-        {"same": replace(own, shared=True), "different": own}, {"same": same, "different": 1 - same}
-    )
-    rng, foods, pair = np.random.default_rng(seed), list(UTILITIES), ["cracker", "broccoli"]
-    possible = {who: [Choice(who, food, foods) for food in foods] for who in UTILITIES.index}
-    rates, found = {"child": 10, "parent": 1, "sibling": 1}, np.zeros((runs, len(choices), 2))
-    for run in found:
-        picks = {
-            who: draw(np.tile(UTILITIES.loc[who], (rate * max(choices), 1)).T, rng)
-            for who, rate in rates.items()
+    counts, runs = [whole(count, "A count in choices", 0) for count in choices], whole(runs, "runs")
+    if not counts:
+        raise BadInput("choices= takes one or more counts, such as [1, 10].")
+    different = PreferenceTheory(variance, tolerance=0.01)  # far below the spread between runs
+    theories = {"same": replace(different, shared=True), "different": different}
+    either = Mixture(theories, {"same": same, "different": 1 - same})
+    rng, pair = np.random.default_rng(seed), ["cracker", "broccoli"]
+    found = np.zeros((runs, len(counts), 2))
+    for run in range(runs):
+        childhood = {
+            who: _simulated_choices(who, rate * max(counts), rng)
+            for who, rate in _CHOICES_PER_ROUND.items()
         }
-        for row, count in zip(run, choices):
-            seen = [possible[who][i] for who in rates for i in picks[who][: rates[who] * count]]
+        for place, count in enumerate(counts):
+            seen = []
+            for who, rate in _CHOICES_PER_ROUND.items():
+                seen += childhood[who][: rate * count]
             posterior = infer(either, [*seen, Choice("actor", "broccoli", pair)], seed=seed)
-            row[:] = posterior.predict(pair, agent="actor").iloc[0], posterior.theories()["same"]
+            offers_cracker = posterior.predict(pair, agent="actor")["cracker"]
+            found[run, place] = offers_cracker, posterior.theories()["same"]
     columns = ["P(offer cracker)", "P(same preferences)"]
-    return pd.DataFrame(found.mean(0), pd.Index(choices, name="choices"), columns)
+    return pd.DataFrame(found.mean(axis=0), pd.Index(choices, name="choices"), columns)
+
+
+def _simulated_choices(who: str, count: int, rng: np.random.Generator) -> list[Choice]:
+    """What one of the family chooses, by the logit of their utilities."""
+    foods = list(UTILITIES)
+    possible = [Choice(who, food, foods) for food in foods]
+    return [possible[pick] for pick in draw(np.tile(UTILITIES.loc[who], (count, 1)).T, rng)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import causal_theories as ct
 from causal_theories import baselines, fitting
@@ -180,3 +180,15 @@ def test_log_odds_on_a_bipolar_scale_keep_zero_at_zero():
     found = ct.fit(baselines.DeltaP(), study, response=fitting.LogOdds(sensitivity=0.5, shift=0))
     expected = [100 * math.tanh(math.atanh(change) / 2) for change in (0.75, 0, -0.75, -0.375)]
     assert found.predictions["prediction"].tolist() == approx(expected)
+
+
+def test_a_sign_that_turns_within_a_continuous_prior():
+    gain = stats.norm(0.7, 2)
+
+    def joint(g):
+        return gain.pdf(g) * special.expit(g) * special.expit(-g)
+
+    up, down = integrate.quad(joint, 0, 30)[0], integrate.quad(joint, -30, 0)[0]
+    study = ct.Study({"c": ct.Condition("A+ A-")}, scale=(-1, 1))
+    found = rated(study, ct.BlicketTheory(ct.Sigmoid(0, gain)))
+    assert found == approx([(up - down) / (up + down + 1 / 4)], abs=1e-4)

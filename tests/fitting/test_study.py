@@ -89,7 +89,9 @@ def test_structures_are_counted_once_each():
     assert (found.mse, found.log_likelihood) == approx((((1 - p) ** 2).mean(), np.log(p).sum()))
     shares = study.means().responses.set_index("object")["response"]
     assert len(shares) == 25 and shares["{}"] == approx(5 / 70) and shares.sum() == approx(1)
-    simulated = fitting.simulate_study(GRAPHS, study, response=fitting.Reported(tau=1, lapse=0))
+    simulated = fitting.simulate_study(
+        GRAPHS, study, seed=0, response=fitting.Reported(tau=1, lapse=0)
+    )
     assert simulated.responses["response"].tolist() == [1] * 70
 
 
@@ -137,3 +139,14 @@ def test_sampled_predictions_are_marked():
     table = study.predict(theory)
     assert table["approximate"].tolist() == [False] + [True] * 4 and table.attrs["approximate"]
     assert "approximate" not in study.select("one").predict(theory)
+
+
+def test_someone_who_reports_twice_counts_twice():
+    rows = pd.DataFrame({"participant": [1, 1, 2, 2], "object": ["A", "B", "A", "A"]})
+    conditions = {"c": ct.Condition("AB+", structures="all")}
+    study = ct.Study(conditions, rows.assign(condition="c", response=1))
+    shares = study.means().responses.set_index("object")["response"]
+    assert shares.to_dict() == {"A": 0.75, "B": 0.25, "{}": 0, "AB": 0}
+    theory, response = ct.BlicketTheory(ct.ActivationLaw()), fitting.Reported(tau=1, lapse=0)
+    simulated = fitting.simulate_study(theory, study, response=response, seed=0)
+    assert sorted(simulated.responses["participant"]) == [1, 1, 2, 2]

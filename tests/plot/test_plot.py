@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from pytest import approx
 from scipy import special, stats
@@ -248,3 +249,22 @@ def test_notebook_tables_escape_names():
     best = ct.infer(theory, "{<b>}+").best()
     assert "<td>&lt;b&gt;</td>" in best._repr_html_() and "<i>" not in best._repr_html_()
     assert "&lt;i&gt;" in theory._repr_html_() and "<td>0.1667</td>" in DETECTOR._repr_html_()
+
+
+def lightness(colour):
+    return np.mean(to_rgb(colour))
+
+
+@pytest.mark.parametrize("style", ["default", "dark_background", "Solarize_Light2"])
+@pytest.mark.parametrize("plot", PLOTS)
+def test_a_saved_figure_is_readable_in_the_style_that_it_was_drawn_in(plot, style, tmp_path):
+    with plt.style.context(style):
+        ax = plot(ct.infer(DETECTOR, "AB+ A+"))
+        drawn_for = lightness(ax.figure.get_facecolor())
+    with plt.style.context("dark_background" if style == "default" else "default"):
+        ct.plot.save(ax, tmp_path / "plot.png", dpi=20)
+    assert plt.imread(tmp_path / "plot.png")[0, 0, :3].mean() == approx(drawn_for, abs=0.01)
+    on_paper = [text for text in ax.texts if text.get_text() not in ("A", "B", "effect")]
+    colours = [text.get_color() for text in on_paper + ax.get_legend().get_texts()]
+    colours += [arrow.get_edgecolor() for arrow in arrows(ax).values()]
+    assert min(abs(lightness(colour) - drawn_for) for colour in colours) > 0.35

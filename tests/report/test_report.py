@@ -2,6 +2,7 @@
 
 import base64
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,3 +158,18 @@ def test_mistakes_are_errors(fits, tmp_path):
     other = ct.fit(baselines.DeltaP(), ct.studies.load("lucas_griffiths_2010"))
     with pytest.raises(ct.BadInput, match="different responses"):
         report.write(fits | {"other": other}, tmp_path)
+
+
+def test_a_report_is_the_same_in_any_style(fits, tmp_path):
+    plain = report.write(fits["ΔP"], tmp_path / "plain")
+    with plt.style.context("dark_background"):
+        dark = report.write(fits["ΔP"], tmp_path / "dark")
+        assert plt.rcParams["text.color"] == "white"
+    assert dark.read_bytes() == plain.read_bytes()
+
+
+def test_bars_start_from_no_effect():
+    rows = pd.DataFrame({"condition": "c", "object": ["A", "B"], "response": [6, 1]})
+    study = ct.Study({"c": ct.Condition("A+ B-")}, rows, (1, 7), bipolar=True)
+    (ax,) = ct.plot.fit(ct.fit(baselines.DeltaP(), study), Figure()).axes
+    assert [(bar.get_y(), bar.get_height()) for bar in ax.patches] == [(4, 2), (4, -3)]
