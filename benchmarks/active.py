@@ -13,11 +13,16 @@ from scipy.special import entr, expit
 
 import causal_theories as ct
 
-BIAS, GAIN = (stats.expon(scale=1 / r).ppf((np.arange(20) + 0.5) / 20) for r in (4.329, 0.299))
+# Twenty equally likely values of each of the sigmoid's two exponential priors.
+QUANTILES = (np.arange(20) + 0.5) / 20
+BIAS = stats.expon(scale=1 / 4.329).ppf(QUANTILES)
+GAIN = stats.expon(scale=1 / 0.299).ppf(QUANTILES)
 METER = ct.BlicketTheory(ct.Sigmoid(ct.Discrete(BIAS), ct.Discrete(GAIN)))
 BIASES, GAINS = (axis.ravel() for axis in np.meshgrid(BIAS, GAIN))
 DAGS = ct.GraphTheory(form=ct.NoisyOr(0.8, 0.1))
 NODES = list("wxyz")
+DAG_COUNT = 543  # on four nodes
+MOST_PLACED = 4  # in one simulated trial
 FORCINGS = [{name: value} for name in NODES for value in (0, 1)]
 
 
@@ -39,7 +44,9 @@ def overlaps(codes, size):
 def blicket_trials(size, count, rng):
     """Simulated trials of one to four objects, and their (bit code, outcome) for the peers."""
     names = [f"X{i}" for i in range(size)]
-    tests = [rng.choice(size, rng.integers(1, 5), replace=False) for _ in range(count)]
+    tests = [
+        rng.choice(size, rng.integers(1, MOST_PLACED + 1), replace=False) for _ in range(count)
+    ]
     trials = list(
         ct.simulate(METER, [[names[i] for i in t] for t in tests], objects=names, seed=rng)
     )
@@ -48,11 +55,15 @@ def blicket_trials(size, count, rng):
 
 def numpy_posterior(size, coded):
     """A structure's histogram of counts and outcomes, times a table of logs."""
-    table = sigmoid_table(size)[:5]
+    counts = MOST_PLACED + 1
+    width = 2 * counts  # a cell for each outcome and count
+    table = sigmoid_table(size)[:counts]
     logs = np.log(np.concatenate([1 - table, table]).clip(1e-300))
-    cells = overlaps([code for code, _ in coded], size) + 5 * np.array([[o] for _, o in coded])
-    histogram = np.bincount((cells + 10 * np.arange(2**size)).ravel(), minlength=10 * 2**size)
-    joint = histogram.reshape(-1, 10) @ logs
+    codes, outcomes = np.transpose(coded)
+    cells = overlaps(codes, size) + counts * outcomes[:, None]
+    cells += width * np.arange(2**size)
+    histogram = np.bincount(cells.ravel(), minlength=width * 2**size)
+    joint = histogram.reshape(-1, width) @ logs
     weights = np.exp(joint - joint.max())
     return weights / weights.sum()
 
@@ -65,6 +76,7 @@ def numpy_gains(weights, table, places):
 
 
 def numpy_all_tests(size, coded):
+    """The gain of every placement, sorted."""
     starts = np.arange(2**size) * (size + 1)
     tests = np.arange(2**size).reshape(-1, 16)  # so that each block of look-ups stays in the cache
     places = (starts + overlaps(some, size) for some in tests)
@@ -72,6 +84,7 @@ def numpy_all_tests(size, coded):
 
 
 def all_tests(size, seed):
+    """Infer from twice as many trials as objects, then score every placement."""
     names, trials, coded = blicket_trials(size, 2 * size, np.random.default_rng(seed))
     workload = Workload(
         f"Information gain of all tests, 20 × 20 prior, {size} objects",
@@ -98,7 +111,8 @@ def numpy_replay(size, people):
     for coded in people:
         weights = np.full((2**size, len(BIASES)), 1 / (2**size * len(BIASES)))
         for code, outcome in coded:
-            yes, left = ((weights @ own.T).take(places).sum(1) for own in (table, noise))
+            yes = (weights @ table.T).take(places).sum(1)
+            left = (weights @ noise.T).take(places).sum(1)
             gains = entropy(yes) - left
             found.append((gains[code], gains.max()))
             weights *= chances[outcome][counts[code]]
@@ -120,12 +134,15 @@ def numpy_replay_on_tables(size, people):
     return found
 
 
-def people(seed):
+def blicket_replay(seed):
+    """Replay simulated people who place objects at random."""
     rng = np.random.default_rng(seed)
-    each = [blicket_trials(6, 20, rng) for _ in range(250)]
-    rows = [(i, ", ".join(t.names), t.outcome) for i, (_, own, _) in enumerate(each) for t in own]
+    rows, coded = [], []
+    for person in range(250):
+        _, trials, codes = blicket_trials(6, 20, rng)
+        rows += [(person, ", ".join(trial.names), trial.outcome) for trial in trials]
+        coded.append(codes)
     log = ct.read_trials(pd.DataFrame(rows, columns=["person", "objects", "outcome"]))
-    coded = [own for *_, own in each]
     return Workload(
         "Replay of 250 people × 20 tests, 20 × 20 prior, 6 objects",
         lambda: ct.replay(METER, log, by="person")[["expected_gain", "best_gain"]],
@@ -161,7 +178,7 @@ def numpy_episodes(forcings, outcomes):
     chances, noise, _ = dag_tables()
     found = []
     for episode in zip(forcings.tolist(), outcomes.tolist()):
-        weights = np.full(543, 1 / 543)
+        weights = np.full(DAG_COUNT, 1 / DAG_COUNT)
         for forcing, outcome in zip(*episode):
             predicted = chances[forcing] @ weights
             gain = -predicted @ np.log2(predicted) - noise[forcing] @ weights
@@ -173,9 +190,13 @@ def numpy_episodes(forcings, outcomes):
 def numpy_episodes_together(forcings, outcomes):
     """The same with all the episodes in one array."""
     chances, noise, _ = dag_tables()
-    weights, rows, found = np.full((len(forcings), 543), 1 / 543), np.arange(len(forcings)), []
+    weights, rows, found = (
+        np.full((len(forcings), DAG_COUNT), 1 / DAG_COUNT),
+        np.arange(len(forcings)),
+        [],
+    )
     for forcing, outcome in zip(forcings.T, outcomes.T):
-        predicted = (weights @ chances.reshape(64, 543).T).reshape(-1, 8, 8)[rows, forcing]
+        predicted = (weights @ chances.reshape(-1, DAG_COUNT).T).reshape(-1, 8, 8)[rows, forcing]
         gain = entr(predicted).sum(1) / np.log(2) - np.vecdot(noise[forcing], weights)
         weights *= chances[forcing, outcome]
         weights /= predicted[rows, outcome, None]
@@ -183,9 +204,11 @@ def numpy_episodes_together(forcings, outcomes):
     return np.transpose(found, (2, 0, 1)).reshape(-1, 2)
 
 
-def episodes(seed):
-    rng, (chances, _, rows) = np.random.default_rng(seed), dag_tables()
-    forcings, truths = rng.integers(8, size=(1000, 8)), rng.integers(543, size=(1000, 1))
+def graph_replay(seed):
+    """Replay simulated episodes of random interventions on a random DAG."""
+    rng = np.random.default_rng(seed)
+    chances, _, rows = dag_tables()
+    forcings, truths = rng.integers(8, size=(1000, 8)), rng.integers(DAG_COUNT, size=(1000, 1))
     outcomes = rng.multinomial(1, chances[forcings, :, truths]).argmax(-1)
     frame = pd.DataFrame(rows[forcings, outcomes].reshape(-1, 4), columns=NODES)
     forced = {f"do_{name}": forcings.ravel() // 2 == i for i, name in enumerate(NODES)}
@@ -205,5 +228,5 @@ def episodes(seed):
 def workloads(seed: int) -> Iterator[Workload]:
     yield all_tests(12, seed)
     yield all_tests(20, seed)
-    yield people(seed)
-    yield episodes(seed)
+    yield blicket_replay(seed)
+    yield graph_replay(seed)

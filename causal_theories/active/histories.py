@@ -134,30 +134,36 @@ def _normalised(
     tables: Sequence[JointTable], log_joints: Sequence[Array]
 ) -> tuple[Array, list[Weights], Array]:
     """Each state's log evidence, its weights and its masses. This overwrites ``log_joints``."""
-    log_peaks = [_over_nodes(np.maximum, logs) for logs in log_joints]
+    log_peaks = [_largest_entry(logs) for logs in log_joints]
     log_top = restored(np.max([peaks.max(axis=1) for peaks in log_peaks], axis=0))
     shift = np.where(log_top > -np.inf, log_top, 0)[:, None]
     log_peaks = [peaks - shift for peaks in log_peaks]
     for logs in log_joints:
         logs -= shift[..., None]
         exp_in_place(logs)
-    total = np.sum([values.sum(axis=(1, 2)) for values in log_joints], axis=0)
+    masses = [_sum_of_entries(values) for values in log_joints]
+    total = np.sum([mass.sum(axis=1) for mass in masses], axis=0)
 
-    weights, masses = [], []
-    for table, values, log_masses in zip(tables, log_joints, log_peaks):
+    weights = []
+    for table, values, mass, log_masses in zip(tables, log_joints, masses, log_peaks):
         values *= 1 / total[:, None, None]
-        masses.append(_over_nodes(np.add, values))
-        # A mass near the floor has lost its size, so its largest entry stands for it.
         log_masses -= np.log(total)[:, None]
-        if table.nodes > 1:
-            np.log(masses[-1], out=log_masses, where=log_masses > _CLEAR_OF_FLOOR)
+        if table.nodes > 1:  # with one node, the masses are a view of the values
+            mass /= total[:, None]
+            # A mass near the floor has lost its size, so its largest entry stands for it.
+            np.log(mass, out=log_masses, where=log_masses > _CLEAR_OF_FLOOR)
         weights.append(Weights(table, values, log_masses))
     return log_top + np.log(total), weights, _side_by_side(masses)
 
 
-def _over_nodes(merge: np.ufunc, entries: Array) -> Array:
-    """Reduce the last axis. With only one node, NumPy would make a slow copy."""
-    return entries[..., 0] if entries.shape[-1] == 1 else merge.reduce(entries, axis=-1)
+def _largest_entry(entries: Array) -> Array:
+    """Over the nodes. With only one, NumPy would make a slow copy."""
+    return entries[..., 0] if entries.shape[-1] == 1 else entries.max(axis=-1)
+
+
+def _sum_of_entries(entries: Array) -> Array:
+    """Over the nodes, as a matrix product, which is several times faster than a sum."""
+    return entries[..., 0] if entries.shape[-1] == 1 else entries @ np.ones(entries.shape[-1])
 
 
 def _side_by_side(parts: list[Array]) -> Array:

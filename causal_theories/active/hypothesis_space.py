@@ -41,7 +41,7 @@ class HypothesisSpace:
             sum(table.size for table in self.tables),
             most_floats() / _FLOATS_PER_HYPOTHESIS,
             "A replay would follow {} hypotheses",
-            "Give known= for some links, or limit the number of causes.",
+            "Give known= for some links, or use fewer objects.",
         )
         self.size = 0
         self.spans: dict[str, slice] = {}

@@ -67,7 +67,7 @@ def _connected(tried: list[set[str]]) -> list[set[str]]:
     merged = UnionFind()
     for names in tried:
         merged.union(*names)
-    return list(merged.to_sets())
+    return sorted(merged.to_sets(), key=min)
 
 
 def _separate(
@@ -79,14 +79,17 @@ def _separate(
     set_of: dict[str, tuple[str, ...]] = {}
     for members in sets:
         set_of |= dict.fromkeys(members, tuple(sorted(members | common, key=places.__getitem__)))
-    nothing = tuple(name for name in names if name in common)
-    each = [set_of[min(group)] if group else nothing for group in tried]
+    # A group that tried nothing still had objects to learn about, so it takes the largest set.
+    largest = max(set_of.values(), key=len)
+    each = [set_of[min(group)] if group else largest for group in tried]
     first, second, *_ = dict.fromkeys(each)
-    return ObjectSets(
-        each,
+    doubt = (
         f"The log has {len(sets):,} sets of objects that no group mixed, such as {listing(first)} "
-        f"and {listing(second)}. Each group is taken to have had only its own set. {_MEND}",
+        f"and {listing(second)}. Each group is taken to have had only its own set"
     )
+    if not all(tried):
+        doubt += ", or the largest if it tried no object"
+    return ObjectSets(each, f"{doubt}. {_MEND}")
 
 
 def restricted(trials: Trials, objects: Iterable[str]) -> Trials:

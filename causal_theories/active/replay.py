@@ -92,6 +92,8 @@ def replay(
     if not len(log.rows):
         raise BadInput("There are no trials to replay. For the prior, use infer(theory, objects=).")
     log.check_order()
+    if np.iterable(options) and not isinstance(options, str):
+        options = list(options)
     scores = _scores(about, options)
     was_chosen = log.chosen(chosen)
     reports = None if reported is None or options else log.reports(reported)
@@ -121,7 +123,7 @@ def _scores(about: str, options: Any) -> dict[str, Score]:
     if options is True:
         wanted = list(SCORES)
     elif options:
-        wanted = [options] if isinstance(options, str) or not np.iterable(options) else [*options]
+        wanted = options if isinstance(options, list) else [options]
     scores: dict[str, Score] = {}
     for name, score in map(find_score, wanted):
         if scores.setdefault(name, score) != score or name in ("trial", "option", "chosen"):

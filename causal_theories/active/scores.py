@@ -5,6 +5,7 @@ A score is a function from a `Predictive` to an array of shape (states, tests).
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable
 from functools import partial
@@ -126,6 +127,6 @@ def gain_name(about: Any) -> str:
 def find_score(given: Any) -> tuple[str, Score]:
     """A name and a score, from one of `SCORES` or from a user's function."""
     if callable(given):
-        return getattr(given, "__name__", "score"), Score(given)
+        return given.__name__ if inspect.isroutine(given) else "score", Score(given)
     require_known([given], list(SCORES), "score")
     return given, SCORES[given]

@@ -102,7 +102,8 @@ class SubsetTransform:
 
     def split(self, stacked: Array) -> _Sums:
         """Name the rows of `summands`, or of their sums."""
-        return _Sums(*np.split(stacked, [1, 1 + self.width], axis=1))
+        end = 1 + self.width
+        return _Sums(stacked[:, :1], stacked[:, 1:end], stacked[:, end:])
 
     @cached_property
     def sizes(self) -> Array:

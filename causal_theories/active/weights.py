@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics import Array, finite, logsumexp, restored
+from ..numerics import IMPOSSIBLE, Array, finite, logsumexp
 from ..theories.joint_table import ALL, JointTable
 
 LOG_FLOOR = -300.0
@@ -22,7 +22,7 @@ def exp_in_place(logs: Array) -> Array:
 
 def possible(log_masses: Array) -> Array:
     """Which hypotheses are not refuted, given logs in which 0 is held as `IMPOSSIBLE`."""
-    return restored(log_masses) > -np.inf
+    return log_masses > IMPOSSIBLE / 2
 
 
 class Weights:

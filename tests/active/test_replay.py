@@ -178,6 +178,9 @@ def test_people_who_had_objects_of_their_own():
     assert list(table["possible"]) == [3, 1, 4, 2, 1, 2]
     assert list(told["possible"]) == [3, 1, 2, 1, 1, 2]
     assert list(table["P(A)"].isna()) == [False, False, True, True, True, False]
+    with pytest.warns(AssumedObjects, match="largest if it tried no object"):
+        idle = ct.replay(ANY, with_participants(histories | {"di": "{}-"}))
+    assert idle["possible"].iloc[-1] == 7
     with warnings.catch_warnings(action="error"):
         whole = ct.replay(ANY, with_participants(histories), objects="ABCDE")
     assert whole["possible"][1] == 8
