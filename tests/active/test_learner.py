@@ -9,6 +9,7 @@ from scipy import stats
 
 import causal_theories as ct
 from causal_theories.active import ImpossibleHistory
+from causal_theories.theories.blickets.problem import CausesProblem
 
 NOISY = ct.NoisyOr(0.8, 0.1)
 ANY = ct.BlicketTheory(ct.ActivationLaw(), min_causes=1)
@@ -69,16 +70,19 @@ def test_episodes_are_fresh_unless_seeded():
 def test_hidden_truths_come_from_the_continuous_prior(truth):
     strengths = []
 
-    class Recorded(ct.NoisyOr):
-        def response(self, *counts):
-            if np.size(self.strength) == 1:
-                strengths.append(float(np.ravel(self.strength)[0]))
-            return super().response(*counts)
+    class RecordedProblem(CausesProblem):
+        def simulate(self, theory, *rest):
+            strengths.append(np.asarray(theory.form.strength).item())
+            return super().simulate(theory, *rest)
 
-    theory = ct.BlicketTheory(Recorded(stats.uniform()), min_causes=1)
+    class Recorded(ct.BlicketTheory):
+        def problem(self, system):
+            return RecordedProblem(self, system)
+
+    theory = Recorded(ct.NoisyOr(stats.uniform()), min_causes=1)
     ct.simulate_learner(theory, "A", truth=truth, budget=1, episodes=100, seed=0)
     assert len(set(strengths)) == 100
-    assert stats.kstest(list(set(strengths)), "uniform").pvalue > 0.01
+    assert stats.kstest(strengths, "uniform").pvalue > 0.01
 
 
 def test_what_was_sampled_is_marked_in_every_result():
