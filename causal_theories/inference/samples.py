@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..numerics import Array, most_floats, require_within
+from ..theories.abilities import HasInnerParameters
 from ..theories.belief import Belief
 from ..theories.problem import Structure
 from .average import ModelAverage
@@ -31,10 +32,12 @@ def table(average: ModelAverage, count: int, rng: np.random.Generator) -> pd.Dat
     require_within(size, most_floats(), "These samples would hold {} values", "Draw fewer.")
     parts = []
     for belief, values, structures in draws(average, count, rng):
-        columns = {"theory": belief.branch.name} if average.mixed else {}
+        columns: dict[str, object] = {"theory": belief.branch.name} if average.mixed else {}
         columns["structure"] = pd.Series(map(belief.problem.public, structures), dtype=object)
         theory = belief.bound(values)
         for slot in belief.problem.theory.slots:
             columns[slot.name] = theory.value_at(slot.path)
+        if isinstance(belief.problem, HasInnerParameters):
+            columns.update(belief.problem.settled(rng).inner_values(theory, len(structures)))
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts).iloc[rng.permutation(count)].reset_index(drop=True)

@@ -1,186 +1,189 @@
-"""Tempered sequential Monte Carlo, for what is past exact reach.
+"""The sampler for a theory's parameters and structures, for what is past exact reach.
 
-Independent replicates move from the prior to the posterior side by side. Their spread is the error.
+`tempering` has the loop. Here a particle is one value of every parameter, with one structure for
+each system whose structures are too many to sum. The other systems' structures are summed exactly.
+A move is Metropolis within Gibbs: the structures given the parameters, and then the reverse.
 """
 
 from __future__ import annotations
 
+import copy
+import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..errors import NotConverged
 from ..numerics import Array, logsumexp
+from ..parameters import Parameterised
+from .moves import Metropolis, Scored
 from .space import Space
 
 REPLICATES = 16
-_MOST_ERROR = 0.05
+"""Enough that a standard error is itself known to within a fifth."""
+
+_LEAST_STEPS = 6  # of Metropolis in one move, which takes one more for each parameter
+_FINAL_ROUNDS = 3  # times the usual moves at the posterior, to part the copies of a particle
+_FARTHEST = 36  # standard deviations, past which a normal tail's probability underflows
+
+Frozen_co = TypeVar("Frozen_co", covariant=True)
+Frozen = TypeVar("Frozen")
+BoundTheory: TypeAlias = Parameterised
+"""`Particles.theory`, with an array of one value for each particle in each uncertain parameter."""
 
 
-class Sample(NamedTuple):
-    """Particles in order of replicate, weighted so that their total is the evidence."""
+class Score(NamedTuple):
+    """For each particle, log P(structure | parameters) and log P(trials | both)."""
 
-    values: Array
-    log_weights: Array
-
-    def error(self, values: Array) -> Array:
-        """The standard error of each row's weighted mean, by the jackknife over replicates."""
-        weights = np.exp(self.log_weights - self.log_weights.max())
-        sums = (
-            (values * weights).reshape(len(values), REPLICATES, len(weights) // REPLICATES).sum(2)
-        )
-        totals = weights.reshape(REPLICATES, -1).sum(1)
-        without = (sums.sum(1, keepdims=True) - sums) / np.maximum(totals.sum() - totals, 1e-300)
-        return np.sqrt((REPLICATES - 1) * without.var(1))
-
-    def evidence_error(self) -> float:
-        """The standard error of the log evidence."""
-        totals = logsumexp(self.log_weights.reshape(REPLICATES, -1))
-        ratios = np.exp(totals - totals.max())
-        return float(ratios.std(ddof=1) / ratios.mean() / np.sqrt(REPLICATES))
+    log_prior: Array
+    log_likelihood: Array
 
 
-def sample(
-    space: Space,
-    exact: Callable[[Array], Array],
-    walkers: Mapping[int, Any],
-    marginals: Callable[[Array], Array],
-    seed: int,
-) -> tuple[Sample, Array, Array]:
-    """Sample the parameters, and the structures of the systems that have ``walkers``.
+class Particles(Protocol[Frozen_co]):
+    """One system's structure in each particle. The sampler never looks inside.
 
-    ``exact`` is the log evidence of all other systems. Returns the sample, and the mean and the
-    standard error of ``marginals``. Tries harder once before it gives up.
+    A structure may be anything that can be drawn, scored and moved: links, a partition, discrete
+    or continuous choices. Hold it in arrays whose last axis is the particle. The sampler sees to
+    the parameters, the tempering, the evidence, the errors and fresh draws.
+
+    Particles must not be moved towards each other's structures, except as symmetric proposals:
+    the errors come from replicates that find the posterior's modes, and weigh them, on their own.
     """
-    rng = np.random.default_rng(seed)
-    for effort in (1, 3):
-        size = (128 if walkers else 1024) * (2 if effort > 1 else 1)
-        found = _Run(space, exact, walkers, rng, size).temper(effort)
-        if found.log_weights.max() == -np.inf:
-            if not walkers:
-                return found, marginals(found.values[:, :1])[:, 0], np.zeros(1)
-            fault = "found no structure that explains the trials, which may be impossible"
-            continue
-        values = marginals(found.values)
-        weights = np.exp(found.log_weights - logsumexp(found.log_weights))
-        # An event that no particle shows may still have about one particle's worth of mass.
-        errors = np.hypot(found.error(values), bool(walkers) / len(weights))
-        if errors.max(initial=0) <= _MOST_ERROR and found.evidence_error() < 0.4:
-            return found, values @ weights, errors
-        fault = (
-            f"has replicates that disagree (standard error {errors.max(initial=0):.2g} on a "
-            f"probability, {found.evidence_error():.2g} on the log evidence)"
-        )
-    raise NotConverged(
-        f"The sampler {fault}. Give known= for some objects, fix a parameter, or allow for noise "
-        "with miss= and false_alarm=."
-    )
+
+    def start(self, theory: BoundTheory, count: int, rng: np.random.Generator) -> None:
+        """Draw ``count`` structures from the prior that `score` reports."""
+
+    def keep(self, order: Array) -> Self:
+        """New particles that are copies of those at these places. These ones stay as they are."""
+
+    def score(self, theory: BoundTheory, strict: bool) -> Score:
+        """The prior and the likelihood. The latter includes whatever else `start` left out.
+
+        Unless ``strict``, it may give an impossible structure a steep penalty for each fault, in
+        place of -inf, so that tempering can lead from there to the possible ones.
+        """
+
+    def sweep(self, theory: BoundTheory, power: float, rng: np.random.Generator) -> None:
+        """Take Markov chain steps, in place, that leave prior × likelihood^power as it is."""
+
+    def marginals(self) -> Array:
+        """Whether each of the problem's links is in each particle, as (links, particles)."""
+
+    def frozen(self) -> Frozen_co:
+        """The problem that answers questions from these structures, one for each of a batch."""
+
+    def shown_impossible(self, theory: BoundTheory) -> bool:
+        """Whether it can prove that no structure fits the trials, at any of the batch's values."""
 
 
-class _Run:
+class JointPopulation(Generic[Frozen]):
+    """Parameters and structures, as a `tempering.Population`.
+
+    Attributes
+    ----------
+    coordinates
+        The parameters in units that are standard normal under the prior: (dimensions, particles).
+    values
+        The parameters themselves, as `Space` lays them out.
+    log_summed
+        The log evidence of the systems that are summed exactly, with the joint priors' weight.
+    particles
+        The structures of each other system, by its place in the space.
+    """
+
     def __init__(
         self,
         space: Space,
-        exact: Callable[[Array], Array],
-        walkers: Mapping[int, Any],
+        summed: Callable[[Array], Array],
+        particles: Mapping[int, Particles[Frozen]],
+        bind: Callable[[int, Array], BoundTheory],
+        count: int,
+        rounds: int,
         rng: np.random.Generator,
-        size: int,
     ) -> None:
-        self.space, self.exact, self.walkers, self.rng, self.size = space, exact, walkers, rng, size
-        self.z = rng.normal(size=(len(space.continuous) + len(space.tables), REPLICATES * size))
-        self.values = space.at(self.z)
-        self.rest = self.exact(self.values) + space.log_tilt(self.values)
-        self.stride = 1.0
-        for system, walker in walkers.items():
-            walker.start(self.bound(system, self.values), REPLICATES * size, rng)
+        """Draw ``count`` particles from the prior. Each stage will move them ``rounds`` times.
 
-    def bound(self, system: int, values: Array) -> Any:
-        return self.space.bind(system, self.walkers[system].problem.theory, values)
+        ``summed`` gives the exact systems' log evidence at some values, and ``bind`` gives a
+        system's theory at them.
+        """
+        self.space, self.summed, self.bind, self.rounds = space, summed, bind, rounds
+        self.particles, self.metropolis = dict(particles), Metropolis()
+        self.coordinates = rng.normal(size=(len(space.continuous) + len(space.tables), count))
+        self.values, self.log_summed = self._at(self.coordinates)
+        for system, structures in particles.items():
+            structures.start(bind(system, self.values), count, rng)
 
-    def scores(self, values: Array, strict: bool = False) -> Array:
-        """The log prior and the log-likelihood of the walkers' structures."""
-        parts = (w.score(self.bound(system, values), strict) for system, w in self.walkers.items())
-        return sum(parts, np.zeros((2, values.shape[1])))
+    def log_likelihood(self, strict: bool = False) -> Array:
+        """Of each particle. See `Particles.score` for ``strict``."""
+        return self.log_summed + self._score(self.values, strict).log_likelihood
 
-    def temper(self, effort: int) -> Sample:
-        from tqdm import tqdm
+    def resample(self, order: Array) -> None:
+        """Replace the particles by copies of those at these places."""
+        self.coordinates, self.values = self.coordinates[:, order], self.values[:, order]
+        self.log_summed = self.log_summed[order]
+        self.particles = {system: each.keep(order) for system, each in self.particles.items()}
 
-        heat, log_totals = 0.0, np.zeros(REPLICATES)
-        layout = "{l_bar}{bar}| {elapsed}"
-        with tqdm(
-            total=1, desc="Sampling", disable=None, leave=False, miniters=0, bar_format=layout
-        ) as bar:
-            while heat < 1:
-                scores = (self.rest + self.scores(self.values)[1]).reshape(REPLICATES, -1)
-                if scores.max() == -np.inf:
-                    return Sample(self.values, scores.ravel())
-                step = _step(scores, 1 - heat, 0.7 if effort == 1 else 0.85)
-                heat = 1.0 if step == 1 - heat else heat + step
-                log_totals += logsumexp(step * scores) - np.log(self.size)
-                self.resample(step * scores)
-                for _ in range(effort * (3 if heat == 1 else 1)):
-                    self.move(heat)
-                bar.update(max(0, heat**0.25 - bar.n))
-        # Walkers pass through impossible structures at a penalty. None may stay in one.
-        broken = self.scores(self.values, strict=True)[1] == -np.inf
-        log_weights = log_totals.repeat(self.size) - np.log(len(broken))
-        return Sample(self.values, np.where(broken, -np.inf, log_weights))
+    def move(self, power: float, rng: np.random.Generator) -> None:
+        """Take Markov chain steps that leave prior × likelihood^power as it is."""
+        for _ in range(self.rounds * (_FINAL_ROUNDS if power == 1 else 1)):
+            self._round(power, self.coordinates, rng, tune=True)
 
-    def resample(self, log_weights: Array) -> None:
-        """Systematic resampling, within each replicate."""
-        chosen = []
-        for replicate, row in enumerate(log_weights):
-            edges = np.cumsum(np.exp(row - row.max()) if row.max() > -np.inf else np.ones(len(row)))
-            marks = (np.arange(self.size) + self.rng.random()) * edges[-1] / self.size
-            chosen.append(replicate * self.size + np.searchsorted(edges[:-1], marks, "right"))
-        order = np.concatenate(chosen)
-        self.z, self.values, self.rest = self.z[:, order], self.values[:, order], self.rest[order]
-        for walker in self.walkers.values():
-            walker.keep(order)
+    def offspring(self, parents: Array, partners: Array, rng: np.random.Generator) -> Self:
+        """Fresh draws from the posterior: copies of the ``parents``, moved on from there.
 
-    def move(self, heat: float) -> None:
-        """Metropolis steps that leave the tempered posterior as it is."""
-        for system, walker in self.walkers.items():
-            walker.sweep(self.bound(system, self.values), heat, self.rng)
-        if not len(self.z):
+        ``partners`` are the places of particles that show the posterior's shape.
+        """
+        children = copy.copy(self)
+        children.resample(parents)
+        for _ in range(_FINAL_ROUNDS):
+            children._round(1.0, self.coordinates[:, partners], rng, tune=False)
+        return children
+
+    def _at(self, coordinates: Array) -> tuple[Array, Array]:
+        values = self.space.at(coordinates.clip(-_FARTHEST, _FARTHEST))
+        return values, self.summed(values) + self.space.log_tilt(values)
+
+    def _score(self, values: Array, strict: bool = False) -> Score:
+        total = np.zeros((2, values.shape[1]))
+        for system, structures in self.particles.items():
+            total += structures.score(self.bind(system, values), strict)
+        return Score(*total)
+
+    def _round(self, power: float, partners: Array, rng: np.random.Generator, tune: bool) -> None:
+        for system, structures in self.particles.items():
+            structures.sweep(self.bind(system, self.values), power, rng)
+        if not len(self.coordinates):
             return
 
-        def density(z: Array, values: Array, rest: Array) -> Array:
-            log_prior, log_likelihood = self.scores(values)
-            return (
-                np.maximum(log_prior + heat * (rest + log_likelihood), -1e300) - (z**2).sum(0) / 2
-            )
+        def scored(coordinates: Array, values: Array, log_summed: Array) -> Scored:
+            log_prior, log_likelihood = self._score(values)
+            log_prior = log_prior - (coordinates**2).sum(0) / 2
+            log_density = log_prior + power * (log_summed + log_likelihood)
+            return Scored(coordinates, log_density, np.vstack([values, log_summed]))
 
-        current = density(self.z, self.values, self.rest)
-        for _ in range(6 + len(self.z)):
-            # The difference of two other particles has the posterior's own scale and direction.
-            one, other = self.rng.integers(len(current), size=(2, len(current)))
-            scale = self.stride * 10 ** self.rng.uniform(-0.5, 0.3, len(current))
-            z = (self.z + scale * (self.z[:, one] - self.z[:, other])).clip(-36, 36)
-            values = self.space.at(z)
-            rest = self.exact(values) + self.space.log_tilt(values)
-            proposed = density(z, values, rest)
-            take = -self.rng.exponential(size=len(current)) < proposed - current
-            for old, new in (
-                (self.z, z),
-                (self.values, values),
-                (self.rest, rest),
-                (current, proposed),
-            ):
-                old[..., take] = new[..., take]
-            self.stride *= np.exp(take.mean() - 0.3)
+        self.coordinates, _, extras = self.metropolis.run(
+            scored(self.coordinates, self.values, self.log_summed),
+            lambda coordinates: scored(coordinates, *self._at(coordinates)),
+            partners,
+            _LEAST_STEPS + len(self.coordinates),
+            rng,
+            tune,
+        )
+        self.values, self.log_summed = extras[:-1], extras[-1]
 
 
-def _step(scores: Array, most: float, kept: float) -> float:
-    """The largest rise in heat that keeps this share of the effective sample."""
-    scores = scores[np.isfinite(scores)] - scores.max()
+def jackknife_error(values: Array, log_weights: Array) -> Array:
+    """The standard error of each row's weighted mean, from leaving out each replicate in turn."""
+    weights = np.exp(log_weights - log_weights.max())
+    shape = (REPLICATES, len(weights) // REPLICATES)
+    sums = (values * weights).reshape(len(values), *shape).sum(2)
+    totals = weights.reshape(shape).sum(1)
+    without = (sums.sum(1, keepdims=True) - sums) / np.maximum(totals.sum() - totals, 1e-300)
+    return np.sqrt((REPLICATES - 1) * without.var(1))
 
-    def enough(step: float) -> bool:
-        weights = np.exp(step * scores)
-        return bool(weights.sum() ** 2 >= kept * len(scores) * (weights @ weights))
 
-    step = most
-    while not enough(step):
-        step *= 0.8
-    return step
+def log_evidence_error(log_weights: Array) -> float:
+    """The standard error of the log of the total weight."""
+    totals = logsumexp(log_weights.reshape(REPLICATES, -1))
+    ratios = np.exp(totals - totals.max())
+    return float(ratios.std(ddof=1) / ratios.mean() / math.sqrt(REPLICATES))

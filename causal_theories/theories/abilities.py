@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from ..numerics import Array
 
 if TYPE_CHECKING:
+    from ..integration.sampling import Particles
     from .belief import Belief
     from .joint_table import JointTable
     from .outcome_entropy import OutcomeEntropy
@@ -46,7 +47,7 @@ class Samplable(ABC):
     """Its structures can be sampled, where they are too many to sum."""
 
     @abstractmethod
-    def particles(self) -> Any:
+    def particles(self) -> Particles[Problem] | None:
         """What the sampler moves, or None if this instance cannot be sampled."""
 
 
@@ -56,6 +57,10 @@ class HasInnerParameters(ABC):
     @abstractmethod
     def settled(self, rng: np.random.Generator) -> Self:
         """This problem with a value drawn for each of those quantities."""
+
+    def inner_values(self, theory: Bound, count: int) -> dict[str, Array]:
+        """What a settled problem shows of its draws, by name: ``count`` of each, for a batch."""
+        return {}
 
 
 class Inexact(ABC):
@@ -78,6 +83,32 @@ class HasAttributes(ABC):
     """
 
     attributes: Collection[tuple[str, str]]
+
+
+class UtilityRows(NamedTuple):
+    """The rows of a table of utilities: each agent with each name."""
+
+    agents: Sequence[str]
+    names: Sequence[str]
+    kind: str  # of the names: "option" or "feature"
+
+
+class HasUtilities(ABC):
+    """Its agents have utilities. In these methods, ``theory`` is bound to a batch of one."""
+
+    @abstractmethod
+    def utility_rows(self, options: Any, agent: Any, features: Any) -> UtilityRows:
+        """What the arguments of `Posterior.utilities` ask for."""
+
+    @abstractmethod
+    def utility_points(
+        self, theory: Bound, agent: str, names: Sequence[str], kind: str, features: Any, size: int
+    ) -> tuple[Array, Array]:
+        """Utilities as (names, points), and weights that sum to 1. ``size`` scales the points."""
+
+    @abstractmethod
+    def hidden_features(self, theory: Bound, name: str) -> Mapping[str, float]:
+        """The probability that a hidden object has each feature."""
 
 
 class HasOwnTrials(ABC):

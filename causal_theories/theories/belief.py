@@ -89,6 +89,8 @@ class Belief(Integral):
         space = self.space
         if self.is_prior:
             return space.at(rng.normal(size=(len(space.continuous) + len(space.tables), count)))
+        if self.sample:
+            return self.sample.draw(count, rng)[0]
         if not self.rule:
             return self.nodes.values[:, self._draw_nodes(count, rng)]
         points = draws.draw(space.continuous, self.likelihood.integrand(), self.rule, count, rng)
@@ -103,9 +105,8 @@ class Belief(Integral):
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, list[Structure]]:
         """Values of the parameters, and a structure given each. They come in order of value."""
-        if self.structures_sampled:
-            picks = self._draw_nodes(count, rng)
-            return self.nodes.values[:, picks], self.solver.draw(None, picks, rng)
+        if self.sample and self.structures_sampled:
+            return self.sample.draw(count, rng)
         values = self.draw_values(count, rng)
         if self.solver.count == 1:
             return values, self.solver.listed() * count

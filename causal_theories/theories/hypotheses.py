@@ -52,8 +52,14 @@ class Drawn(Generated):
         if isinstance(self.problem, HasInnerParameters):
             self.problem = self.problem.settled(rng)
         self.bound = belief.bound(values)
-        slots = self.problem.theory.slots
-        self.parameters = {slot.name: float(self.bound.value_at(slot.path)[0]) for slot in slots}
+
+    @cached_property
+    def parameters(self) -> dict[str, float]:
+        """The value of each uncertain parameter, and of all that the problem drew for itself."""
+        values = {slot.name: self.bound.value_at(slot.path) for slot in self.problem.theory.slots}
+        if isinstance(self.problem, HasInnerParameters):
+            values |= self.problem.inner_values(self.bound, 1)
+        return {name: float(row[0]) for name, row in values.items()}
 
     @cached_property
     def tables(self) -> Tables:

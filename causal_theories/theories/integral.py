@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..errors import TooLarge
 from ..integration.quadrature import MOST_PARAMETERS, Rule, integrate
-from ..integration.sampling import Sample, sample
+from ..integration.sampling import Particles
 from ..numerics import NO_ROWS, Array, logsumexp, normalised
-from .abilities import Inexact, Samplable
+from .abilities import Inexact
 from .likelihood import Likelihood
 from .problem import Bound, Problem
+from .sampled import SampledSystems, particles_for
 
 Integrator = Literal["auto", "lattice", "panels", "sampling"]
 """The ways to integrate continuous parameters. "auto" takes the first of the others that works."""
 
 _USUAL_POINTS = {0: 1, 1: 150, 2: 6_000, 3: 200_000}  # of a quadrature, by its dimensions
-_SAMPLED_POINTS = 500_000  # that the sampler usually visits
 _MOST_COMBINATIONS = 2**20  # of discrete parameters; each is kept as a node
 _MOST_QUADRATURE_POINTS = 40 * _MOST_COMBINATIONS  # most of which are not kept
 _ROUNDING = 1e-12
@@ -65,7 +65,7 @@ class Integral:
         The quadrature then waits until a question needs it, which a draw does not.
     """
 
-    sample: Sample | None = None
+    sample: SampledSystems | None = None
     structures_sampled = False
 
     def __init__(self, branch: Branch, problem: Problem, integrator: Integrator = "auto") -> None:
@@ -76,11 +76,13 @@ class Integral:
         dimensions = len(self.space.continuous)
         points = self.space.combinations * _USUAL_POINTS.get(dimensions, math.inf)
         too_many = points > (_MOST_QUADRATURE_POINTS if dimensions else _MOST_COMBINATIONS)
-        walkers = self._walkers(_SAMPLED_POINTS if too_many else points)
+        asked = problem.system.engine == "sample" and (dimensions > 0 or points > 1)
+        sample_parameters = too_many or asked or integrator == "sampling"
+        particles = particles_for(self.likelihood, None if sample_parameters else points)
         self.batch = self.likelihood.batch
-        self.is_prior = bool(dimensions) and not walkers and self._has_no_evidence()
-        if too_many or walkers or integrator == "sampling":
-            self.log_total = self._sample(walkers)
+        self.is_prior = bool(dimensions) and not particles and self._has_no_evidence()
+        if sample_parameters or particles:
+            self.log_total = self._sample(particles)
         elif self.is_prior:
             self.log_total = 0.0
         elif self.rule:
@@ -153,25 +155,7 @@ class Integral:
         values, _ = self.space.crossed(self.space.typical()[: len(self.space.continuous), :1])
         return bool(np.abs(self.likelihood.log_evidence(values)).max() < _ROUNDING)
 
-    def _walkers(self, points: float) -> dict[int, Any]:
-        """A sampler's walkers for each system that is past exact reach."""
-        walkers = {}
-        for system, solver in enumerate(self.likelihood.solvers):
-            try:
-                solver.check(partial(self._typical, system), points)
-            except TooLarge:
-                if self.problem.system.engine != "auto" or not isinstance(solver, Samplable):
-                    raise
-                if (walker := solver.particles()) is None:
-                    raise
-                walkers[system] = walker
-        return walkers
-
-    def _typical(self, system: int) -> Bound:
-        theory = self.likelihood.problems[system].theory
-        return self.space.bind(system, theory, self.space.typical())
-
-    def _sample(self, walkers: dict[int, Any]) -> float:
+    def _sample(self, particles: dict[int, Particles[Problem]]) -> float:
         if self.problem.system.engine == "exact":
             raise TooLarge(
                 f"There are {len(self.space.continuous)} continuous parameters and "
@@ -179,25 +163,11 @@ class Integral:
                 f"engine='exact' are {MOST_PARAMETERS} and {_MOST_COMBINATIONS:,}. Fix some, or "
                 "let it sample."
             )
-        last = len(self.branch.history)
-        exact = [system for system in range(last + 1) if system not in walkers]
-
-        def marginals(values: Array) -> Array:
-            if last in walkers:
-                return walkers[last].marginals()
-            return self.likelihood.with_marginals(values)[1]
-
-        self.sample, self.marginals, self.errors = sample(
-            self.space,
-            partial(self.likelihood.log_evidence, systems=exact),
-            walkers,
-            marginals,
-            self.problem.system.seed,
-        )
-        if last in walkers:
-            self.structures_sampled = True
+        self.sample = SampledSystems(self.likelihood, particles)
+        self.marginals, self.errors = self.sample.marginals, self.sample.errors
+        if self.sample.frozen is not None:
+            self.solver, self.structures_sampled = self.sample.frozen, True
             self.batch = len(self.sample.log_weights)
-            self.solver = walkers[last].frozen(self.sample.log_weights > -np.inf)
         return float(logsumexp(self.sample.log_weights))
 
     # The result.

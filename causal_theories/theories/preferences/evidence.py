@@ -20,13 +20,18 @@ from ...files.choices import read_choice_records
 
 REACTIONS = ("like", "dislike", "favourite")
 _LARGEST = 1e9  # of a feature: past it, rounding hides the weights of ordinary ones
+_MOST_COPIES = 1e15  # of an option: past it, a float cannot tell whole numbers apart
 
 
 def as_name(value: Any, what: str) -> str:
     """Take text or a number as a name."""
-    if not isinstance(value, str | Real) or value != value or value == "":
+    if not isinstance(value, str | Real) or pd.isna(value) or value == "":
         raise BadInput(f"{what} is {value!r}, but it must be a name.")
     return str(value)
+
+
+def _is_keyed(values: object) -> bool:
+    return isinstance(values, Mapping | pd.Series)
 
 
 def as_options(options: Any) -> dict[str, int]:
@@ -39,12 +44,17 @@ def as_options(options: Any) -> dict[str, int]:
         options = natural_order(map(str, options))
     if isinstance(options, pd.Series) and not pd.api.types.is_numeric_dtype(options):
         options = list(options)  # names, where numbers would be counts
+    pairs = options.items() if _is_keyed(options) else ((name, 1) for name in options)
     counts: Counter[str] = Counter()
-    for name, n in options.items() if hasattr(options, "items") else ((o, 1) for o in options):
-        if not (isinstance(n, int | float | np.number) and 0 <= n < 1e15 and n == int(n)):
-            raise BadInput(f"There are {n!r} of {name!r}. A count is a whole number, 0 or more.")
-        counts[as_name(name, "An option")] += int(n)
-    if not (offered := dict(+counts)):
+    for name, count in pairs:
+        is_number = isinstance(count, int | float | np.number)
+        if not (is_number and 0 <= count < _MOST_COPIES and count == int(count)):
+            raise BadInput(
+                f"There are {count!r} of {name!r}. A count is a whole number, 0 or more."
+            )
+        counts[as_name(name, "An option")] += int(count)
+    offered = {name: count for name, count in counts.items() if count}
+    if not offered:
         raise BadInput("There are no options. List at least one, as in ['disc', 'flower'].")
     return offered
 
@@ -62,7 +72,7 @@ class Choice(Trial):
 
     agent: str
     chose: str
-    among: Any
+    among: Any  # as given, and then a dict of counts
 
     def __post_init__(self) -> None:
         agent, chose = as_name(self.agent, "The agent"), as_name(self.chose, "The choice")
@@ -72,6 +82,11 @@ class Choice(Trial):
                 f"{agent!r} chose {chose!r}, which is not among the options: "
                 f"{listing(self.among)}. Add it to among=, or check its spelling."
             )
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The names of what was on offer."""
+        return tuple(self.among)
 
     def __hash__(self) -> int:
         return hash((self.agent, self.chose, frozenset(self.among.items())))
@@ -98,6 +113,11 @@ class Reaction(Trial):
         agent, about = as_name(self.agent, "The agent"), as_name(self.about, "The object")
         vars(self).update(agent=agent, about=about)
 
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The name of the one object."""
+        return (self.about,)
+
     def __str__(self) -> str:
         return f"{self.agent} on {self.about}: {self.feeling}"
 
@@ -107,6 +127,11 @@ class Features:
 
     It takes a frame with a row for each option, or a mapping from each option to its values by
     feature, or to a list of the features that it has.
+
+    Attributes
+    ----------
+    rows, names, values
+        The row of each option, the features, and the numbers as (options, features).
     """
 
     def __init__(self, table: Any) -> None:
@@ -121,7 +146,9 @@ class Features:
         self.names = distinct_names(table.columns)
         numbers = table.apply(pd.to_numeric, errors="coerce")
         self.values = numbers.to_numpy(float, na_value=np.nan, copy=True)
-        for row, column in np.argwhere(~(np.abs(self.values) <= _LARGEST))[:1]:
+        faults = np.argwhere(~(np.abs(self.values) <= _LARGEST))
+        if len(faults):
+            row, column = faults[0]
             cell = table.iloc[row, column]
             fault = "no value" if pd.isna(cell) is True else f"the value {cell}"
             raise BadInput(
@@ -133,26 +160,32 @@ class Features:
         return f"<{len(self.rows):,} options × {len(self.names)} features>"
 
 
+def only_lists(table: object) -> bool:
+    """Whether every option lists the features that it has, so that it lacks all others."""
+    return isinstance(table, Mapping) and not any(map(_is_keyed, table.values()))
+
+
 def _frame(table: Mapping[Any, Any]) -> pd.DataFrame:
-    rows = {option: by_feature(own, option, 1) for option, own in table.items()}
+    """A feature that a list leaves out is 0. One that a mapping leaves out stays missing."""
+    rows = {option: by_feature(features, option, 1) for option, features in table.items()}
     frame = pd.DataFrame(list(rows.values()), list(rows))
-    listed = [not hasattr(own, "items") for own in table.values()]
-    return frame.mask(frame.isna() & np.array(listed, bool)[:, None], 0)
+    listed = np.array([not _is_keyed(features) for features in table.values()], bool)
+    return frame.mask(frame.isna() & listed[:, None], 0)
 
 
-def by_feature(own: Any, option: Any, listed: float) -> dict[str, Any]:
+def by_feature(features: Any, option: object, listed: float) -> dict[str, Any]:
     """An option's values by feature. Each feature of a list has the value ``listed``."""
-    if hasattr(own, "items"):
-        return {str(name): value for name, value in own.items()}
-    if isinstance(own, Iterable) and not isinstance(own, str):
-        names = list(own)
+    if _is_keyed(features):
+        return {str(name): value for name, value in features.items()}
+    if isinstance(features, Iterable) and not isinstance(features, str):
+        names = list(features)
         if all(isinstance(name, str) for name in names):
-            return dict.fromkeys(
-                sorted(names) if isinstance(own, set | frozenset) else names, listed
-            )
+            if isinstance(features, set | frozenset):
+                names.sort()
+            return dict.fromkeys(names, listed)
     raise BadInput(
-        f"The features of {option!r} are {own!r}. List their names, as in ['red', 'round'], or "
-        "map each name to a number."
+        f"The features of {option!r} are {features!r}. List their names, as in ['red', 'round'], "
+        "or map each name to a number."
     )
 
 

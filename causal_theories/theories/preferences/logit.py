@@ -1,112 +1,137 @@
-"""The likelihood of choices and reactions, given the weights of features."""
+"""The likelihood of choices and reactions, given the weights of features.
+
+Choices follow the multinomial logit (McFadden 1974), whose log-likelihood is concave. A reaction
+is certain or impossible, so it puts a wall in the space of weights. Weights are arrays of shape
+(dimensions, points). A point costs one entry for each option of each distinct offer.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics import Array, log, logsumexp
+from ...numerics import Array, log
 
-Menu = tuple[tuple[int, int], ...]
-"""The options of a choice: the row of each in a table of features, and how many there were."""
+OptionCounts = tuple[tuple[int, int], ...]
+"""What was on offer: the row of each option in a table of features, and how many there were."""
 
 _CHUNK = 2**18  # entries at a time, which keeps the arrays in the processor's cache
+_SHORTEST_CHUNK = 16  # points, below which the interpreter's time would outweigh that
 
 
 def chunks(points: int, cost: int) -> Iterator[slice]:
     """Split points so that each part's arrays stay small."""
-    step = max(16, _CHUNK // max(cost, 1))
+    step = max(_SHORTEST_CHUNK, _CHUNK // max(cost, 1))
     return (slice(start, start + step) for start in range(0, points, step))
 
 
-def softmax(utilities: Array) -> tuple[Array, Array]:
-    """Over the first axis: the choice probabilities, and the log of their normaliser."""
-    total = logsumexp(utilities, 0)
-    return np.exp(utilities - total), total
+class _OfferBlock(NamedTuple):
+    """The distinct offers of one length, with each option measured from its offer's first one."""
+
+    gaps: Array  # in features: (later options, offers, dimensions)
+    log_copies: Array  # (later options, offers, 1)
+    times: Array  # how often each offer was made
+
+    def odds(self, weights: Array) -> tuple[Array, Array, Array]:
+        """The later options' scaled odds; each offer's total of them; the log normaliser."""
+        odds = self.gaps @ weights
+        odds += self.log_copies
+        peak = odds.max(0, initial=0)
+        np.exp(np.subtract(odds, peak, out=odds), out=odds)
+        totals = odds.sum(0) + np.exp(-peak)
+        return odds, totals, self.times @ (np.log(totals) + peak)
 
 
-class Choices:
-    """One taste's choices. Menus are counted once, and those of one length form one array."""
+class ChoiceLikelihood:
+    """All the choices that were made with one set of weights.
 
-    def __init__(self, features: Array, counts: Mapping[tuple[Menu, int], int]) -> None:
+    ``features`` is (options, dimensions). ``counts`` says how often each option's row was chosen
+    from each offer.
+    """
+
+    def __init__(self, features: Array, counts: Mapping[tuple[OptionCounts, int], int]) -> None:
         self.dimensions = features.shape[1]
-        times: dict[int, dict[Menu, int]] = defaultdict(lambda: defaultdict(int))
-        chosen, self.constant = np.zeros(len(features)), 0.0
-        for (menu, row), count in counts.items():
-            times[len(menu)][menu] += count
-            chosen[row] += count
-            chosen[menu[0][0]] -= count
-            self.constant += count * np.log(dict(menu)[row] / menu[0][1])
-        self.chosen = chosen @ features
-        # Each menu is measured from its first option, which then needs no arithmetic.
-        self.menus = []
-        for menus in times.values():
-            rows, numbers = np.array(list(menus)).T
+        by_length: dict[int, Counter[OptionCounts]] = defaultdict(Counter)
+        net_choices, self.constant = np.zeros(len(features)), 0.0
+        for (offer, row), count in counts.items():
+            first_row, first_copies = offer[0]
+            by_length[len(offer)][offer] += count
+            net_choices[row] += count
+            net_choices[first_row] -= count
+            self.constant += count * np.log(dict(offer)[row] / first_copies)
+        self.chosen = net_choices @ features  # the sum of the chosen options' gaps
+        self.blocks = []
+        for offers in by_length.values():
+            rows, copies = np.array(list(offers)).T
             gaps = features[rows[1:]] - features[rows[0]]
-            log_numbers = np.log(numbers[1:] / numbers[0])[..., None]
-            self.menus.append((gaps, log_numbers, np.array(list(menus.values()), float)))
-        self.cost = sum(log_numbers.size for _, log_numbers, _ in self.menus)
-
-    def _shares(self, weights: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
-        for gaps, log_numbers, times in self.menus:
-            odds = gaps @ weights
-            odds += log_numbers
-            peak = odds.max(0, initial=0)
-            np.exp(np.subtract(odds, peak, out=odds), out=odds)
-            total = odds.sum(0) + np.exp(-peak)
-            yield gaps, times, odds, total, times @ (np.log(total) + peak)
+            log_copies = np.log(copies[1:] / copies[0])[..., None]
+            self.blocks.append(_OfferBlock(gaps, log_copies, np.array([*offers.values()], float)))
+        self.cost = sum(block.log_copies.size for block in self.blocks)
 
     def log_likelihood(self, weights: Array) -> Array:
-        """At each column of weights."""
+        """At each point."""
         value = self.constant + self.chosen @ weights
         for part in chunks(len(value), self.cost):
-            value[part] -= sum(log_total for *_, log_total in self._shares(weights[:, part]))
+            for block in self.blocks:
+                value[part] -= block.odds(weights[:, part])[2]
         return value
 
-    def smooth(self, weights: Array) -> tuple[Array, Array]:
-        """The log-likelihood and its gradient."""
+    def with_gradient(self, weights: Array) -> tuple[Array, Array]:
+        """The log-likelihood and its gradient, at each point."""
         value = self.constant + self.chosen @ weights
-        slope = self.chosen[:, None].repeat(len(value), 1)
+        gradient = self.chosen[:, None].repeat(len(value), 1)
         for part in chunks(len(value), self.cost):
-            for gaps, times, odds, total, log_total in self._shares(weights[:, part]):
-                value[part] -= log_total
-                slope[:, part] -= (gaps.swapaxes(1, 2) @ (odds * (times[:, None] / total))).sum(0)
-        return value, slope
+            for block in self.blocks:
+                odds, totals, log_normaliser = block.odds(weights[:, part])
+                expected = odds * (block.times[:, None] / totals)
+                value[part] -= log_normaliser
+                gradient[:, part] -= (block.gaps.swapaxes(1, 2) @ expected).sum(0)
+        return value, gradient
 
     def curvature(self, weights: Array) -> Array:
-        """The covariance of the chosen features, summed over the choices."""
+        """Minus the Hessian at one point: the chosen features' covariance, summed over choices."""
         curvature = np.zeros((self.dimensions, self.dimensions))
-        for gaps, times, odds, total, _ in self._shares(weights):
-            weighted = gaps * (odds / total)
+        for block in self.blocks:
+            odds, totals, _ = block.odds(weights)
+            weighted = block.gaps * (odds / totals)
             means = weighted.sum(0)
-            curvature += ((weighted * times[:, None]).swapaxes(1, 2) @ gaps).sum(0)
-            curvature -= (means.T * times) @ means
+            curvature += ((weighted * block.times[:, None]).swapaxes(1, 2) @ block.gaps).sum(0)
+            curvature -= (means.T * block.times) @ means
         return curvature
 
 
-class Reacted(NamedTuple):
-    """An object that might be any of some candidates, and the reactions to it."""
+class ReactedObject(NamedTuple):
+    """An object that might be any of some candidates, and the reactions to it.
+
+    A visible object has one candidate.
+    """
 
     candidates: Array  # (candidates, the object's features)
     prior: Array
-    reactions: list[tuple[Array, str]]  # the rows of the agent's weights, and the reaction
+    reactions: list[tuple[Array, str]]  # the rows of the agent's weights, and the feeling
+
+    def fits(self, weights: Array) -> Array:
+        """Whether each candidate would get these reactions, as (candidates, points)."""
+        fits = np.ones((len(self.prior), weights.shape[1]), bool)
+        for rows, feeling in self.reactions:
+            utilities = self.candidates @ weights[rows]
+            if feeling == "favourite":
+                fits &= utilities == utilities.max(0)
+            elif feeling == "like":
+                fits &= utilities > 0
+            else:
+                fits &= utilities < 0
+        return fits
 
     def joint(self, weights: Array) -> Array:
         """P(candidate, reactions | weights), as (candidates, points)."""
-        fits = np.ones((len(self.prior), weights.shape[1]), bool)
-        for rows, reaction in self.reactions:
-            utilities = self.candidates @ weights[rows]
-            if reaction == "favourite":
-                fits &= utilities == utilities.max(0)
-            else:
-                fits &= utilities > 0 if reaction == "like" else utilities < 0
-        return fits * self.prior[:, None]
+        return self.fits(weights) * self.prior[:, None]
 
     def drawn(self, weights: Array, uniforms: Array) -> Array:
-        """The features of one candidate from its posterior at each point."""
+        """The features of one candidate from its posterior at each point: (features, points)."""
         picks = np.empty(len(uniforms), np.intp)
         for part in chunks(len(uniforms), len(self.prior)):
             below = self.joint(weights[:, part]).cumsum(0)
@@ -114,55 +139,81 @@ class Reacted(NamedTuple):
         return self.candidates[picks].T
 
 
-class Tastes:
-    """The tastes that reactions to hidden objects tie together, with their weights end to end.
+class GroupLikelihood:
+    """The choices and reactions of a group of agents, whose weights lie end to end.
 
-    Given the weights, the objects are independent, so each is summed out exactly.
+    Given the weights, the objects are independent, so each one's candidates are summed exactly.
+
+    Attributes
+    ----------
+    choices
+        The rows of each agent's weights, with that agent's choices.
+    objects
+        What they reacted to, by name.
+    cost
+        The array entries for one point.
     """
 
-    def __init__(self, choices: Sequence[tuple[slice, Choices]], objects: Sequence[Reacted]):
+    def __init__(
+        self,
+        choices: Sequence[tuple[slice, ChoiceLikelihood]],
+        objects: Mapping[str, ReactedObject],
+    ) -> None:
         self.choices, self.objects = choices, objects
         self.dimensions = max(rows.stop for rows, _ in choices)
-        self.walled = bool(objects)
-        self.cost = sum(own.cost for _, own in choices)
-        self.cost += sum(len(o.prior) * len(o.reactions) // 2 for o in objects)
+        self.cost = sum(likelihood.cost for _, likelihood in choices)
+        self.cost += sum(len(each.prior) * len(each.reactions) // 2 for each in objects.values())
 
     def log_likelihood(self, weights: Array) -> Array:
-        value = np.sum([own.log_likelihood(weights[rows]) for rows, own in self.choices], 0)
-        for reacted in self.objects:
+        """Of the choices and the reactions, at each point."""
+        value = self.log_reactions(weights)
+        for rows, likelihood in self.choices:
+            value += likelihood.log_likelihood(weights[rows])
+        return value
+
+    def log_reactions(self, weights: Array) -> Array:
+        """Of the reactions alone."""
+        value = np.zeros(weights.shape[1])
+        for reacted in self.objects.values():
             for part in chunks(len(value), len(reacted.prior)):
                 value[part] += log(reacted.joint(weights[:, part]).sum(0))
         return value
 
-    def smooth(self, weights: Array) -> tuple[Array, Array]:
-        value, slope = np.zeros(weights.shape[1]), np.zeros(weights.shape)
-        for rows, own in self.choices:
-            own_value, own_slope = own.smooth(weights[rows])
-            value += own_value
-            slope[rows] += own_slope
-        return value, slope
+    def with_gradient(self, weights: Array) -> tuple[Array, Array]:
+        """The log-likelihood of the choices alone, and its gradient."""
+        value, gradient = np.zeros(weights.shape[1]), np.zeros(weights.shape)
+        for rows, likelihood in self.choices:
+            term, slope = likelihood.with_gradient(weights[rows])
+            value += term
+            gradient[rows] += slope
+        return value, gradient
 
     def curvature(self, weights: Array) -> Array:
+        """Minus the Hessian of that log-likelihood, at one point."""
         curvature = np.zeros((self.dimensions, self.dimensions))
-        for rows, own in self.choices:
-            curvature[rows, rows] += own.curvature(weights[rows])
+        for rows, likelihood in self.choices:
+            curvature[rows, rows] += likelihood.curvature(weights[rows])
         return curvature
 
-    def with_prior(self, place: int, prior: Array) -> Tastes:
+    def with_prior(self, name: str, prior: Array) -> GroupLikelihood:
         """With other probabilities for the candidates of one object."""
-        objects = list(self.objects)
-        objects[place] = objects[place]._replace(prior=prior)
-        return Tastes(self.choices, objects)
+        changed = self.objects[name]._replace(prior=prior)
+        return GroupLikelihood(self.choices, {**self.objects, name: changed})
 
-    def softened(self, sharpness: float) -> Tastes | None:
-        """With each reaction to a known object as a choice between it and nothing, if any."""
-        known = [
-            (o.candidates[0], r) for o in self.objects if len(o.prior) == 1 for r in o.reactions
-        ]
-        features = np.zeros((len(known) + 1, self.dimensions))
-        counts: dict[tuple[Menu, int], int] = {}
-        for i, (values, (rows, reaction)) in enumerate(known, 1):
-            features[i, rows] = sharpness * values * (reaction != "favourite")
-            counts[((0, 1), (i, 1)), i * (reaction == "like")] = 1
-        soft = slice(0, self.dimensions), Choices(features, counts)
-        return Tastes([*self.choices, soft], []) if known else None
+    def softened(self, sharpness: float) -> GroupLikelihood | None:
+        """With slopes in place of the visible objects' walls, or None if there are none.
+
+        Each reaction becomes a choice between the object and nothing, which is row 0.
+        """
+        visible = [each for each in self.objects.values() if len(each.prior) == 1]
+        reactions = [(each.candidates[0], *felt) for each in visible for felt in each.reactions]
+        if not reactions:
+            return None
+        features = np.zeros((len(reactions) + 1, self.dimensions))
+        counts: dict[tuple[OptionCounts, int], int] = {}
+        for row, (values, columns, feeling) in enumerate(reactions, 1):
+            if feeling != "favourite":  # which a sole candidate always is
+                features[row, columns] = sharpness * values
+            counts[((0, 1), (row, 1)), row if feeling == "like" else 0] = 1
+        slopes = slice(0, self.dimensions), ChoiceLikelihood(features, counts)
+        return GroupLikelihood([*self.choices, slopes], {})

@@ -3,154 +3,286 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ...errors import BadInput, NotConverged, TooLarge, require_known
-from ...networks.hypothesis import digraph
+from ...evidence.kinds import Trial
 from ...networks.tables import Tables
-from ...numerics import Array, draw, log, most_floats
-from ..abilities import HasInnerParameters, HasOwnTrials, Inexact
-from ..problem import LogMass, Problem, Solution, Structure
+from ...numerics import Array, draw, generator, log, most_floats, normalised, require_within
+from ..abilities import HasInnerParameters, HasOwnTrials, HasUtilities, Inexact, UtilityRows
+from ..problem import Bound, LogMass, Problem, Solution, Structure
 from ..system import System
-from .evidence import Choice, Features, Reaction, as_name, as_options
-from .importance import MARGIN, Effort, Estimate, average
-from .logit import softmax
-from .tastes import Draws, Weights, World, grouped, taste_of
+from .budget import MARGIN, Budget, Estimate, weighted_mean
+from .diagram import graphical_model
+from .evidence import Choice, Features, Reaction, as_name, as_options, only_lists
+from .groups import grouped
+from .importance import COST_PER_DIMENSION
+from .options import WIDEST, owner_of
+from .points import QuestionPoints, RandomDraws
+from .weights import WeightPosterior
 
-_FEW = 4  # features, up to which answers are held to the promised error
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
+    from ..belief import Belief
+    from .theory import PreferenceTheory
+
+ParameterValues = tuple[float, ...]
+"""One value for each of the theory's uncertain parameters."""
+
+_FEW_FEATURES = 4  # up to which answers are held to the promised error
 _PROMISED = 1e-3
-_FINE, _COARSE = 5e-4, 5e-3  # the errors that are aimed at, up to that many features and past it
-_BATCHES = 64  # times the usual work, to keep the promise
-_UNUSABLE = 0.2  # a standard error past which the estimate of it cannot be trusted either
+_FINE, _COARSE = 5e-4, 5e-3  # the default tolerances, up to that many features and past it
 _WORK = 6e7  # array entries for one integral: under a second
+_STRICT_WORK = 4  # times that, where there is a promise to keep
+_BATCHES = 64  # times that again, for a hard case
+_THRIFT = 8  # which divides both where parameters are uncertain, as each value needs an integral
+_UNUSABLE = 0.2  # a group's standard error, past which the estimate of it cannot be trusted either
+_SAMPLED_NOISE = 0.03  # a group's usual standard error, where there is no promise
+_SLACK = 2  # times the stated error. Eight replicates cannot tell errors apart more finely
+_MOST_VALUES = 50_000  # of the parameters, at some milliseconds for each
+_ANCHORS = 32  # values of the parameters whose importance samples start the draws at all others
 
 
-class Offer(NamedTuple):
-    """A choice that has yet to be made. ``found`` keeps its probabilities for all the options."""
+@dataclass(eq=False)
+class _OpenChoice:
+    """A choice that has yet to be made. It keeps the options' probabilities, once worked out."""
 
     agent: str
     among: dict[str, int]
     features: Features | None
-    found: dict[Any, Array]
-    place: int = 0
+    chances: dict[tuple[Problem, ParameterValues], Array] = field(default_factory=dict)
 
 
-class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, Inexact):
-    """There is one structure. The weights are integrated here, for each value of the parameters."""
+@dataclass(frozen=True)
+class _Outcome(Trial):
+    """That the option at this place is taken."""
+
+    choice: _OpenChoice
+    place: int
+
+
+class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities, Inexact):
+    """There is one structure. The weights are integrated here, for each value of the parameters.
+
+    Attributes
+    ----------
+    agents, options
+        Those in the trials, in order.
+    approximate
+        Whether the answers are free of the promised error, and so are marked as sampled.
+    """
 
     method = "quasi-Monte Carlo"
-    world: int = 0  # the seed of the weights with which to simulate
+    theory: PreferenceTheory
+    draw_seed = 0  # of the weights with which to simulate
 
-    def __init__(self, theory: Any, system: System) -> None:
+    def __init__(self, theory: PreferenceTheory, system: System) -> None:
         super().__init__(theory, system)
-        tally: dict[Any, int] = system.trials.tally
-        for trial in tally:
-            if not isinstance(trial, Choice | Reaction):
-                raise trial.refusal("PreferenceTheory")
         if system.known or system.engine == "pgmpy":
             raise BadInput(
                 "Preferences are continuous weights with no uncertain links, so they take neither "
                 "known= nor engine='pgmpy'. To state a taste, add a Reaction or set mean=."
             )
+        self.tally: dict[Choice | Reaction, int] = {}
+        for trial, count in system.trials.tally.items():
+            if not isinstance(trial, Choice | Reaction):
+                raise trial.refusal("PreferenceTheory")
+            self.tally[trial] = count
         self.names = ("shared preferences" if theory.shared else "individual preferences",)
-        self.agents = list(dict.fromkeys(trial.agent for trial in tally))
-        self.options = list(
-            dict.fromkeys(
-                o for t in tally for o in (t.among if isinstance(t, Choice) else [t.about])
-            )
-        )
-        self.groups = grouped(theory, tally)
-        # The trials reach the parameters only through the weights, so those count as the events.
-        self.weight_count = sum(len(g.rows) for taste, g in self.groups.items() if taste == g.name)
-        most = max((group.features for group in self.groups.values()), default=0)
-        self.sampled = most > _FEW + theory.unseen
-        if self.sampled and system.engine == "exact":
+        self.agents = list(dict.fromkeys(trial.agent for trial in self.tally))
+        self.options = list(dict.fromkeys(name for trial in self.tally for name in trial.options))
+        self.groups = grouped(theory, self.tally)
+        self.budget = self._budget()
+        self.approximate = not self.budget.strict
+        typical_error = _SAMPLED_NOISE if self.approximate else self.budget.limit
+        self.noise = typical_error * math.sqrt(len(self.groups))
+        self.evidences: dict[ParameterValues, Estimate] = {}
+        self.kept: dict[ParameterValues, WeightPosterior] = {}
+        self.floats_kept = 0
+
+    def __getstate__(self) -> dict[str, object]:
+        """The points are large, and can be made again."""
+        return vars(self) | {"kept": {}, "floats_kept": 0}
+
+    def _budget(self) -> Budget:
+        theory, engine = self.theory, self.system.engine
+        features = max((group.features for group in self.groups.values()), default=0)
+        many = features > _FEW_FEATURES + theory.unseen
+        if many and engine == "exact":
             raise TooLarge(
-                f"The trials involve {most} features, and the limit for engine='exact' is {_FEW}. "
-                "Leave engine= out to sample."
+                f"The trials involve {features} features, and the limit for engine='exact' is "
+                f"{_FEW_FEATURES}. Leave engine= out to sample."
             )
-        tolerance = theory.tolerance or (_COARSE if self.sampled else _FINE)
-        self.sampled |= tolerance > _PROMISED
-        work = _WORK * (1 if self.sampled else 4) / (8 if theory.slots else 1)
-        self.effort = Effort(tolerance / MARGIN, work, (_seed(system.seed) if self.sampled else 0,))
-        if not self.sampled:
-            batches = _BATCHES // (8 if theory.slots else 1)
-            self.effort = self.effort._replace(needed=_PROMISED / MARGIN, batches=batches)
-        self.noise = (0.03 if self.sampled else _PROMISED / MARGIN) * np.sqrt(len(self.groups))
-        self.kept: dict[Any, Weights] = {}
-        self.evidences: dict[Any, Estimate] = {}
-        self.room = most_floats() / 2
+        sampled = many or engine == "sample"
+        tolerance = theory.tolerance or (_COARSE if sampled else _FINE)
+        thrift = _THRIFT if theory.slots else 1
+        budget = Budget(tolerance / MARGIN, _WORK / thrift, (0,), batches=_BATCHES // thrift)
+        if sampled or tolerance > _PROMISED:
+            return budget._replace(seed=(int(generator(self.system.seed).integers(2**32)),))
+        return budget._replace(work=_STRICT_WORK * budget.work, limit=_PROMISED / MARGIN)
+
+    # The evidence.
 
     @property
     def events(self) -> int:
-        return self.weight_count or super().events
+        """The trials reach the parameters only through the weights, so those are the events."""
+        sizes = {group.name: len(group.rows) for group in self.groups.values()}
+        return sum(sizes.values()) or super().events
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The points are large, and can be made again."""
-        return vars(self) | {"kept": {}, "room": most_floats() / 2}
+    def check(self, probe: Callable[[], Bound], nodes: float) -> None:
+        if self.groups:
+            require_within(
+                nodes,
+                _MOST_VALUES,
+                "The weights would be integrated for each of about {} values of the parameters",
+                "Make at most two parameters continuous, and do not ask for them to be sampled.",
+            )
 
-    def values(self, theory: Any) -> list[tuple[float, ...]]:
-        """The uncertain parameters' values, for each of a batch."""
-        columns = [np.ravel(theory.value_at(slot.path)) for slot in self.theory.slots]
-        return list(zip(*(c.tolist() for c in np.broadcast_arrays(*columns)))) or [()]
+    def solve(self, theory: Bound, marginals: bool = True) -> Solution:
+        log_evidence = [self._evidence(values).value for values in self._values(theory)]
+        return Solution(np.array(log_evidence), chances=self.chances(theory))
 
-    def weights(self, values: tuple[float, ...]) -> Weights:
-        """The posterior over the weights, kept for later questions while there is room."""
-        if values in self.kept:
-            return self.kept[values]
-        theory = self.theory.bound({s.path: v for s, v in zip(self.theory.slots, values)})
-        weights = Weights(theory, self.groups, self.effort._replace(batches=1))
-        # More batches are spent only where they can keep the promise, so a refusal comes quickly.
-        if 1 < weights.evidence.error / self.effort.needed < np.sqrt(self.effort.batches):
-            weights = Weights(theory, self.groups, self.effort)
-        self.evidences[values] = weights.evidence
-        self.room -= sum(cloud.floats for cloud in weights.clouds.values())
-        if self.room > 0 or not self.kept:
-            self.kept[values] = weights
-        return weights
+    def chances(self, theory: Bound) -> Array:
+        """The evidence is smooth in each parameter, so any smooth map onto (0, 1) will do."""
+        return 0.5 + np.arctan(self._columns(theory) / 2) / np.pi
 
-    def _evidences(self, theory: Any) -> Array:
-        found = [self.evidences.get(v) or self.weights(v).evidence for v in self.values(theory)]
-        return np.array(found).T
+    def accuracy(self, belief: Belief) -> tuple[float, bool]:
+        def errors(theory: Bound) -> Array:
+            return np.array([self._evidence(values).error for values in self._values(theory)])
 
-    def solve(self, theory: Any, marginals: bool = True) -> Solution:
-        values = np.array(self.values(theory)).T
-        return Solution(self._evidences(theory)[0], chances=0.5 + np.arctan(values / 2) / np.pi)
-
-    def accuracy(self, belief: Any) -> tuple[float, bool]:
         if belief.log_total > -np.inf:
-            error = float(belief.mean(lambda theory: self._evidences(theory)[1]))
+            error = float(belief.mean(errors))
         else:
             error = max((evidence.error for evidence in self.evidences.values()), default=0)
-        if error > _UNUSABLE * np.sqrt(len(self.groups)):
+        if error > _UNUSABLE * math.sqrt(len(self.groups)):
             raise NotConverged(
                 "The weights could not be integrated. Either some reactions all but contradict the "
                 "other trials, or the choices are too few for so many features. Check the "
                 "reactions, use fewer features, or lower the variance."
             )
-        if error > self.effort.needed:
-            raise NotConverged(
-                f"The weights could be integrated only to within {MARGIN * error:.2g}, and not "
-                f"{_PROMISED}. Give the theory tolerance=0.01 to accept an approximate answer, "
-                "which reports its error."
-            )
-        return MARGIN * max(error, self.effort.tolerance), self.sampled
+        if error > self.budget.limit:
+            raise _missed("The weights could be integrated", error, self.budget.limit)
+        return max(error, self.budget.aim), self.approximate
 
-    def expected(self, values: Any, question: Callable[[Draws], Array], cost: int) -> Array:
-        """The posterior mean of some probabilities, with as many points as they need."""
-        weights = self.weights(values)
+    def _columns(self, theory: Bound) -> Array:
+        """The uncertain parameters' values, as (parameters, batch)."""
+        rows = [np.ravel(theory.value_at(slot.path)) for slot in self.theory.slots]
+        return np.array(np.broadcast_arrays(*rows)) if rows else np.zeros((0, 1))
+
+    def _values(self, theory: Bound) -> list[ParameterValues]:
+        return list(map(tuple, self._columns(theory).T.tolist()))
+
+    def _bound(self, values: ParameterValues | Array) -> Bound:
+        return self.theory.bound({slot.path: row for slot, row in zip(self.theory.slots, values)})
+
+    def _evidence(self, values: ParameterValues) -> Estimate:
+        return self.evidences.get(values) or self._posterior(values).evidence
+
+    def _posterior(self, values: ParameterValues) -> WeightPosterior:
+        """It is kept for later questions while there is room."""
+        if values in self.kept:
+            return self.kept[values]
+        theory = self._bound(values)
+        posterior = WeightPosterior(theory, self.groups, self.budget._replace(batches=1))
+        if self.budget.batches_help(posterior.evidence.error):
+            posterior = WeightPosterior(theory, self.groups, self.budget)
+        self.evidences[values] = posterior.evidence
+        if not self.kept or self.floats_kept + posterior.floats < most_floats() / 2:
+            self.kept[values] = posterior
+            self.floats_kept += posterior.floats
+        return posterior
+
+    # Questions.
+
+    def _expected(
+        self, values: ParameterValues, question: Callable[[QuestionPoints], Array], rows: int
+    ) -> Array:
+        """The posterior mean of some probabilities, to the error that the posterior states."""
+        posterior = self._posterior(values)
 
         def estimate(size: int, batch: int) -> Estimate:
-            draws = Draws(weights, size, batch)
-            return average(question(draws), draws.importance)
+            points = QuestionPoints(posterior, size, batch)
+            answers = question(points)
+            return weighted_mean(answers, points.importance)
 
-        most = self.effort.affordable(8 * (cost + weights.columns))
-        return self.effort.refined(estimate, most).value
+        stated = max(posterior.evidence.error, self.budget.aim)
+        limit = _SLACK * stated
+        # Where parameters are uncertain, the promise is about their average, not each value.
+        if stated <= self.budget.limit:
+            limit = min(limit, self.budget.limit)
+        budget = self.budget._replace(limit=limit)
+        most = budget.affordable(COST_PER_DIMENSION * (rows + posterior.columns))
+        found = budget._replace(batches=1).refined(estimate, most)
+        if budget.batches_help(found.error):
+            found = budget.refined(estimate, most)
+        if found.error > limit:
+            raise _missed("This probability could be found", found.error, limit)
+        return found.value
 
-    def agent(self, agent: Any) -> str:
+    def outcomes(self, test: Any, agent: Any = None, features: Any = None, **details: Any) -> Any:
+        require_known(details, ["agent", "features"], "argument")
+        if isinstance(test, Choice):
+            return self.outcomes(test.among, test.agent, features)[test.chose]
+        if isinstance(test, Reaction):
+            raise BadInput(f"This theory predicts a choice among a list of options, not {test!r}.")
+        choice = _OpenChoice(self._agent(agent), as_options(test), self._new_options(features))
+        return {option: _Outcome(choice, place) for place, option in enumerate(choice.among)}
+
+    def after(self, trial: Trial) -> LogMass:
+        if not isinstance(trial, _Outcome):
+            raise trial.refusal("PreferenceTheory")
+        choice = trial.choice
+        owner, options = owner_of(self.theory, choice.agent), list(choice.among)
+        log_copies = np.log(list(choice.among.values()))[:, None, None]
+
+        def softmax(points: QuestionPoints) -> Array:
+            return normalised(points.utilities(owner, options, choice.features) + log_copies, 0)[1]
+
+        def log_mass(theory: Bound) -> Array:
+            chances = []
+            for values in self._values(theory):
+                if (self, values) not in choice.chances:
+                    choice.chances[self, values] = self._expected(values, softmax, len(options))
+                chances.append(choice.chances[self, values][trial.place])
+            return self.log_evidence(theory) + log(np.array(chances))
+
+        return log_mass
+
+    def utility_rows(self, options: Any, agent: Any, features: Any) -> UtilityRows:
+        agents = self.agents if agent is None and self.agents else [self._agent(agent)]
+        if options is not None:
+            return UtilityRows(agents, list(as_options(options)), "option")
+        if features is not None:
+            raise BadInput("features= describes new options, so list the options too.")
+        if self.theory.features is None:
+            return UtilityRows(agents, self.options, "option")
+        return UtilityRows(agents, list(self.theory.features.names), "feature")
+
+    def utility_points(
+        self, theory: Bound, agent: str, names: Sequence[str], kind: str, features: Any, size: int
+    ) -> tuple[Array, Array]:
+        (values,) = self._values(theory)
+        points, owner = QuestionPoints(self._posterior(values), size), owner_of(self.theory, agent)
+        if kind == "feature":
+            found = points.weights(owner, names)
+        else:
+            found = points.utilities(owner, names, self._new_options(features))
+        return found.reshape(len(names), -1), points.importance.ravel()
+
+    def hidden_features(self, theory: Bound, name: str) -> Mapping[str, float]:
+        (values,) = self._values(theory)
+        hidden = self.theory.hidden or {}
+        require_known([name], hidden, "hidden object", "Describe it in the theory's hidden=.")
+        chances = self._expected(values, lambda points: points.hidden(name), len(hidden[name]))
+        return dict(zip(hidden[name], chances.tolist()))
+
+    def _agent(self, agent: Any) -> str:
         """The agent who is asked about. One with no trials is a new person."""
         if agent is not None:
             return as_name(agent, "The agent")
@@ -159,112 +291,118 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, Inexact):
                 f"There are several agents. Name one, as in agent={self.agents[0]!r}, or give a "
                 "new name for a new person."
             )
-        return next(iter(self.agents), "agent")
+        return self.agents[0] if self.agents else "agent"
 
-    def new_features(self, features: Any) -> Features | None:
+    def _new_options(self, features: Any) -> Features | None:
         """The features of options that the theory has not met."""
         if features is None:
             return None
         old, new = self.theory.features, Features(features)
         if old is None:
             raise BadInput("This theory's options have no features. Give it features= too.")
-        for name in new.rows.keys() & {*old.rows, *(self.theory.hidden or ())}:
-            raise BadInput(f"The theory already describes {name!r}. Give the new one a new name.")
-        if not isinstance(features, dict) or any(hasattr(o, "items") for o in features.values()):
+        if clashes := new.rows.keys() & {*old.rows, *(self.theory.hidden or ())}:
+            raise BadInput(
+                f"The theory already describes {min(clashes)!r}. Give the new one a new name."
+            )
+        if not only_lists(features):
             require_known(old.names, new.names, "value for the feature", "New options need each.")
         return new
 
-    def outcomes(self, test: Any, agent: Any = None, features: Any = None, **details: Any) -> Any:
-        require_known(details, ["agent", "features"], "argument")
-        if isinstance(test, Choice):
-            return self.outcomes(test.among, test.agent, features)[test.chose]
-        if isinstance(test, Reaction):
-            raise BadInput(f"This theory predicts a choice among a list of options, not {test!r}.")
-        offer = Offer(self.agent(agent), as_options(test), self.new_features(features), {})
-        return {option: offer._replace(place=i) for i, option in enumerate(offer.among)}
-
-    def after(self, trial: Any) -> LogMass:
-        if not isinstance(trial, Offer):
-            raise trial.refusal("PreferenceTheory")
-        taste, options = taste_of(self.theory, trial.agent), list(trial.among)
-        log_numbers = np.log(list(trial.among.values()))[:, None, None]
-
-        def shares(draws: Draws) -> Array:
-            return softmax(draws.utilities(taste, options, trial.features) + log_numbers)[0]
-
-        def chance(values: tuple[float, ...]) -> float:
-            if (self, values) not in trial.found:
-                trial.found[self, values] = self.expected(values, shares, len(options))
-            return trial.found[self, values][trial.place]
-
-        return lambda t: self.log_evidence(t) + log(np.array(list(map(chance, self.values(t)))))
+    # The one structure.
 
     def structures(self) -> Iterator[Structure]:
         return iter(self.names)
 
-    def log_joint(self, theory: Any, structures: Sequence[Structure]) -> Array:
+    def log_joint(self, theory: Bound, structures: Sequence[Structure]) -> Array:
         return np.tile(self.log_evidence(theory), (len(structures), 1))
 
     def links_of(self, structure: Structure) -> tuple[()]:
         return ()
 
-    def tables(self, theory: Any, structure: Structure) -> Tables:
+    def tables(self, theory: Bound, structure: Structure) -> Tables:
         raise BadInput(
             "Preferences are continuous, so they have no discrete network. Use the hypothesis's "
             "graph, or the posterior's utilities()."
         )
 
-    def graph(self, structure: Structure) -> Any:
-        """Each node stands for all of an agent's trials of one kind."""
-        graph = digraph([], [])
+    def graph(self, structure: Structure) -> DiGraph:
+        return graphical_model(self.theory, self.tally)
 
-        def link(cause: tuple[str, str], effect: tuple[str, str]) -> None:
-            for name, kind in (cause, effect):
-                graph.add_node(name, type=kind, hidden=kind in ("preference", "hidden object"))
-            graph.add_edge(cause[0], effect[0])
-
-        trial: Any
-        for trial in self.system.trials.tally or [Choice("agent", "option", ["option"])]:
-            who = trial.agent
-            taste = f"{taste_of(self.theory, who)}'s tastes", "preference"
-            if isinstance(trial, Choice):
-                effect, cause = (f"{who}'s choices", "choice"), (f"{who}'s options", "options")
-                if self.theory.unseen:
-                    link(("unseen option", "hidden object"), effect)
-            else:
-                effect = f"{who}'s reaction to {trial.about}", "reaction"
-                hidden = trial.about in (self.theory.hidden or ())
-                cause = trial.about, "hidden object" if hidden else "options"
-            link(taste, effect)
-            link(cause, effect)
-        return graph
+    # Draws.
 
     def settled(self, rng: np.random.Generator) -> Self:
         settled = copy.copy(self)
-        settled.world = int(rng.integers(2**32))
+        vars(settled).update(vars(self))  # with the importance samples, which a copy leaves out
+        settled.draw_seed = int(rng.integers(2**63))
         return settled
 
+    def inner_values(self, theory: Bound, count: int) -> dict[str, Array]:
+        """The weights that `utilities` lists by default, and the hidden objects' features."""
+        agents, features, _ = self.utility_rows(None, None, None)
+        owners = list(dict.fromkeys(owner_of(self.theory, agent) for agent in agents))
+        hidden = self.theory.hidden or {}
+        names = [f"weight[{owner}, {feature}]" for owner in owners for feature in features]
+        names += [f"has[{name}, {feature}]" for name in hidden for feature in hidden[name]]
+        size = count * len(names)
+        require_within(size, most_floats() / 4, "These draws would hold {} values", "Draw fewer.")
+        found = np.empty((len(names), count))
+        for places, draws in self._draws(theory, count):
+            rows = [draws.weights(owner, features) for owner in owners]
+            found[:, places] = np.vstack(rows + [draws.hidden(name) for name in hidden])
+        return dict(zip(names, found))
+
     def simulate(
-        self, theory: Any, structure: Structure, tests: Sequence[Any], rng: np.random.Generator
-    ) -> list[Any]:
+        self, theory: Bound, structure: Structure, tests: Sequence[Trial], rng: np.random.Generator
+    ) -> list[Trial]:
         """Each test is a choice, which is made again by the same agent from the same options."""
-        if self.theory.unseen or not all(isinstance(test, Choice) for test in tests):
+        choices = [test for test in tests if isinstance(test, Choice)]
+        if self.theory.unseen or len(choices) < len(tests):
             raise BadInput(
                 "To simulate preferences, pass a list of Choice, each to be made again, and use "
                 "a theory with unseen=False: a record cannot hold a choice of the unseen option."
             )
-        world = World(self.weights(self.values(theory)[0]), self.world)
-        odds = {
-            test: world.utilities(taste_of(self.theory, test.agent), list(test.among), None).ravel()
-            + np.log(list(test.among.values()))
-            for test in dict.fromkeys(tests)
-        }
-        made = {test: [Choice(test.agent, o, test.among) for o in test.among] for test in odds}
-        return [made[test][draw(odds[test], rng)] for test in tests]
+        ((_, draws),) = self._draws(theory, 1)
+        log_odds, outcomes = {}, {}
+        for test in dict.fromkeys(choices):
+            utilities = draws.utilities(owner_of(self.theory, test.agent), list(test.among))
+            log_odds[test] = utilities[:, 0] + np.log(list(test.among.values()))
+            outcomes[test] = [Choice(test.agent, option, test.among) for option in test.among]
+        return [outcomes[test][draw(log_odds[test], rng)] for test in choices]
+
+    def _draws(self, theory: Bound, count: int) -> Iterator[tuple[Array, RandomDraws]]:
+        """Draws at a batch of parameters, in parts that each start from one importance sample."""
+        columns = self._columns(theory)
+        columns = np.broadcast_to(columns, (len(columns), count))
+        scaled = columns.copy()
+        for row, slot in zip(scaled, self.theory.slots):
+            if slot.path == ("variance",):  # whose ratios matter, and not its differences
+                row[:] = np.log(row.clip(1 / WIDEST, WIDEST))
+        anchors = _nearest_anchors(scaled)
+        for anchor in np.unique(anchors).tolist():
+            places = np.flatnonzero(anchors == anchor)
+            posterior = self._posterior(tuple(columns[:, anchor].tolist()))
+            bound, seed = self._bound(columns[:, places]), (self.draw_seed, anchor)
+            yield places, RandomDraws(posterior, bound, len(places), seed)
 
 
-def _seed(seed: Any) -> int:
-    try:
-        return int(np.random.default_rng(seed).integers(2**32))
-    except (TypeError, ValueError):
-        raise BadInput(f"seed is {seed!r}, but it must be a whole number, 0 or more.") from None
+def _nearest_anchors(points: Array) -> Array:
+    """For each column, the place of the nearest of a few, chosen by farthest-first traversal."""
+    anchors = np.zeros(points.shape[1], np.intp)
+    distances = np.full(points.shape[1], np.inf)
+    for _ in range(_ANCHORS):
+        farthest = int(distances.argmax())
+        if distances[farthest] == 0:
+            break
+        to_new = np.abs(points - points[:, [farthest]]).sum(0)
+        anchors[to_new < distances] = farthest
+        distances = np.minimum(distances, to_new)
+    return anchors
+
+
+def _missed(what: str, error: float, limit: float) -> NotConverged:
+    """The refusal of a standard error past its limit. It speaks in tolerances, as users do."""
+    enough = 0.01 if MARGIN * error <= _SLACK * 0.01 else 0.1
+    return NotConverged(
+        f"{what} only to within {MARGIN * error:.2g}, and not {MARGIN * limit:.2g}. Give the "
+        f"theory tolerance={enough:g} to accept an approximate answer, which reports its error."
+    )

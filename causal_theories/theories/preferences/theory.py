@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar
 
-from ...errors import BadInput, require_known, truth
+from ...errors import BadInput, number, positive, require_known, truth
 from ...numerics import require_within
 from ...parameters import ANY, POSITIVE
 from ...priors import Parameter
@@ -15,10 +15,11 @@ from ..base import Theory
 from ..problem import Problem
 from ..system import System
 from .evidence import Features, by_feature
+from .options import WIDEST
 from .problem import PreferenceProblem
-from .tastes import WIDEST
 
-_MOST_UNCERTAIN = 12
+_MOST_UNCERTAIN = 12  # features of a hidden object, as every combination of them is listed
+_LOOSEST = 0.1  # tolerance
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,8 +48,8 @@ class PreferenceTheory(Theory):
     shared
         Whether all agents have the same weights.
     tolerance
-        The error to aim for: by default 5e-4 up to 4 features, and 5e-3 past that. One above 1e-3
-        accepts an approximate answer.
+        How far off a probability may be, as five standard errors: by default 5e-4 up to 4
+        features, and 5e-3 past that. One above 1e-3 accepts an approximate answer.
 
     Examples
     --------
@@ -71,23 +72,18 @@ class PreferenceTheory(Theory):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own = vars(self)
-        own.update(unseen=truth(self.unseen, "unseen"), shared=truth(self.shared, "shared"))
-        if not (
-            self.tolerance is None
-            or (isinstance(self.tolerance, Real) and 0 < float(self.tolerance) <= 0.1)
-        ):
-            raise BadInput(f"tolerance is {self.tolerance!r}. Give a number above 0, up to 0.1.")
+        fields = vars(self)  # the way to set them, in a frozen dataclass
+        fields.update(unseen=truth(self.unseen, "unseen"), shared=truth(self.shared, "shared"))
+        if self.tolerance is not None:
+            number(positive(self.tolerance, "tolerance"), "tolerance", 0, _LOOSEST)
         if isinstance(self.variance, Mapping):
             raise BadInput("All weights have one variance. To widen one, scale up its feature.")
         if isinstance(self.variance, float):
             require_within(self.variance, WIDEST, "The variance is {}", "Use a smaller one.")
         if not (self.features is None or isinstance(self.features, Features)):
-            own["features"] = Features(self.features)
-        if isinstance(self.mean, Mapping):
-            own["mean"] = {str(name): value for name, value in self.mean.items()}
+            fields["features"] = Features(self.features)
         if self.hidden is not None:
-            own["hidden"] = self._checked_hidden()
+            fields["hidden"] = self._checked_hidden()
         if self.features and isinstance(self.mean, Mapping):
             require_known(self.mean, self.features.names, "feature in mean:")
 
@@ -97,7 +93,7 @@ class PreferenceTheory(Theory):
                 "hidden= maps each object to the features that it may have, as in "
                 "{'box': ['red', 'round']}, and needs features= for the visible options."
             )
-        hidden = {str(name): by_feature(own, name, 0.5) for name, own in self.hidden.items()}
+        hidden = {str(name): by_feature(given, name, 0.5) for name, given in self.hidden.items()}
         for name, chances in hidden.items():
             if name in self.features.rows:
                 raise BadInput(f"{name!r} is in both features= and hidden=. Keep it in one.")

@@ -129,7 +129,7 @@ def test_thirty_features_and_ten_thousand_choices():
     expected = special.softmax(normal @ table[:3].T, 1).mean(0)
     assert posterior.predict([0, 1, 2]).tolist() == approx(expected, abs=2e-3)
     assert posterior.utilities()["sd"].tolist() == approx(normal.std(0), rel=0.04)
-    assert posterior.approximate and 0 < posterior.error < 0.05
+    assert posterior.approximate and 0 < posterior.error < 0.01
 
 
 @pytest.mark.parametrize(("pairs", "variance"), [(4, 2.6), (40, 0.5), (15, 1000)])
@@ -138,8 +138,8 @@ def test_many_features_against_a_product_of_integrals(pairs, variance):
     seen = [Choice("ann", f"a{i}", [f"a{i}", f"b{i}"]) for i in range(pairs)] * 6
     evidence = duel_evidence(6, 0, variance)
     posterior = ct.infer(PreferenceTheory(variance), seen, seed=1)
-    assert posterior.error < 0.5
-    four_standard_errors = 0.8 * posterior.error
+    assert posterior.error < 0.1
+    four_standard_errors = 4 * posterior.error
     assert posterior.log_evidence == approx(pairs * math.log(evidence), abs=four_standard_errors)
     found = posterior.predict(["a0", "b0"])
     assert found["a0"] == approx(duel_evidence(7, 0, variance) / evidence, abs=2e-3)
@@ -158,7 +158,7 @@ def test_the_seed_matters_only_past_four_features():
 def test_many_agents_are_independent():
     posterior = ct.infer(PreferenceTheory(30), [c for i in range(300) for c in duel(3, 0, i)])
     assert posterior.log_evidence == approx(300 * math.log(duel_evidence(3, 0, 30)), abs=1e-3)
-    assert posterior.error <= 1e-3 and not posterior.approximate
+    assert 5 * posterior.error <= 1e-3 and not posterior.approximate
     assert posterior.predict(pd.Index(["A", "B"]), agent="stranger")["A"] == approx(0.5, abs=1e-3)
 
 
@@ -169,7 +169,7 @@ def test_a_wide_prior_and_choices_that_never_vary():
     seen = [Choice("ann", i, [i, 4]) for i, count in enumerate(counts) for _ in range(count)]
     posterior = ct.infer(PreferenceTheory(900, features=table), seen)
     expected = sum(math.log(duel_evidence(count, 0, 450)) for count in counts)
-    assert abs(posterior.log_evidence - expected) < posterior.error <= 1e-3
+    assert abs(posterior.log_evidence - expected) < 5 * posterior.error <= 1e-3
 
 
 def test_agents_who_disagree_share_a_favourite():
@@ -187,7 +187,7 @@ def test_agents_who_disagree_share_a_favourite():
         return halves.prod(1) * [[0.7, 0.4], [0.3, 0.6]]
 
     posterior, mass = ct.infer(replace(BOXED, variance=5), seen), masses(counts)
-    assert abs(posterior.log_evidence - np.log(mass.sum(0)).sum()) < posterior.error <= 1e-3
+    assert abs(posterior.log_evidence - np.log(mass.sum(0)).sum()) < 5 * posterior.error <= 1e-3
     assert posterior.features("box").tolist() == approx(mass[1] / mass.sum(0), abs=1e-3)
     counts[2, 0, 0] += 1
     found = posterior.predict(["brick", "twig"], agent=2)["brick"]
@@ -209,7 +209,7 @@ def test_what_cannot_be_held_to_the_promise_is_refused_or_marked():
         ct.infer(theory, seen)
     posterior = ct.infer(replace(theory, tolerance=0.01), seen)
     assert posterior.approximate
-    assert posterior.log_evidence == approx(math.log(4 / 4**6), abs=posterior.error)
+    assert posterior.log_evidence == approx(math.log(4 / 4**6), abs=5 * posterior.error)
 
 
 def test_a_liking_truncates_the_utility():
@@ -325,6 +325,56 @@ def test_simulated_choices_follow_one_draw_of_the_tastes():
     assert rates[0] == approx(rates[1], abs=0.04) and rates[0] == approx(0.25, abs=0.1)
     pairs = [set(ct.simulate(TASTES, duel(2, 0), seed=seed)) for seed in range(300)]
     assert np.mean([len(p) == 1 for p in pairs]) == approx(2 * duel_evidence(2, 0), abs=0.08)
+
+
+def test_samples_of_a_weight_are_continuous():
+    posterior = ct.infer(PreferenceTheory(4), [Reaction("ann", "like", "fig")])
+    weights = posterior.sample(20_000, seed=0)["weight[ann, fig]"]
+    assert weights.nunique() > 19_950
+    assert stats.kstest(weights, stats.halfnorm(scale=2).cdf).pvalue > 0.01
+
+
+def test_samples_of_weights_go_with_their_variances():
+    """A liking says nothing of the variance, and leaves the weight half-normal given it."""
+    prior = stats.lognorm(1.5)
+    draws = ct.infer(PreferenceTheory(prior), [Reaction("ann", "like", "fig")]).sample(3000, seed=0)
+    assert stats.kstest(draws["variance"], prior.cdf).pvalue > 0.01
+    standard = draws["weight[ann, fig]"] / np.sqrt(draws["variance"])
+    assert stats.kstest(standard, stats.halfnorm.cdf).pvalue > 0.01
+
+
+def test_samples_of_a_shared_favourite_have_the_signs_of_everyones_weights():
+    seen = [Reaction(agent, "favourite", "box") for agent in "ab"]
+    draws = ct.infer(BOXED, seen).sample(3000, seed=0)
+    assert draws[["has[box, red]", "has[box, round]"]].mean().tolist() == approx(
+        [0.3, 0.6], abs=0.03
+    )
+    for agent, feature in product("ab", ["red", "round"]):
+        weights = draws[f"weight[{agent}, {feature}]"]
+        assert (weights > 0).equals(draws[f"has[box, {feature}]"] == 1)
+        assert stats.kstest(abs(weights), stats.halfnorm(scale=2**0.5).cdf).pvalue > 0.002
+
+
+def test_a_draw_shows_the_weights_by_which_it_chooses():
+    truth = ct.infer(TASTES, duel(2, 1)).draw(seed=3)
+    gap = truth.parameters["weight[ann, A]"] - truth.parameters["weight[ann, B]"]
+    made = ct.simulate(truth, duel(10_000, 0), seed=0)
+    assert np.mean([c.chose == "A" for c in made]) == approx(special.expit(gap), abs=0.015)
+
+
+def test_a_prediction_that_misses_the_stated_error_is_refused():
+    """With no trials the evidence is exact, but no number of points finds this step so finely."""
+    posterior = ct.infer(PreferenceTheory(1e12, {"A": 3e5}, tolerance=1e-7))
+    with pytest.raises(ct.NotConverged, match="This probability"):
+        posterior.predict("ABC")
+
+
+def test_the_sampler_can_be_asked_for():
+    found = ct.infer(TASTES, duel(7, 3), engine="sample")
+    assert found.approximate
+    assert found.log_evidence == approx(math.log(duel_evidence(7, 3)), abs=4 * found.error)
+    with pytest.raises(ct.TooLarge, match="values of the parameters"):
+        ct.infer(PreferenceTheory(mean=dict.fromkeys("ABCD", stats.norm())), duel(1, 0))
 
 
 def test_graph_repr_and_pickle():
