@@ -122,6 +122,8 @@ class ImportanceSample:
         shape = (self.dimensions, REPLICATES, z.shape[1] // REPLICATES)
         weights = self.prior.weights(z).reshape(shape)[..., :distinct]
         copies = size // distinct
+        if copies == 1:
+            return weights, log_weights[:, :distinct]
         return np.tile(weights, copies), np.tile(log_weights[:, :distinct], copies)
 
     def kept_points(self) -> tuple[Array, Array]:
@@ -133,7 +135,8 @@ class ImportanceSample:
         """Weigh the same points by other priors for the objects, which allow no more than these."""
         weights = self.kept_points()[0]
         before = self.likelihood.log_reactions(weights).clip(LOWEST)
-        self.log_weights += (likelihood.log_reactions(weights) - before).reshape(REPLICATES, -1)
+        change = likelihood.log_reactions(weights) - before
+        self.log_weights = self.log_weights + change.reshape(REPLICATES, -1)
         self.likelihood = likelihood
 
     # The proposal.

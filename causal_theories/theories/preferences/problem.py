@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
@@ -45,7 +46,8 @@ _THRIFT = 8  # which divides both where parameters are uncertain, as each value 
 _UNUSABLE = 0.2  # a group's standard error, past which the estimate of it cannot be trusted either
 _SAMPLED_NOISE = 0.03  # a group's usual standard error, where there is no promise
 _SLACK = 2  # times the stated error. Eight replicates cannot tell errors apart more finely
-_MOST_VALUES = 50_000  # of the parameters, at some milliseconds for each
+_SPREAD = 0.1  # the part of a limit that is spread evenly over the values of the parameters
+_MOST_VALUES = 250_000  # of the parameters, at a millisecond or more for each
 _ANCHORS = 32  # values of the parameters whose importance samples start the draws at all others
 
 
@@ -76,6 +78,8 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
         Those in the trials, in order.
     approximate
         Whether the answers are free of the promised error, and so are marked as sampled.
+    shares
+        The posterior probability of each value of the parameters, once `accuracy` has seen it.
     """
 
     method = "quasi-Monte Carlo"
@@ -105,6 +109,7 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
         self.evidences: dict[ParameterValues, Estimate] = {}
         self.kept: dict[ParameterValues, WeightPosterior] = {}
         self.floats_kept = 0
+        self.shares: dict[ParameterValues, float] = {}
 
     def __getstate__(self) -> dict[str, object]:
         """The points are large, and can be made again."""
@@ -141,7 +146,7 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
                 nodes,
                 _MOST_VALUES,
                 "The weights would be integrated for each of about {} values of the parameters",
-                "Make at most two parameters continuous, and do not ask for them to be sampled.",
+                "Make at most three parameters continuous, and do not ask for them to be sampled.",
             )
 
     def solve(self, theory: Bound, marginals: bool = True) -> Solution:
@@ -153,11 +158,13 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
         return 0.5 + np.arctan(self._columns(theory) / 2) / np.pi
 
     def accuracy(self, belief: Belief) -> tuple[float, bool]:
-        def errors(theory: Bound) -> Array:
-            return np.array([self._evidence(values).error for values in self._values(theory)])
-
         if belief.log_total > -np.inf:
-            error = float(belief.mean(errors))
+            shares: dict[ParameterValues, float] = defaultdict(float)
+            for theory, log_weights in belief.batches():
+                for values, share in zip(self._values(theory), np.exp(log_weights).tolist()):
+                    shares[values] += share
+            self.shares = dict(shares)
+            error = sum(share * self._evidence(values).error for values, share in shares.items())
         else:
             error = max((evidence.error for evidence in self.evidences.values()), default=0)
         if error > _UNUSABLE * math.sqrt(len(self.groups)):
@@ -211,11 +218,7 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
             answers = question(points)
             return weighted_mean(answers, points.importance)
 
-        stated = max(posterior.evidence.error, self.budget.aim)
-        limit = _SLACK * stated
-        # Where parameters are uncertain, the promise is about their average, not each value.
-        if stated <= self.budget.limit:
-            limit = min(limit, self.budget.limit)
+        limit = self._question_limit(values)
         budget = self.budget._replace(limit=limit)
         most = budget.affordable(COST_PER_DIMENSION * (rows + posterior.columns))
         found = budget._replace(batches=1).refined(estimate, most)
@@ -224,6 +227,20 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
         if found.error > limit:
             raise _missed("This probability could be found", found.error, limit)
         return found.value
+
+    def _question_limit(self, values: ParameterValues) -> float:
+        """The standard error that an answer may have, at one value of the parameters.
+
+        The stated error is about the average over them all, so an unlikely value may have more.
+        """
+        stated = max(self._evidence(values).error, self.budget.aim)
+        limit = _SLACK * stated
+        if stated <= self.budget.limit:
+            limit = min(limit, self.budget.limit)
+        if values in self.shares:
+            times_average = max(len(self.shares) * self.shares[values], 1e-100)
+            limit *= 1 - _SPREAD + _SPREAD / times_average
+        return limit
 
     def outcomes(self, test: Any, agent: Any = None, features: Any = None, **details: Any) -> Any:
         require_known(details, ["agent", "features"], "argument")

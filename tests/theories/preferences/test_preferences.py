@@ -369,6 +369,14 @@ def test_a_prediction_that_misses_the_stated_error_is_refused():
         posterior.predict("ABC")
 
 
+def test_unlikely_variances_may_be_hard_to_integrate():
+    """The likely variance is so small that the softmax is linear."""
+    seen = [Reaction("ann", "like", "A"), Reaction("ann", "dislike", "B")]
+    theory = PreferenceTheory(ct.Discrete({0.0001: 1 - 1e-6, 1e12: 1e-6}), tolerance=1e-5)
+    found = ct.infer(theory, seen).predict("ABCDE")["A"]
+    assert found == approx(0.2 * (1 + stats.halfnorm(scale=0.01).mean()), abs=1e-4)
+
+
 def test_the_sampler_can_be_asked_for():
     found = ct.infer(TASTES, duel(7, 3), engine="sample")
     assert found.approximate
