@@ -114,6 +114,12 @@ def checked(value: Any, field: str, low: float, high: float) -> Parameter:
         inside = min(max(float(value), low), high)
         return number(inside if abs(inside - float(value)) < ROUNDING else value, field, low, high)
     if isinstance(value, Mapping | pd.Series):
+        for key, item in value.items():
+            if isinstance(item, Mapping | pd.Series):
+                raise BadInput(
+                    f"{field}[{key!r}] is a mapping, but it must be a number or a prior. "
+                    "The key of a link is a (cause, effect) pair."
+                )
         return {
             _as_names(key): checked(item, f"{field}[{key!r}]", low, high)
             for key, item in value.items()

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..errors import BadInput, require_known, truth
 from ..evidence.notation import SIGNS, Link, parse_links, parse_objects
+from ..evidence.signed_links import SignedLinks
 from ..networks.hypothesis import Hypothesis
 from ..numerics import require_within
 from ..theories.belief import Belief
@@ -53,11 +54,9 @@ def links_in(average: ModelAverage, structure: Any) -> Known:
             require_known((name for link in links for name in link), average.variables, "variable")
             return links
         structure = parse_objects(structure)
-    known = {}
-    for key in structure:
-        has_sign = isinstance(key, tuple) and len(key) == 3
-        known[key[:2] if has_sign else key] = key[2] if has_sign else True
-    return average.problem.resolve(known)
+    if isinstance(structure, SignedLinks):
+        return average.problem.resolve(structure.signs)
+    return average.problem.resolve(dict.fromkeys(structure, True))
 
 
 def log_odds(average: ModelAverage, link: Link, p: float, sign: str | None) -> float:

@@ -106,6 +106,11 @@ class TrapDoorTheory(Theory):
     def __post_init__(self) -> None:
         super().__post_init__()
         positive(self.step, "step")
+        for name in self.limits:
+            if isinstance(vars(self)[name], dict):
+                raise BadInput(
+                    f"There is one door, so {name} is a number or a prior, not a mapping."
+                )
 
     def variance(self, distance: float, link: bool) -> Numbers:
         """Of the noise at each step."""

@@ -1,157 +1,132 @@
-"""Variable elimination over small integer variables, with the parameters as a batch axis."""
+"""Bucket elimination (Dechter 1999) over small integer variables, for a batch of parameters.
+
+Each variable has a bucket. Taken in order, a bucket multiplies the factors and the messages that
+wait in it, sums out its variable, and sends the result to the bucket of the next variable that is
+left. A pass backwards then gives marginals or draws. With max in place of the sum, the messages
+guide a search for the best states.
+
+Time and memory are those of the buckets' products: `Order.entries` for each of the batch, which is
+exponential in the width of the order. A product has an axis for each variable of its bucket's
+scope, in the order of elimination, and then the batch. Its message lacks the first axis.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...networks.ordering import Order
-from ...numerics import Array, draw, log, logsumexp, most_floats, require_within, restored
+from ...numerics import BLOCK, Array, draw, log, logsumexp, most_floats, require_within, restored
 from ..search import best_first
+from .factors import StridedFactor
+
+_CACHED_FLOATS = 2**19  # in one pass's tables, so that they stay in the processor's cache
+_FEWEST_COLUMNS = 16  # in one pass if memory allows, since NumPy is slow on a short last axis
+
+# Plain products are much faster than sums of logs, but scaling the factors has a cost of its own.
+_LEAST_ENTRIES_TO_SCALE = 64  # for each variable
+_MOST_VARIABLES_TO_SCALE = 500  # a product of more would nearly always underflow
+
+# With each factor at most 1, a term that underflows is below e^-708. So if the mean term is above
+# e^-620, all the lost terms together are far below the sum's rounding error.
+_LEAST_SAFE_LOG = -620
+_TINY = 1e-305  # added to a divisor that may be 0, whose numerator is then 0 too
 
 
-class Factor(NamedTuple):
-    """A function of some variables: the row Σ step × state of ``values``, which is (rows, batch).
+class _Route(NamedTuple):
+    """Where a bucket sends its message."""
 
-    A trial's factor depends on a sum of states, so it is a strided view and is never written out.
+    parent: int  # the bucket that takes it
+    shape: tuple[int, ...]  # its shape there, with 1 for each variable that it lacks
+    other_axes: tuple[int, ...]  # the axes of those variables
+
+
+class _Pass(NamedTuple):
+    """The tables of a forward pass over some columns of the batch."""
+
+    columns: Array
+    log_total: Array
+    products: list[Array]
+    messages: list[Array]
+    in_logs: bool
+
+
+class _Prefix(NamedTuple):
+    """A node of the search: states for the last ``depth`` variables of the order."""
+
+    bounds: Array  # the log-weight of the best completion, for each of the batch
+    earlier: list[int]  # starts with all the states but the newest. Nodes share it
+    newest: int
+    depth: int
+
+
+class BucketTree:
+    """The buckets of an order, for any factors with the scopes from which it was chosen.
+
+    Attributes
+    ----------
+    sizes
+        The number of states of each variable.
+    bucket_of
+        Each variable's place in the order.
+    scopes
+        For each bucket, its own variable and then the others of its product.
+    routes
+        For each bucket, where its message goes. The last bucket of a connected part has None.
     """
-
-    values: Array
-    steps: dict[int, int]
-
-
-class Tree:
-    """The buckets of an order. Each table's axes are in that order, so none is ever transposed."""
 
     def __init__(self, sizes: Sequence[int], order: Order) -> None:
         self.sizes, self.entries = sizes, order.entries
-        self.place = place = [0] * len(sizes)
-        for i, v in enumerate(order.variables):
-            place[v] = i
+        self.bucket_of = [0] * len(sizes)
+        for bucket, variable in enumerate(order.variables):
+            self.bucket_of[variable] = bucket
         self.scopes = [
-            [v, *sorted(around, key=place.__getitem__)]
-            for v, around in zip(order.variables, order.neighbours)
+            [variable, *sorted(neighbours, key=self.bucket_of.__getitem__)]
+            for variable, neighbours in zip(order.variables, order.neighbours)
         ]
-        # For each bucket: its parent, its message's shape there, and the parent's other axes.
-        self.links: list[Any] = []
-        for scope, around in zip(self.scopes, order.neighbours):
-            above = self.scopes[place[scope[1]]] if around else []
-            shape = [sizes[u] if u in around else 1 for u in above]
-            others = tuple(i for i, u in enumerate(above) if u not in around)
-            self.links.append((place[scope[1]], (*shape, -1), others) if around else None)
+        self.routes: list[_Route | None] = []
+        for scope, neighbours in zip(self.scopes, order.neighbours):
+            if not neighbours:
+                self.routes.append(None)
+                continue
+            parent = self.bucket_of[scope[1]]
+            shape = [sizes[v] if v in neighbours else 1 for v in self.scopes[parent]]
+            other_axes = [axis for axis, v in enumerate(self.scopes[parent]) if v not in neighbours]
+            self.routes.append(_Route(parent, (*shape, -1), tuple(other_axes)))
 
-    def forward(
-        self, factors: Sequence[Factor], join: np.ufunc, merge: np.ufunc
-    ) -> tuple[list[Array], list[Array]]:
-        """Each bucket's product by ``join``, and its message by ``merge`` over its variable."""
-        sizes, scopes, place = self.sizes, self.scopes, self.place.__getitem__
-        waiting: list[list[Array]] = [[] for _ in scopes]
-        for values, steps in factors:
-            bucket = min(map(place, steps))
-            row, batch = values.shape[1] * 8, values.shape[1]
-            shape = [sizes[u] if u in steps else 1 for u in scopes[bucket]]
-            strides = [steps.get(u, 0) * row for u in scopes[bucket]]
-            waiting[bucket].append(np.ndarray((*shape, batch), float, values, 0, (*strides, 8)))
-        products, messages = [], []
-        for parts, link in zip(waiting, self.links):
-            if len(parts) > 2:
-                parts.sort(key=np.size)
-            product = parts[0]
-            for part in parts[1:]:
-                product = join(product, part, order="C")
-            parts.clear()
-            two = len(product) == 2
-            message = merge(product[0], product[1]) if two else merge.reduce(product, 0)
-            products.append(product)
-            messages.append(message)
-            if link:
-                waiting[link[0]].append(message.reshape(link[1]))
-        return products, messages
-
-    def roots(self, messages: list[Array]) -> list[Array]:
-        """The messages that leave each independent component."""
-        return [message for message, link in zip(messages, self.links) if not link]
-
-    def backward(
-        self, products: list[Array], messages: list[Array], logs: bool, out: Array
-    ) -> None:
-        """Fill ``out`` with the posterior mean state of the first variables."""
-        add = np.add.reduce
-        for i in range(len(products) - 1, -1, -1):
-            link, v, message = self.links[i], self.scopes[i][0], messages.pop()
-            above = (
-                1.0
-                if not link
-                else add(products[link[0]], link[2])
-                if link[2]
-                else products[link[0]]
-            )
-            if logs:
-                products[i] = belief = np.exp(products[i] - message) * above
-            else:
-                products[i] = belief = products[i] * (above / (message + 1e-305))
-            if v < len(out):
-                if len(belief) == 2:
-                    out[v] = add(belief[1].reshape(-1, belief.shape[-1]))
-                else:
-                    states = belief.reshape(len(belief), -1, belief.shape[-1]).sum(1)
-                    out[v] = np.arange(len(belief)) @ states
-
-    def chunks(self, factors: Sequence[Factor], columns: Array) -> Iterator[tuple[Array, Any]]:
-        """Split columns of the batch so that the tables fit the cache, or else the budget."""
-        size = int(max(2**19 / self.entries, min(16, most_floats() / self.entries), 1))
-        for start in range(0, len(columns), size):
-            some = columns[start : start + size]
-            yield some, _mapped(factors, lambda v: v.take(some, 1) if v.shape[1] > 1 else v)  # noqa: B023
-
-    def solve(self, factors: Sequence[Factor], batch: int, wanted: int) -> tuple[Array, Array]:
-        """The log of the sum, and the mean state of the first ``wanted`` variables.
-
-        Products are much faster than logs. With each factor scaled to at most 1, whatever
-        underflows is under 1e-300, so a sum far above that is right. Others are redone in logs.
-        """
-        total, means = np.zeros(batch), np.zeros((wanted, batch))
-        columns = np.arange(batch)
-        if self.entries * batch > 64 * len(self.sizes) and len(self.sizes) < 500:
-            peaks = _mapped(factors, lambda values: values.max(0))
-            total += sum(peak for peak, _ in peaks)
-            scaled = _mapped(factors, lambda values: np.exp(values - values.max(0)))
-            safe = np.zeros(batch, bool)
-            for some, part in self.chunks(scaled, columns):
-                products, messages = self.forward(part, np.multiply, np.add)
-                sums = sum(map(log, self.roots(messages)))
-                total[some] += sums
-                safe[some] = sums > sum(map(np.log, self.sizes)) - 620
-                if wanted and safe[some].any():
-                    self.backward(products, messages, False, means[:, some[0] : some[-1] + 1])
-            columns = columns[~safe]
-        for some, part in self.chunks(factors, columns):
-            products, messages = self.forward(part, np.add, np.logaddexp)
-            total[some] = sum(self.roots(messages))
+    def solve(
+        self, factors: Sequence[StridedFactor], batch: int, wanted: int
+    ) -> tuple[Array, Array]:
+        """The log of the sum, and the mean state of each of the first ``wanted`` variables."""
+        log_total, means = np.empty(batch), np.empty((wanted, batch))
+        for forward in self._passes(factors, np.arange(batch)):
+            log_total[forward.columns] = forward.log_total
             if wanted:
-                found = np.empty((wanted, len(some)))
-                self.backward(products, messages, True, found)
-                means[:, some] = found
-        return restored(total), means
+                means[:, forward.columns] = self._mean_states(forward, wanted)
+        return restored(log_total), means
 
-    def sample(self, factors: Sequence[Factor], picks: Array, rng: np.random.Generator) -> Array:
-        """The states of all variables, as (variables, picks), each drawn given those after it."""
-        states = np.zeros((len(self.sizes), len(picks)), np.intp)
-        for some, part in self.chunks(factors, np.arange(picks.max() + 1)):
-            here = np.flatnonzero((picks >= some[0]) & (picks <= some[-1]))
-            products = self.forward(part, np.add, np.logaddexp)[0]
-            for (v, *rest), product in zip(self.scopes[::-1], products[::-1]):
-                columns = (picks[here] - some[0]) % product.shape[-1]
-                states[v, here] = draw(product[:, *(states[u, here] for u in rest), columns], rng)
+    def sample(
+        self, factors: Sequence[StridedFactor], picks: Array, wanted: int, rng: np.random.Generator
+    ) -> Array:
+        """States of the first ``wanted`` variables, as (variables, picks). A pick is a column."""
+        states = np.zeros((wanted, len(picks)), np.intp)
+        step = max(1, BLOCK // (len(self.sizes) + max(self.sizes)))
+        for forward in self._passes(factors, np.unique(picks)):
+            covered = np.flatnonzero(np.isin(picks, forward.columns))
+            for start in range(0, len(covered), step):
+                some = covered[start : start + step]
+                columns = np.searchsorted(forward.columns, picks[some])
+                states[:, some] = self._drawn_states(forward, columns, rng)[:wanted]
         return states
 
-    def search(self, factors: Sequence[Factor], log_weights: Array) -> Iterator[Array]:
-        """States of all variables, best first by their weighted sum over the batch.
+    def search(self, factors: Sequence[StridedFactor], log_weights: Array) -> Iterator[Array]:
+        """States of all the variables, best first by their weighted sum over the batch.
 
-        Max-product messages give each partial state's best completion for each of the batch. The
-        weighted sum of those bounds every completion, which makes this an A* search.
+        Max-product messages give a prefix's best completion for each of the batch. The weighted sum
+        of those is at least that of any one completion, as A* search requires.
         """
         require_within(
             self.entries * len(log_weights),
@@ -159,30 +134,144 @@ class Tree:
             "Ranking the structures needs tables of {} numbers",
             "Use causes(), probability() or sample(), or fix a parameter.",
         )
-        products, messages = self.forward(factors, np.add, np.maximum)
+        products, messages = self._forward(factors, np.add, np.maximum)
         last = len(products) - 1
-        depths = [[last - self.place[u] for u in scope[1:]] for scope in self.scopes]
+        depths_of_others = [[last - self.bucket_of[v] for v in scope[1:]] for scope in self.scopes]
 
-        def children(node: Any) -> Iterator[tuple[float, Any]]:
-            bound, chosen, depth, state = node
-            if depth:
-                # The first child to be expanded takes over its parent's list.
-                chosen = chosen if len(chosen) < depth else chosen[: depth - 1]
-                chosen.append(state)
-            i = last - depth
-            at = tuple(chosen[d] for d in depths[i])
-            bounds = bound + (products[i][:, *at] - messages[i][at])
+        def children(prefix: _Prefix) -> Iterator[tuple[float, _Prefix]]:
+            states = prefix.earlier
+            if prefix.depth > 0:
+                # A copy at each level would make a long chain quadratic. So the first sibling to be
+                # expanded extends the list in place, and only the later ones copy it.
+                if len(states) >= prefix.depth:
+                    states = states[: prefix.depth - 1]
+                states.append(prefix.newest)
+            bucket = last - prefix.depth
+            others: tuple[Any, ...] = tuple(states[depth] for depth in depths_of_others[bucket])
+            bounds = prefix.bounds + (products[bucket][:, *others] - messages[bucket][others])
             scores = logsumexp(bounds)
             for state in np.argsort(-scores, kind="stable").tolist():
-                yield scores[state], (bounds[state], chosen, depth + 1, state)
+                yield scores[state], _Prefix(bounds[state], states, state, prefix.depth + 1)
 
-        root: Any = (log_weights + sum(self.roots(messages)), [], 0, 0)
-        for _, chosen, depth, state in best_first(root, children, last + 1, len(log_weights)):
-            yield np.array([state, *chosen[: depth - 1][::-1]])[self.place]
+        root = _Prefix(log_weights + sum(self._root_messages(messages)), [], 0, 0)
+        for leaf in best_first(root, children, last + 1, len(log_weights)):
+            by_bucket = [leaf.newest, *reversed(leaf.earlier[:last])]
+            yield np.array(by_bucket)[self.bucket_of]
+
+    def _passes(self, factors: Sequence[StridedFactor], columns: Array) -> Iterator[_Pass]:
+        """Forward passes that cover these columns, which are in increasing order.
+
+        Plain products are tried first. A column that may have underflowed comes again in logs, and
+        that later pass overrules the earlier one.
+        """
+        variables = len(self.sizes)
+        large = self.entries * len(columns) > _LEAST_ENTRIES_TO_SCALE * variables
+        if large and variables < _MOST_VARIABLES_TO_SCALE:
+            peaks = _mapped(factors, lambda logs: logs.max(0))
+            log_scale = sum((peak.values for peak in peaks), np.zeros(1))
+            scaled = _mapped(factors, lambda logs: np.exp(logs - logs.max(0)))
+            least_safe = np.log(self.sizes).sum() + _LEAST_SAFE_LOG
+            unsafe = []
+            for some, part in self._chunks(scaled, columns):
+                products, messages = self._forward(part, np.multiply, np.add)
+                log_sum = sum(map(log, self._root_messages(messages)), np.zeros(len(some)))
+                unsafe.append(some[log_sum <= least_safe])
+                if len(unsafe[-1]) < len(some):
+                    yield _Pass(some, log_sum + _taken(log_scale, some), products, messages, False)
+            columns = np.concatenate(unsafe)
+        for some, part in self._chunks(factors, columns):
+            products, messages = self._forward(part, np.add, np.logaddexp)
+            log_total = sum(self._root_messages(messages), np.zeros(1))
+            yield _Pass(some, log_total, products, messages, True)
+
+    def _chunks(
+        self, factors: Sequence[StridedFactor], columns: Array
+    ) -> Iterator[tuple[Array, list[StridedFactor]]]:
+        """A few columns at a time, with the factors at those columns."""
+        fit_in_memory = min(_FEWEST_COLUMNS, most_floats() / self.entries)
+        step = int(max(_CACHED_FLOATS / self.entries, fit_in_memory, 1))
+        for start in range(0, len(columns), step):
+            some = columns[start : start + step]
+            yield some, _mapped(factors, partial(_taken, columns=some))
+
+    def _forward(
+        self, factors: Sequence[StridedFactor], multiply: np.ufunc, add: np.ufunc
+    ) -> tuple[list[Array], list[Array]]:
+        """Each bucket's product and message, in the semiring of these two operations."""
+        sizes, scopes, bucket_of = self.sizes, self.scopes, self.bucket_of.__getitem__
+        waiting: list[list[Array]] = [[] for _ in scopes]
+        for values, steps in factors:
+            # A view with an axis for each variable of the bucket. No table is ever transposed.
+            bucket = min(map(bucket_of, steps))
+            batch, item = values.shape[1], values.itemsize
+            shape = [sizes[v] if v in steps else 1 for v in scopes[bucket]]
+            strides = [steps.get(v, 0) * batch * item for v in scopes[bucket]]
+            waiting[bucket].append(np.ndarray((*shape, batch), float, values, 0, (*strides, item)))
+        products, messages = [], []
+        for parts, route in zip(waiting, self.routes):
+            if len(parts) > 2:
+                parts.sort(key=np.size)  # small ones first, while the product is still small
+            product = parts[0]
+            for part in parts[1:]:
+                product = multiply(product, part, order="C")
+            parts.clear()
+            # Nearly every variable is binary, and for those one call is faster than a reduction.
+            message = add(product[0], product[1]) if len(product) == 2 else add.reduce(product, 0)
+            products.append(product)
+            messages.append(message)
+            if route:
+                waiting[route.parent].append(message.reshape(route.shape))
+        return products, messages
+
+    def _root_messages(self, messages: list[Array]) -> list[Array]:
+        """The total of each connected part."""
+        return [message for message, route in zip(messages, self.routes) if not route]
+
+    def _mean_states(self, forward: _Pass, wanted: int) -> Array:
+        """The backward pass, as (variables, columns). To save memory it uses up the forward one."""
+        means = np.empty((wanted, len(forward.columns)))
+        tables = forward.products  # each in turn becomes the joint posterior of its scope
+        total = np.add.reduce
+        for bucket in reversed(range(len(tables))):
+            route, message = self.routes[bucket], forward.messages.pop()
+            others: Array | float = 1.0  # the posterior of the scope's other variables
+            if route:
+                others = tables[route.parent]
+                if route.other_axes:
+                    others = total(others, route.other_axes)
+            if forward.in_logs:
+                posterior = np.exp(tables[bucket] - message) * others
+            else:
+                posterior = tables[bucket] * (others / (message + _TINY))
+            tables[bucket] = posterior
+            variable, states = self.scopes[bucket][0], len(posterior)
+            if variable >= wanted:
+                continue
+            if states == 2:
+                means[variable] = total(posterior[1].reshape(-1, posterior.shape[-1]))
+            else:
+                marginal = posterior.reshape(states, -1, posterior.shape[-1]).sum(1)
+                means[variable] = np.arange(states) @ marginal
+        return means
+
+    def _drawn_states(self, forward: _Pass, columns: Array, rng: np.random.Generator) -> Array:
+        """Draw each variable given those after it in the order, as (variables, columns)."""
+        states = np.zeros((len(self.sizes), len(columns)), np.intp)
+        for (variable, *others), product in zip(reversed(self.scopes), reversed(forward.products)):
+            weights = product[:, *(states[v] for v in others), columns % product.shape[-1]]
+            states[variable] = draw(weights if forward.in_logs else log(weights), rng)
+        return states
 
 
-def _mapped(factors: Sequence[Factor], change: Callable[[Array], Array]) -> list[Factor]:
-    """Change the values of all factors, once for each array that they share."""
+def _taken(values: Array, columns: Array) -> Array:
+    """Some columns of the batch. A batch of size 1 stands for them all."""
+    return values if values.shape[-1] == 1 else values.take(columns, -1)
+
+
+def _mapped(
+    factors: Sequence[StridedFactor], change: Callable[[Array], Array]
+) -> list[StridedFactor]:
+    """The factors with changed values. An array that several share is changed once."""
     arrays = {id(values): values for values, _ in factors}
     changed = {key: change(values) for key, values in arrays.items()}
-    return [Factor(changed[id(values)], steps) for values, steps in factors]
+    return [StridedFactor(changed[id(values)], steps) for values, steps in factors]

@@ -1,262 +1,215 @@
-"""Turn trials into small factors, using whatever structure the form's table shows."""
+"""Write a model as a product of small factors, by whatever regularities its form's table shows.
+
+- Objects with the same rate that are always placed together matter only by how many of them are
+  causes. Each such *group* is one variable, as in lifted inference.
+- Under a noisy-OR, a negative trial is a product over its objects, so it joins their priors. That
+  is the first step of Quickscore (Heckerman 1989).
+- A trial of many groups becomes a chain: see `factors`.
+- Limits on the number of causes, and forms that read absent causes, need the number of all causes.
+  It is summed up the elimination tree, so that each message gains just one variable.
+
+The cost is linear in the placements. The first variables are the groups, in order.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import combinations, islice, product
 
 import numpy as np
 
-from ...networks.ordering import Order, choose_order
-from ...numerics import IMPOSSIBLE, Array, finite, log_choose, log_complement, restored
+from ...networks.ordering import Order
+from ...numerics import IMPOSSIBLE, Array, finite, log_choose, restored
 from .data import DistinctTrial
-from .elimination import Factor, Tree
+from .factors import FactorGraph, NoSmallFactors, distinct_rows
 from .model import CauseModel
 
-_MOST_STATES = 2048
+_STRAIGHT = 1e-13  # the relative error within which logs count as a line: a few roundings
+_MOST_WRITTEN_OUT = 16  # objects in a trial whose causes differ, whose table has 2^objects rows
+
+# Chains that cross one another more than this leave no order of elimination that could work.
+_MOST_CHAIN_LINKS = 2000
+_MOST_CHAIN_LINKS_PER_GROUP = 16
 
 
-class Factored:
-    """A model as factors. The first variables count the causes in each group of objects.
+class CauseFactors(FactorGraph):
+    """The factors of a model's prior and trials. It raises `NoSmallFactors` if there are none.
 
-    Objects that always appear together matter only by their count, so they form one group. A trial
-    with more than ``widest`` joint states becomes a chain of running counts. With ``ranking``,
-    the factors give the weight of one structure, and not the sum over those with the same counts.
+    Parameters
+    ----------
+    widest
+        The joint states past which a trial becomes a chain.
+    ranking
+        Whether a state should weigh as one structure, and not as all those with the same counts.
+
+    Attributes
+    ----------
+    groups
+        The objects of each group, as places among the undecided.
+    total
+        The variable that counts all undecided causes, if the form reads absent causes.
     """
 
-    order: Order
-    tree: Tree
-
     def __init__(self, model: CauseModel, widest: float, ranking: bool = False) -> None:
+        super().__init__(model.constant, _log_failure(model.table))
         self.model, self.widest, self.ranking = model, widest, ranking
-        self.constant = model.constant
-        self.factors: list[Factor] = []
-        self.shared: dict[object, Array] = {}
-        self.chained, self.hopeless = 0, False
-        self.coupled = model.table is not None and len(model.table) > 1
-        self.slope = self._slope()
-        rows, spared = self._absorb_negatives()
-        group_of = self._group(rows, spared)
-        self.total = -1
-        if self.coupled:
-            self.total = self._variable(len(model.data.undecided) + 1)
-        for row in rows:
-            self._add_trial(row, list(dict.fromkeys(map(group_of.__getitem__, row.scope))))
-
-    def plan(self, nodes: float, known: Factored | None = None) -> float:
-        """Choose an order, or take that of the same factors before. Returns the tables' size."""
-        self.shape = (self.sizes.copy(), [tuple(factor.steps) for factor in self.factors])
-        same = known if known and known.shape == self.shape else None
-        order = self.order = same.order if same else self._choose(nodes)
-        data = self.model.data
-        if (self.coupled or data.limited) and order.variables:
-            self._add_total(order)
-            if same and same.tree.sizes == self.sizes:
-                self.tree = same.tree
-                return self.tree.entries
-            order, same = self._choose(nodes), None
-        self.tree = same.tree if same else Tree(self.sizes, order)
-        return self.tree.entries
-
-    def _choose(self, nodes: float) -> Order:
-        if self.hopeless:
-            return Order([], [], math.inf)
-        return choose_order(self.sizes, [factor.steps for factor in self.factors], nodes)
-
-    def _slope(self) -> Array | None:
-        """log P(a cause fails), if each fails on its own as under a noisy-OR. Otherwise None."""
-        if self.model.table is None or self.coupled or self.model.table.shape[2] < 2:
-            return None
-        no = self.model.table[0, 0]
-        slope = no[1] - no[0]
-        line = finite(no[0] + np.arange(len(no))[:, None] * slope)
-        straight = (np.abs(line - no) <= 1e-13 * np.abs(no)).all() and slope.max() <= 0
-        return slope if straight else None
+        self.chain_links = 0
+        trials, failures = self._absorb_negatives()
+        self.groups, group_of = self._add_groups(trials, failures)
+        self.total = None
+        if model.table is not None and len(model.table) > 1:
+            self.total = self.add_variable(len(model.table))
+        add_trial = self._add_trial_by_cause if model.table is None else self._add_trial_by_count
+        for trial in trials:
+            add_trial(trial, list(dict.fromkeys(map(group_of.__getitem__, trial.scope))))
 
     def _absorb_negatives(self) -> tuple[list[DistinctTrial], list[int]]:
-        """Where causes fail on their own, a negative trial is a product over its objects.
-
-        Returns the other trials, and how many times each object failed.
-        """
-        rows, failures = self.model.data.trials, [0] * len(self.model.data.undecided)
-        if self.slope is None:
-            return rows, failures
-        trials = sure = 0
-        for row in rows:
-            if not row.outcome:
-                trials, sure = trials + row.repeats, sure + row.repeats * len(row.known_causes)
-                for i in row.scope:
-                    failures[i] += row.repeats
-        self.constant = self.constant + trials * self.model.table[0, 0, 0] + sure * self.slope
-        rows = [row for row in rows if row.outcome]
-        if restored(self.slope).max() == -np.inf:  # no cause ever fails, so these are not causes
-            rows = [r._replace(scope=tuple(i for i in r.scope if not failures[i])) for r in rows]
-        return rows, failures
-
-    def _group(self, rows: list[DistinctTrial], failures: list[int]) -> list[int]:
-        """Make a variable and a prior for each group. Returns each object's variable."""
-        marks = [[n, i if self.model.table is None else 0] for i, n in enumerate(failures)]
-        for t, row in enumerate(rows):
-            for i in row.scope:
-                marks[i].append(t)
-        places: dict[tuple[int, ...], int] = {}
-        group_of = [places.setdefault(tuple(mark), len(places)) for mark in marks]
-        self.groups: list[list[int]] = [[] for _ in places]
-        for i, v in enumerate(group_of):
-            self.groups[v].append(i)
-        self.sizes = [len(group) + 1 for group in self.groups]
-        for v, group in enumerate(self.groups):
-            key = size, failed = len(group), failures[group[0]]
-            if key not in self.shared:
-                counts = np.arange(size + 1)[:, None]
-                no, yes = self.model.log_rates[:, 0]
-                if failed and self.slope is not None:
-                    yes = yes + failed * self.slope
-                ways = 0 if self.ranking or size == 1 else log_choose(size)[:, None]
-                self.shared[key] = ways + (size - counts) * no + counts * yes
-            self.factors.append(Factor(self.shared[key], {v: 1}))
-        return group_of
-
-    def _variable(self, size: int) -> int:
-        self.sizes.append(size)
-        return len(self.sizes) - 1
-
-    def _add_trial(self, row: DistinctTrial, scope: list[int]) -> None:
-        if self.model.table is None:
-            return self._add_individual(row, scope)
-        key = (row.outcome, len(row.known_causes), len(row.scope), row.repeats)
-        counts = len(row.scope) + 1
-        if key not in self.shared:
-            logs = self.model.table[
-                :, row.outcome, len(row.known_causes) : len(row.known_causes) + counts
+        """The trials that still need a factor, and how often each object failed in the others."""
+        data, table = self.model.data, self.model.table
+        failures = [0] * len(data.undecided)
+        if table is None or self.log_failure is None:
+            return data.trials, failures
+        negatives = known_failures = 0
+        for trial in data.trials:
+            if trial.outcome == 0:
+                negatives += trial.repeats
+                known_failures += trial.repeats * len(trial.known_causes)
+                for place in trial.scope:
+                    failures[place] += trial.repeats
+        log_no_background = table[0, 0, 0]
+        self.constant = (
+            self.constant + negatives * log_no_background + known_failures * self.log_failure
+        )
+        others = [trial for trial in data.trials if trial.outcome != 0]
+        if restored(self.log_failure).max() == -np.inf:
+            # No cause ever fails, so an object that did is no cause, and bears on no other trial.
+            others = [
+                trial._replace(scope=tuple(place for place in trial.scope if not failures[place]))
+                for trial in others
             ]
-            self.shared[key] = np.ascontiguousarray(row.repeats * logs).reshape(-1, logs.shape[-1])
-        values, steps = self.shared[key], dict.fromkeys(scope, 1)
-        if len(scope) > 2 and math.prod(map(self.sizes.__getitem__, scope)) > self.widest:
-            # Chains that cross each other this often leave no order that could work.
-            self.chained += len(scope)
-            if self.chained > max(2000, 16 * len(self.groups)):
-                self.hopeless = True
+        return others, failures
+
+    def _add_groups(
+        self, trials: list[DistinctTrial], failures: list[int]
+    ) -> tuple[list[list[int]], list[int]]:
+        """Add each group's variable and prior. Returns the groups, and each object's group."""
+        rate_rows = self._rate_rows()
+        alike = self.model.table is not None
+        signatures = [
+            [failed, rate_rows[place], 0 if alike else place]
+            for place, failed in enumerate(failures)
+        ]
+        for t, trial in enumerate(trials):
+            for place in trial.scope:
+                signatures[place].append(t)
+        numbers: dict[tuple[int, ...], int] = {}
+        group_of = [numbers.setdefault(tuple(signature), len(numbers)) for signature in signatures]
+        groups: list[list[int]] = [[] for _ in numbers]
+        for place, group in enumerate(group_of):
+            groups[group].append(place)
+        for members in groups:
+            first, size = members[0], len(members)
+            prior = self.shared(self._group_prior, size, rate_rows[first], failures[first])
+            self.add_factor(prior, {self.add_variable(size + 1): 1})
+        return groups, group_of
+
+    def _rate_rows(self) -> list[int]:
+        """For each object, the first row of the model's rates that equals its own."""
+        log_rates = self.model.log_rates
+        if log_rates.shape[1] == 1:
+            return [0] * len(self.model.data.undecided)
+        firsts: dict[bytes, int] = {}
+        return [firsts.setdefault(rate.tobytes(), row) for row, rate in enumerate(log_rates[1])]
+
+    def _group_prior(self, size: int, rate_row: int, failures: int) -> Array:
+        """The log-weight of each number of causes in a group, as (size + 1, batch)."""
+        not_cause, cause = self.model.log_rates[:, rate_row]
+        if failures and self.log_failure is not None:
+            cause = cause + failures * self.log_failure
+        causes = np.arange(size + 1)[:, None]
+        prior = (size - causes) * not_cause + causes * cause
+        if self.ranking or size == 1:
+            return prior
+        return prior + log_choose(size)[:, None]
+
+    def _add_trial_by_count(self, trial: DistinctTrial, groups: list[int]) -> None:
+        """Where causes are alike, a trial's factor is a function of its groups' sum."""
+        counts = len(trial.scope) + 1
+        values = self.shared(
+            self._trial_logs, trial.outcome, len(trial.known_causes), counts, trial.repeats
+        )
+        steps = dict.fromkeys(groups, 1)
+        if len(groups) > 2 and math.prod(map(self.sizes.__getitem__, groups)) > self.widest:
+            self._count_chain_links(len(groups))
+            # A noisy-OR's chain sums over which causes worked, and ranking maximises every sum.
+            one_positive = trial.outcome == 1 and trial.repeats == 1
+            if self.log_failure is not None and one_positive and not self.ranking:
+                self.add_noisy_or(groups, self._log_known_fail(trial))
                 return
-            if self.slope is not None and row.repeats == row.outcome == 1 and not self.ranking:
-                return self._add_noisy_or(values[0], scope, self.slope)
-            steps = {self._count(scope, counts if self.coupled else _changing(values)): 1}
-        if self.coupled:
+            states = distinct_rows(values) if self.total is None else counts
+            steps = {self.add_sum(groups, states): 1}
+        if self.total is not None:
             steps[self.total] = counts
-        if steps:
-            self.factors.append(Factor(values, steps))
-        else:
-            self.constant = self.constant + values[0]
+        self.add_factor(values, steps)
 
-    def _add_individual(self, row: DistinctTrial, scope: list[int]) -> None:
-        """Where causes differ, a trial's factor is written out. It may not look at others."""
-        if len(scope) > 16:
-            self.hopeless = True
-            return
-        *states, causes = np.indices((2,) * len(scope) + (1,), sparse=True)
-        totals = causes + np.arange(len(self.model.data.undecided) + 1).reshape(-1, *causes.shape)
-        logs = self.model.by_cause(row, states, totals)
-        if np.ndim(logs) > len(scope) + 1:
-            self.hopeless = True
-            return
-        values = np.broadcast_to(
-            logs, np.broadcast_shapes(np.shape(logs), (2,) * len(scope) + (1,))
-        )
-        values = np.ascontiguousarray(values).reshape(2 ** len(scope), -1)
-        if scope:
-            self.factors.append(Factor(values, {v: 2**i for i, v in enumerate(scope[::-1])}))
-        else:
-            self.constant = self.constant + values[0]
+    def _trial_logs(self, outcome: int, known_causes: int, counts: int, repeats: int) -> Array:
+        """A log-likelihood, with rows in the order (all undecided causes, those placed)."""
+        assert self.model.table is not None
+        logs = self.model.table[:, outcome, known_causes : known_causes + counts]
+        return np.ascontiguousarray(repeats * logs).reshape(-1, logs.shape[-1])
 
-    def _add_noisy_or(self, background: Array, scope: list[int], slope: Array) -> None:
-        """A chain of two states: whether any cause has worked yet."""
-        before = self._variable(2)
-        self.factors.append(
-            Factor(finite(np.array([log_complement(background), background])), {before: 1})
-        )
-        for v in scope:
-            key = ("or", self.sizes[v])
-            if key not in self.shared:
-                fail = np.arange(self.sizes[v])[:, None] * slope
-                never, always = np.full_like(fail, IMPOSSIBLE), np.zeros_like(fail)
-                self.shared[key] = np.concatenate(
-                    [fail, finite(log_complement(fail)), never, always]
-                )
-            after = self._variable(2)
-            size = self.sizes[v]
-            self.factors.append(Factor(self.shared[key], {before: 2 * size, after: size, v: 1}))
-            before = after
-        self.factors.append(Factor(np.array([[IMPOSSIBLE], [0.0]]), {before: 1}))
+    def _log_known_fail(self, trial: DistinctTrial) -> Array:
+        """The log-probability that the background and the trial's known causes all fail."""
+        return self._trial_logs(0, len(trial.known_causes), 1, 1)[0]
 
-    def _count(self, scope: Sequence[int], states: int, last: int = -1) -> int:
-        """A variable for the sum of ``scope``, which stops rising at ``states`` − 1."""
-        key = ("count", states, reach := states + max(self.sizes[v] for v in scope))
-        if states * reach > _MOST_STATES**2:
-            self.hopeless = True
-            return scope[0]
-        if key not in self.shared:
-            hit = np.minimum(np.arange(reach), states - 1)[:, None] == np.arange(states)
-            self.shared[key] = np.where(hit, 0.0, IMPOSSIBLE).reshape(-1, 1)
-        before: dict[int, int] = {}
-        most, after = 0, scope[0]
-        if self.sizes[after] <= states and (len(scope) > 1 or last < 0):
-            before, most, scope = {after: states}, self.sizes[after] - 1, scope[1:]
-        for v in scope:
-            most += self.sizes[v] - 1
-            given = v == scope[-1] and last >= 0
-            after = last if given else self._variable(min(most + 1, states))
-            self.factors.append(Factor(self.shared[key], {**before, v: states, after: 1}))
-            before = {after: states}
-        return after
+    def _count_chain_links(self, links: int) -> None:
+        self.chain_links += links
+        most = max(_MOST_CHAIN_LINKS, _MOST_CHAIN_LINKS_PER_GROUP * len(self.groups))
+        if self.chain_links > most:
+            raise NoSmallFactors
 
-    def _add_total(self, order: Order) -> None:
-        """A running count of all causes, for limits on it and for forms that look at it.
+    def _add_trial_by_cause(self, trial: DistinctTrial, objects: list[int]) -> None:
+        """Where causes differ, each group is one object, and a trial's table is written out."""
+        if len(objects) > _MOST_WRITTEN_OUT:
+            raise NoSmallFactors
+        shape = (*(2 for _ in objects), 1)
+        *states, _ = np.indices(shape, sparse=True)
+        # The number of all causes gets a leading axis, which comes back only if the form reads it.
+        logs = self.model.by_cause(trial, states, np.full((1,) * (len(shape) + 1), len(objects)))
+        if np.ndim(logs) > len(shape):
+            raise NoSmallFactors
+        table = np.broadcast_to(logs, np.broadcast_shapes(np.shape(logs), shape))
+        steps = {variable: 2**bit for bit, variable in enumerate(reversed(objects))}
+        self.add_factor(np.ascontiguousarray(table).reshape(2 ** len(objects), -1), steps)
 
-        It runs up the elimination tree, so that each message carries just one more variable.
-        """
+    @property
+    def needs_total(self) -> bool:
+        """Whether the number of all causes matters, so that `add_total` must be called."""
+        return self.total is not None or self.model.data.limited
+
+    def add_total(self, order: Order) -> None:
+        """Count all causes, up the tree of an order that was chosen before. Apply the limits."""
         data = self.model.data
-        values = np.where(data.allows(np.arange(len(data.undecided) + 1)), 0.0, IMPOSSIBLE)[:, None]
-        states = len(values) if self.coupled else _changing(values)
-        place = {v: i for i, v in enumerate(order.variables)}
-        below: dict[int, list[int]] = {}
-        for v, around in zip(order.variables, order.neighbours):
-            if parts := below.pop(v, []) + [v] * (v < len(self.groups)):
-                parent = min(around, key=place.__getitem__, default=-1)
-                below.setdefault(parent, []).append(self._count(parts, states))
-        self.factors.append(Factor(values, {self._count(below[-1], states, self.total): 1}))
-
-    def solve(self, marginals: bool) -> tuple[Array, Array]:
-        """The log evidence, and each object's probability of being a cause."""
-        wanted = len(self.groups) if marginals else 0
-        total, means = self.tree.solve(self.factors, self.model.batch, wanted)
-        if 0 < wanted < len(self.model.data.undecided):
-            counts = list(map(len, self.groups))
-            shares = (means / np.array(counts)[:, None]).repeat(counts, 0)
-            means = shares[np.argsort([i for group in self.groups for i in group])]
-        return restored(total + self.constant), means
-
-    def sample(self, picks: Array, rng: np.random.Generator) -> Array:
-        """A structure for each pick, as rows of bits."""
-        bits = np.zeros((len(picks), len(self.model.data.undecided)), bool)
-        for group, counts in zip(self.groups, self.tree.sample(self.factors, picks, rng)):
-            bits[:, group] = rng.permuted(np.arange(len(group)) < counts[:, None], axis=1)
-        return bits
-
-    def search(self, log_weights: Array, top: int) -> Array:
-        """The best structures, as rows of bits."""
-
-        def structures() -> Iterator[Array]:
-            for counts in self.tree.search(self.factors, log_weights + self.constant):
-                ways = (islice(combinations(g, n), top) for g, n in zip(self.groups, counts))
-                for parts in product(*ways):
-                    bits = np.zeros(len(self.model.data.undecided), bool)
-                    bits[[i for part in parts for i in part]] = True
-                    yield bits
-
-        return np.array(list(islice(structures(), top)))
+        allowed = data.allows(np.arange(len(data.undecided) + 1))
+        limits = np.where(allowed, 0.0, IMPOSSIBLE)[:, None]
+        states = distinct_rows(limits) if self.total is None else len(limits)
+        turn = {variable: i for i, variable in enumerate(order.variables)}
+        subtotals: dict[int | None, list[int]] = {}  # by the variable above, or None for a root
+        for variable, neighbours in zip(order.variables, order.neighbours):
+            terms = subtotals.pop(variable, [])
+            if variable < len(self.groups):
+                terms.append(variable)
+            if terms:
+                parent = min(neighbours, key=turn.__getitem__, default=None)
+                subtotals.setdefault(parent, []).append(self.add_sum(terms, states))
+        self.add_factor(limits, {self.add_sum(subtotals[None], states, self.total): 1})
 
 
-def _changing(values: Array) -> int:
-    """How many rows there are up to the one from which nothing changes."""
-    return 2 + int(np.flatnonzero((values != values[-1]).any(1)).max(initial=0))
+def _log_failure(table: Array | None) -> Array | None:
+    """The slope of log P(no effect) in the causes present, if that is a line and does not rise."""
+    if table is None or len(table) > 1 or table.shape[2] < 2:
+        return None
+    log_no_effect = table[0, 0]
+    slope = log_no_effect[1] - log_no_effect[0]
+    line = finite(log_no_effect[0] + np.arange(len(log_no_effect))[:, None] * slope)
+    straight = (np.abs(line - log_no_effect) <= _STRAIGHT * np.abs(log_no_effect)).all()
+    return slope if straight and slope.max() <= 0 else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -50,9 +49,7 @@ class CausesJointTable(JointTable):
     def size_bound(self) -> float:
         if self._every_subset:
             return max(self.problem.count, 2 ** min(len(self.problem.data.undecided), 64))
-        objects = len(self.problem.data.undecided)
-        sizes = np.flatnonzero(self.problem.data.allows(np.arange(objects + 1))).tolist()
-        return float(min(sum(math.comb(objects, size) for size in sizes[:50]), 2**1000))
+        return self.problem.count
 
     @cached_property
     def structures(self) -> Array:

@@ -1,138 +1,157 @@
-"""One effect and its possible causes, as numbers: the input of every blicket engine."""
+"""Data with a batch of parameters: the input of every blicket engine."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...errors import BadInput, TooLarge
-from ...numerics import IMPOSSIBLE, Array, finite, log_choose, log_pair, logsumexp, restored
+from ...errors import TooLarge
+from ...numerics import BLOCK, IMPOSSIBLE, Array, finite, stacked
+from ..chances import MOST_CAUSES_FOR_ALL_SUBSETS, chances_by_cause, chances_by_count, reads_absent
 from .data import CauseData, DistinctTrial
+from .prior import prior_terms
+
+if TYPE_CHECKING:
+    from .theory import BlicketTheory
 
 
 class CauseModel:
-    """A design with a batch of parameters. Logs of 0 are held as `IMPOSSIBLE`.
+    """The prior and the likelihood of sets of causes. Logs of 0 are held as `IMPOSSIBLE`.
 
     Attributes
     ----------
     table
         log P(outcome), as (causes among the undecided, outcome, causes present, batch). The first
-        axis has size 1 unless the form looks at absent causes. None if causes differ.
-    rate
-        log P(not a cause) and log P(a cause), as (2, batch).
+        axis has size 1 unless absent causes matter. It is None if causes differ: see `by_cause`.
+    log_rates
+        log P(not a cause) and log P(a cause), as (2, undecided objects, batch). The middle axis has
+        size 1 if the objects share a rate.
     constant
         The log prior of the known objects, less the normaliser of the limits.
+    batch
+        The size of the batch. Any array that no parameter reaches has 1 in its place.
     """
 
-    def __init__(self, data: CauseData, theory: Any) -> None:
+    def __init__(self, data: CauseData, theory: BlicketTheory) -> None:
         self.data = data
-        self.form = theory.form.at(data.effect, [*data.undecided, *data.known_causes])
-        self.rate = finite(log_pair(theory.base_rate)).reshape(2, -1)
-        self.log_rates = self.rate[:, None]
-        self.constant: Any = 0.0
-        if known := data.object_count - len(data.undecided):
-            self.constant = (
-                np.array([known - len(data.known_causes), len(data.known_causes)]) @ self.rate
-            )
-        if data.limited:
-            sizes = np.arange(data.min_causes, min(data.max_causes, data.object_count) + 1)
-            priors = np.array([data.object_count - sizes, sizes]).T @ self.rate
-            allowed = logsumexp(log_choose(data.object_count)[sizes, None] + priors, 0)
-            if restored(allowed).min() == -np.inf:
-                raise BadInput(
-                    f"No structure of {data.object_count} objects has a number of causes that "
-                    "min_causes, max_causes and the base rate all allow. Loosen one of them."
-                )
-            self.constant = self.constant - allowed
-        self.table: Any = None if self.form.individual else self.tabulate()
-        varying = self.chances() if self.table is None else self.table
-        self.batch = max(self.rate.shape[1], varying.shape[-1])
+        self.form = theory.form.at(data.effect, data.possible_causes)
+        self.log_rates, self.constant = prior_terms(data, theory.base_rate)
+        self.table: Array | None = None
+        if self.form.individual:
+            none_placed = dict.fromkeys(data.possible_causes, np.zeros(1, int))
+            form_batch = np.broadcast(*self.form.response(none_placed, np.zeros(1, int))).size
+        else:
+            self.table = self.tabulate()
+            form_batch = self.table.shape[-1]
+        self.batch = max(self.log_rates.shape[-1], form_batch)
 
     def tabulate(self) -> Array:
+        """The form's `table`."""
         data = self.data
-        present = np.arange(data.most_present + 1)[:, None]
-        huge = data.object_count * data.most_present > 2**22
-        absent = np.arange(2 if huge else data.object_count + 1)[:, None, None]
-        no, yes = self.form.response(present, absent)
-        shape = np.broadcast(no, yes, present).shape
-        table = np.empty((shape[0] if len(shape) == 3 else 1, 2, *shape[-2:]))
+        if data.object_count * data.most_present > BLOCK and reads_absent(self.form):
+            raise TooLarge(
+                f"This form looks at absent causes, and a trial holds {data.most_present:,} of "
+                f"{data.object_count:,} objects. Their product may be {BLOCK:,}. Use fewer."
+            )
+        present = np.arange(data.most_present + 1)
+        absent = np.arange(data.object_count + 1)
+        no, yes = self.form.response(present[:, None], absent[:, None, None])
+        # A form that ignores the absent causes leaves their axis with size 1.
+        absences, counts, batch = np.broadcast(no, yes, present[None, :, None]).shape
+        table = np.empty((absences, 2, counts, batch))
         np.maximum(no, IMPOSSIBLE, out=table[:, 0])
         np.maximum(yes, IMPOSSIBLE, out=table[:, 1])
-        if len(table) > 1 and (table == table[0]).all():
-            table = table[:1]
-        elif len(table) > 1:
-            if huge:
-                raise TooLarge(
-                    f"This form looks at absent causes, and a trial holds {data.most_present:,} of "
-                    f"{data.object_count:,} objects. Their product may be {2**22:,}. Use fewer."
-                )
-            causes = np.arange(len(data.undecided) + 1)[:, None] + len(data.known_causes)
-            table = table[np.maximum(causes - present.T, 0), :, present.T].swapaxes(1, 2)
-        return table
+        if absences == 1 or (table == table[0]).all():
+            return table[:1]
+        causes = np.arange(len(data.undecided) + 1)[:, None] + len(data.known_causes)
+        return table[np.maximum(causes - present, 0), :, present].swapaxes(1, 2)
 
-    def chances(self) -> Array:
-        """The probabilities through which the parameters reach the trials."""
-        if self.table is not None:
-            step = 1 + len(self.table) // 8
-            return np.exp(self.table[::step, 1, :32]).reshape(-1, self.table.shape[-1])
-        names = [*self.data.undecided, *self.data.known_causes]
-        turns = np.arange(min(len(names), 32) + 1)[:, None]
-        alone = {name: 1 * (turns == i % 32) for i, name in enumerate(names)}
-        return np.atleast_2d(np.exp(self.form.response(alone, np.zeros(1))[1]))
+    @property
+    def cells(self) -> int:
+        """How many numbers the table has for each of the batch."""
+        return 0 if self.table is None else self.table[..., 0].size
 
-    def by_cause(self, row: DistinctTrial, states: Sequence[Array], causes: Array) -> Array:
-        """A trial's log-likelihood where causes differ, given its objects' states."""
-        on = {self.data.undecided[i]: state for i, state in zip(row.scope, states)}
-        absent = np.maximum(
-            causes + len(self.data.known_causes) - len(row.known_causes) - sum(states), 0
-        )
-        logs = self.form.response(on | dict.fromkeys(row.known_causes, np.ones(1)), absent)
-        return row.repeats * finite(logs[row.outcome])
+    def by_cause(self, trial: DistinctTrial, states: Sequence[Array], causes: Array) -> Array:
+        """A trial's log-likelihood, where causes differ. The arrays broadcast, with the batch last.
 
-    def log_joint(self, bits: Array) -> Array:
-        """log P(structure, trials, known), as (structures, batch), for rows of 0s and 1s.
-
-        A structure's likelihood is its histogram of (outcome, count) times the table of logs, so
-        all structures and all parameters are one matrix product.
+        ``states`` says whether each object of the trial's scope is a cause, and ``causes`` is the
+        number of causes among all the undecided objects.
         """
         data = self.data
-        causes = bits.sum(1)
-        barred = ~data.allows(causes) if data.limited else 0
-        if self.table is None:
-            joint = self._prior_terms(causes, barred, 0) @ self._logs
-            for row in data.trials:
-                states = [bits[:, i, None] for i in row.scope]
-                joint = joint + self.by_cause(row, states, causes[:, None])
-            return joint
-        member, first, repeats = data.arrays
-        cells, width = (bits @ member).astype(np.intp) + first, self.table[..., 0].size
-        if len(self.table) > 1:
-            cells += causes.astype(np.intp)[:, None] * (width // len(self.table))
-        if self.table.shape[-1] == 1:
-            likelihood = self.table.take(cells) @ repeats
-            return self._prior_terms(causes, barred, 0) @ self._logs + likelihood[:, None]
-        cells += np.arange(len(bits))[:, None] * width
-        weights = repeats[None].repeat(len(bits), 0).ravel()
-        terms = self._prior_terms(causes, barred, width)
-        terms[:, :width] = np.bincount(cells.ravel(), weights, len(bits) * width).reshape(-1, width)
-        return terms @ self._logs
+        on = {data.undecided[place]: state for place, state in zip(trial.scope, states)}
+        on |= dict.fromkeys(trial.known_causes, np.ones(1))
+        known_absent = len(data.known_causes) - len(trial.known_causes)
+        absent = np.maximum(causes - sum(states) + known_absent, 0)
+        return trial.repeats * finite(self.form.response(on, absent)[trial.outcome])
 
-    def _prior_terms(self, causes: Array, barred: Any, width: int) -> Array:
-        """How often each structure takes each of the prior's logs, after ``width`` free columns."""
-        terms = np.empty((len(causes), width + 4))
-        terms[:, -4], terms[:, -3] = len(self.data.undecided) - causes, causes
-        terms[:, -2], terms[:, -1] = 1, barred
-        return terms
+    def chances(self) -> Array:
+        """Every P(effect) that a trial or a prediction can meet, as (rows, batch)."""
+        data, names = self.data, self.data.possible_causes
+        if self.table is not None:
+            return chances_by_count(self.form, data.most_scanned, len(names))
+        if len(names) <= MOST_CAUSES_FOR_ALL_SUBSETS:
+            return chances_by_cause(self.form, names, len(names))
+        placements = [tuple(names[: data.most_scanned])]
+        placements += [(name,) for name in names[data.most_scanned :]]
+        for trial in data.trials:
+            placed = [data.undecided[place] for place in trial.scope]
+            placements.append((*placed, *trial.known_causes))
+        distinct = dict.fromkeys(placements)
+        return stacked([chances_by_cause(self.form, placed, len(names)) for placed in distinct])
+
+    def log_joint(self, bits: Array) -> Array:
+        """log P(structure, trials, known), as (structures, batch).
+
+        ``bits`` is (structures, undecided objects), with 1.0 for a cause. The log joint is a sum of
+        a few logs, each taken some number of times, so all structures and all values of the
+        parameters are one matrix product.
+        """
+        causes = bits.sum(1)
+        if self.table is None:
+            joint = self._multiplicities(bits, causes) @ self._logs
+            for trial in self.data.trials:
+                states = [bits[:, place, None] for place in trial.scope]
+                joint = joint + self.by_cause(trial, states, causes[:, None])
+            return joint
+        membership, first_cells, repeats = self.data.arrays
+        cells = (bits @ membership).astype(np.intp) + first_cells  # (structures, trials)
+        if len(self.table) > 1:
+            cells += causes.astype(np.intp)[:, None] * self.table[0, ..., 0].size
+        multiplicities = self._multiplicities(bits, causes)
+        if self.table.shape[-1] == 1:
+            return multiplicities @ self._logs + (self.table.take(cells) @ repeats)[:, None]
+        # Count how many trials meet each cell, with one histogram for each structure.
+        structures, width = len(bits), self.cells
+        cells += np.arange(structures)[:, None] * width
+        weights = repeats[None].repeat(structures, 0)
+        histograms = np.bincount(cells.ravel(), weights.ravel(), structures * width)
+        multiplicities[:, -width:] = histograms.reshape(structures, width)
+        return multiplicities @ self._logs
 
     @cached_property
     def _logs(self) -> Array:
-        """The table's cells if they vary, then the two rates, the constant and the log of 0."""
-        cells = 0 if self.table is None or self.table.shape[-1] == 1 else self.table[..., 0].size
-        logs = np.empty((cells + 4, max(self.batch, np.size(self.constant))))
-        if cells:
-            logs[:-4] = self.table.reshape(cells, -1)
-        logs[-4:-2], logs[-2], logs[-1] = self.rate, self.constant, IMPOSSIBLE
+        """The constant, the log of 0, the rates, and the cells if they vary: (terms, batch)."""
+        rates = 2 * self.log_rates.shape[1]
+        cells = self.cells if self.table is not None and self.table.shape[-1] > 1 else 0
+        logs = np.empty((2 + rates + cells, max(self.batch, np.size(self.constant))))
+        logs[0], logs[1] = self.constant, IMPOSSIBLE
+        logs[2 : 2 + rates] = self.log_rates.reshape(rates, self.log_rates.shape[-1])
+        if self.table is not None and cells:
+            logs[2 + rates :] = self.table.reshape(cells, -1)
         return logs
+
+    def _multiplicities(self, bits: Array, causes: Array) -> Array:
+        """How often each structure takes each of `_logs`. The cells' columns are left unset."""
+        times = np.empty((len(bits), len(self._logs)))
+        times[:, 0] = 1
+        times[:, 1] = ~self.data.allows(causes) if self.data.limited else 0
+        objects = self.log_rates.shape[1]
+        if objects == 1:
+            times[:, 2], times[:, 3] = bits.shape[1] - causes, causes
+        else:
+            times[:, 2 : 2 + objects] = 1 - bits
+            times[:, 2 + objects : 2 + 2 * objects] = bits
+        return times

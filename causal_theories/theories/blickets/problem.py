@@ -1,221 +1,240 @@
-"""The problem of one effect and many possible causes, and the choice of its engine."""
+"""The problem of one effect and many possible causes."""
 
 from __future__ import annotations
 
-import copy
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import combinations, compress
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...errors import BadInput, TooLarge
+from ...errors import BadInput, TooLarge, require_known
 from ...evidence.kinds import Placement, Trial
 from ...evidence.names import EFFECT, label
+from ...evidence.notation import Link
+from ...integration.space import Space
 from ...networks.tables import Table, Tables, signed_tables
 from ...numerics import MAX_WORK, NO_ROWS, Array, most_floats, require_within, restored
 from ..abilities import ChecksWithPgmpy, HasJointTable, Samplable, Searchable, SumsOutcomeEntropy
 from ..belief import Belief
-from ..problem import Problem, Solution, Structure
+from ..chances import reads_absent, summary
+from ..problem import Problem, Solution
 from ..system import System
 from . import enumeration
-from .data import CauseData, DistinctTrial
-from .factoring import Factored
+from .data import CauseData, distinct_trials
+from .factoring import CauseFactors
+from .factors import NoSmallFactors
 from .joint_table import CausesJointTable
 from .model import CauseModel
 from .outcome_entropy import PlacementEntropy
 from .particles import CauseParticles
+from .planning import EliminationPlan, cheapest
 
-_ALWAYS_ENUMERATED = 8
-_WIDEST = (2**14, 2**4)  # the joint states past which a trial becomes a chain: each is tried
-_BUCKET_COST = 25_000  # the interpreter's work for one variable, in array operations
+if TYPE_CHECKING:
+    from .theory import BlicketTheory
+
+Causes = frozenset[str]
+"""A structure: the objects that are causes."""
+
+_ALWAYS_ENUMERATED = 8  # undecided objects: for so few, planning costs more than the sum
+_ARRAYS_PER_ROW = 4  # that a sum holds for each object and each cell of the table
+
+# Integrals of three continuous parameters have more nodes than this. Their large batches run
+# several times faster for each operation, so they are allowed more operations.
+_MANY_NODES = 1e5
+_MAX_WORK_FOR_MANY_NODES = 10 * MAX_WORK
 
 
 class CausesProblem(
     Problem, ChecksWithPgmpy, Searchable, Samplable, HasJointTable, SumsOutcomeEntropy
 ):
-    """For a theory with a ``form``, a ``base_rate``, ``min_causes`` and ``max_causes``.
+    """A `BlicketTheory` bound to objects and trials.
 
-    A structure is the frozenset of the objects that are causes.
+    Attributes
+    ----------
+    known
+        Whether each of some objects is a cause.
+    refuted
+        Whether ``known=`` holds a link that this theory cannot have.
+    plan
+        The plan of elimination, or None for enumeration. It is chosen when first needed.
     """
 
     effect: str
-    method = "enumeration"
-    factored: Factored | None = None
+    theory: BlicketTheory
+    engines = ("enumeration", "elimination", "chains")
 
-    def __init__(self, theory: Any, system: System) -> None:
+    def __init__(self, theory: BlicketTheory, system: System) -> None:
         super().__init__(theory, system)
         self.effect = effect = _outcome_variable(system)
         self.objects = self.inputs = objects = [name for name in system.objects if name != effect]
         self.variables = [*objects, effect]
         self.links = [(name, effect) for name in objects]
-        form = theory.form.only({effect: objects})
-        if form is not theory.form:
-            self.theory = theory.bound({("form",): form})
-        links = self.resolve(system.known)
-        self.refuted = any(
-            value == "preventive" or (value and (to != effect or cause == effect))
-            for (cause, to), value in links.items()
-        )
-        self.known = {c: bool(value) for (c, to), value in links.items() if to == effect != c}
-        self.data = self._design()
-        size = len(self.data.undecided)
-        self.count = 2.0 ** min(size, 1000)
-        self.footprint = 4 * (len(objects) + self.data.most_present + 1) + len(self.data.trials)
-        self.chosen = size <= _ALWAYS_ENUMERATED
+        self.theory = _for_objects(theory, effect, objects)
+
+        self.known: dict[str, bool] = {}
+        self.refuted = False
+        for (cause, target), value in self.resolve(system.known).items():
+            possible = target == effect and cause != effect
+            if possible:
+                self.known[cause] = bool(value)
+            if value == "preventive" or (value and not possible):
+                self.refuted = True
+
+        self.data = data = self._data()
+        self.count = data.structure_count()
+        self.plan: EliminationPlan | None = None
+        self._planned_for: BlicketTheory | None = None
+        small = len(data.undecided) <= _ALWAYS_ENUMERATED and system.engine not in self.engines
+        self._engine_chosen = small or not data.undecided
 
     def placement(self, trial: Trial) -> Placement:
         """A trial's placed objects and its outcome."""
         return trial.as_placement(self.effect)
 
-    def _design(self) -> CauseData:
-        known, theory = self.known, self.theory
-        free = [name for name in self.objects if name not in known]
-        places = {name: i for i, name in enumerate(free)}
-        merged: dict[tuple[tuple[int, ...], tuple[str, ...], int], int] = {}
-        for trial, repeats in self.system.trials.tally.items():
-            names, outcome = self.placement(trial)
-            if outcome is not None:
-                scope = tuple(sorted([places[name] for name in names if name in places]))
-                sure = tuple(sorted(filter(known.get, names))) if known else ()
-                key = (scope, sure, int(outcome))
-                merged[key] = merged.get(key, 0) + repeats
-        rows = [DistinctTrial(*key, repeats) for key, repeats in merged.items()]
-        total = len(self.objects)
-        high = total if theory.max_causes is None else theory.max_causes
-        causes = list(filter(known.get, known))
-        return CauseData(self.effect, free, causes, total, rows, theory.min_causes, high)
+    def _data(self) -> CauseData:
+        theory, known = self.theory, self.known
+        undecided = [name for name in self.objects if name not in known]
+        tally = [(self.placement(trial), n) for trial, n in self.system.trials.tally.items()]
+        return CauseData(
+            self.effect,
+            undecided,
+            known_causes=[name for name in known if known[name]],
+            known_non_causes=[name for name in known if not known[name]],
+            trials=distinct_trials(tally, undecided, known),
+            min_causes=theory.min_causes,
+            max_causes=len(self.objects) if theory.max_causes is None else theory.max_causes,
+        )
 
-    def check(self, probe: Callable[[], Any], nodes: float) -> None:
-        if not self.chosen:
+    @cached_property
+    def footprint(self) -> float:  # type: ignore[override]
+        """It allows for the chances too, which can have far more rows than there are objects."""
+        data, objects = self.data, len(self.objects)
+        rows = data.most_present + 1
+        if self.theory.slots and objects > _ALWAYS_ENUMERATED:
+            space = Space([self.theory.slots])
+            theory = space.bind(0, self.theory, space.typical())
+            form = theory.form.at(self.effect, data.possible_causes)
+            if form.individual:
+                rows = len(self.chances(theory))
+            elif reads_absent(form):
+                rows = (data.most_scanned + 1) * (objects + 1)
+        return _ARRAYS_PER_ROW * (objects + rows) + len(data.trials)
+
+    # The choice of an engine.
+
+    def check(self, probe: Callable[[], BlicketTheory], nodes: float) -> None:
+        if not self._engine_chosen:
             theory = probe()
-            self._choose(theory, CauseModel(self.data, theory), nodes)
+            self._choose_engine(theory, CauseModel(self.data, theory), nodes)
 
-    def _choose(self, theory: Any, model: CauseModel, nodes: float) -> None:
-        """Take the cheaper of enumeration and elimination, or raise `TooLarge`."""
-        cost, size = enumeration.cost(model, nodes), len(self.data.undecided)
-        overhead = _BUCKET_COST * (1 + nodes // 2000)
-        for widest in _WIDEST if cost > overhead * size else ():
-            factored = Factored(model, widest)
-            entries = factored.plan(nodes)
-            work = overhead * len(factored.sizes) + 4 * entries * nodes
-            if work < cost and entries <= most_floats():
-                cost, self.factored, self.planned_for = work, factored, theory
-                self.search_batch = max(1, int(most_floats() / entries))
-            if cost < 1e8 or max((len(row.scope) for row in self.data.trials), default=0) <= 4:
-                break
+    def _choose_engine(self, theory: BlicketTheory, model: CauseModel, nodes: float) -> None:
+        """Take the cheapest engine that was asked for, or raise `TooLarge`."""
+        cost, plan = cheapest(model, nodes, self.system.engine)
+        what = f"{len(self.data.undecided)} objects in these trials"
+        if cost == math.inf:
+            raise TooLarge(
+                f"Elimination over {what} needs tables past the limit on memory. Use engine='auto'."
+            )
         require_within(
             cost,
-            MAX_WORK * (1 + 9 * (nodes > 1e5)),
-            f"An exact sum over {size} objects in these trials takes {{}} operations",
+            _MAX_WORK_FOR_MANY_NODES if nodes > _MANY_NODES else MAX_WORK,
+            f"An exact sum over {what} takes {{}} operations",
             "Give known= for some objects, or fix a parameter. With engine='auto', a form whose "
             "causes are all alike is sampled.",
         )
-        self.chosen, self.method = True, "elimination" if self.factored else "enumeration"
+        self._engine_chosen = True
+        if plan:
+            self.plan, self._planned_for, self.method = plan, theory, "elimination"
+            self.search_batch = max(1, int(most_floats() / plan.tree.entries))
 
-    def factors_for(self, theory: Any, model: CauseModel, ranking: bool = False) -> Factored | None:
-        """The factors for this batch, or None where enumeration is the engine."""
-        if not self.chosen:
-            self._choose(theory, model, model.batch)
-        if not self.factored or (theory is self.planned_for and not ranking):
-            return self.factored
-        factored = Factored(model, self.factored.widest, ranking)
-        entries = factored.plan(model.batch, self.factored)
-        require_within(
-            entries, most_floats(), "This needs tables of {} numbers", "Use fewer objects."
-        )
-        return factored
+    def factors_for(
+        self, theory: BlicketTheory, model: CauseModel, ranking: bool = False
+    ) -> EliminationPlan | None:
+        """The plan for this batch, whose model is given, or None if the engine is enumeration."""
+        if not self._engine_chosen:
+            self._choose_engine(theory, model, model.batch)
+        if self.plan is None or (theory is self._planned_for and not ranking):
+            return self.plan
+        mend = "Use fewer objects."
+        try:
+            graph = CauseFactors(model, self.plan.graph.widest, ranking)
+            plan = EliminationPlan(graph, model.batch, self.plan)
+        except NoSmallFactors:
+            raise TooLarge(f"This needs tables far past the limit on memory. {mend}") from None
+        require_within(plan.tree.entries, most_floats(), "This needs tables of {} numbers", mend)
+        return plan
 
     def particles(self) -> CauseParticles | None:
         # A sweep visits each placement once for each of some thousands of particles.
-        size = len(self.data.undecided) + sum(len(row.scope) for row in self.data.trials)
-        if size > 250_000 or len(self.data.trials) + len(self.objects) > most_floats() / 2**13:
+        data = self.data
+        size = len(data.undecided) + sum(len(trial.scope) for trial in data.trials)
+        if size > 250_000 or len(data.trials) + len(self.objects) > most_floats() / 2**13:
             raise TooLarge(
-                f"There are {len(self.objects):,} objects and {len(self.data.trials):,} distinct "
+                f"There are {len(self.objects):,} objects and {len(data.trials):,} distinct "
                 f"trials, with {size:,} placements. That is past exact reach, and the sampler's "
                 f"limits are 250,000 placements and {most_floats() / 2**13:,.0f} objects and "
                 "trials. Give known= for some objects, or split the trials."
             )
         return None if self.theory.form.individual else CauseParticles(self)
 
-    def solve(self, theory: Any, marginals: bool = True) -> Solution:
+    # Sums, searches and draws.
+
+    def solve(self, theory: BlicketTheory, marginals: bool = True) -> Solution:
         model = CauseModel(self.data, theory)
-        factored = self.factors_for(theory, model)
-        total, free = factored.solve(marginals) if factored else enumeration.solve(model, marginals)
+        plan = self.factors_for(theory, model)
+        log_total, causes = plan.solve(marginals) if plan else enumeration.solve(model, marginals)
+        if self.refuted:
+            log_total = np.full_like(log_total, -np.inf)
         return Solution(
-            total - np.inf if self.refuted else total,
-            self.with_known(free) if marginals else NO_ROWS,
-            model.chances() if self.theory.slots else NO_ROWS,
+            log_total,
+            self.with_known(causes) if marginals else NO_ROWS,
+            _some_chances(model) if self.theory.slots else NO_ROWS,
         )
 
-    def chances(self, theory: Any) -> Array:
+    def chances(self, theory: BlicketTheory) -> Array:
         return CauseModel(self.data, theory).chances()
 
-    def with_known(self, free: Array) -> Array:
-        """Add rows for the known objects to those of the undecided ones."""
+    def log_joint(self, theory: BlicketTheory, structures: Sequence[Causes]) -> Array:
+        return self._log_joint(CauseModel(self.data, theory), structures)
+
+    def log_prior(self, theory: BlicketTheory, structures: Sequence[Causes]) -> Array:
+        no_trials = dataclasses.replace(self.data, trials=[])
+        return self._log_joint(CauseModel(no_trials, theory), structures)
+
+    def _log_joint(self, model: CauseModel, structures: Sequence[Causes]) -> Array:
+        undecided, known = self.data.undecided, self.known.items()
+        bits = np.array([[name in causes for name in undecided] for causes in structures], float)
+        joint = restored(model.log_joint(bits.reshape(len(structures), len(undecided))))
+        agrees = [all((name in causes) == value for name, value in known) for causes in structures]
+        possible = np.array(agrees, bool) & (not self.refuted)
+        return np.where(possible[:, None], joint, -np.inf)
+
+    def search(self, theory: BlicketTheory, log_weights: Array, top: int) -> list[Causes]:
+        model = CauseModel(self.data, theory)
+        if plan := self.factors_for(theory, model, ranking=True):
+            return self.from_bits(plan.search(log_weights, top))
+        return self.from_bits(enumeration.search(model, log_weights, top))
+
+    def draw(self, theory: BlicketTheory, picks: Array, rng: np.random.Generator) -> list[Causes]:
+        model = CauseModel(self.data, theory)
+        if plan := self.factors_for(theory, model):
+            return self.from_bits(plan.sample(picks, rng))
+        return self.from_bits(enumeration.sample(model, picks, rng))
+
+    def with_known(self, undecided: Array) -> Array:
+        """From a row for each undecided object, a row for each object: 0 or 1 for a known one."""
         if not self.known:
-            return free
-        rows = np.zeros((len(self.objects), free.shape[1]))
-        rows[[name not in self.known for name in self.objects]] = free
+            return undecided
+        rows = np.zeros((len(self.objects), undecided.shape[1]))
+        rows[[name not in self.known for name in self.objects]] = undecided
         rows[[self.known.get(name, False) for name in self.objects]] = 1
         return rows
 
-    def structures(self) -> Iterator[Structure]:
-        data = self.data
-        for size in np.flatnonzero(data.allows(np.arange(len(data.undecided) + 1))).tolist():
-            for chosen in combinations(data.undecided, size):
-                yield frozenset([*chosen, *data.known_causes])
-
-    def log_joint(self, theory: Any, structures: Sequence[Structure]) -> Array:
-        bits = np.array([[name in s for name in self.data.undecided] for s in structures], float)
-        joint = restored(CauseModel(self.data, theory).log_joint(bits))
-        fits = [all((name in s) == value for name, value in self.known.items()) for s in structures]
-        return np.where(np.array(fits)[:, None] & (not self.refuted), joint, -np.inf)
-
-    def log_prior(self, theory: Any, structures: Sequence[Structure]) -> Array:
-        blank = copy.copy(self)
-        blank.data = dataclasses.replace(self.data, trials=[])
-        return blank.log_joint(theory, structures)
-
-    def from_bits(self, bits: Array) -> list[Structure]:
-        """The structure of each row, which has a bit for each undecided object."""
-        data = self.data
-        return [
-            frozenset([*compress(data.undecided, row), *data.known_causes]) for row in bits.tolist()
-        ]
-
-    def search(self, theory: Any, log_weights: Array, top: int) -> list[Structure]:
-        model = CauseModel(self.data, theory)
-        if factored := self.factors_for(theory, model, ranking=True):
-            return self.from_bits(factored.search(log_weights, top))
-        return self.from_bits(enumeration.search(model, log_weights, top))
-
-    def draw(self, theory: Any, picks: Array, rng: np.random.Generator) -> list[Structure]:
-        model = CauseModel(self.data, theory)
-        if factored := self.factors_for(theory, model):
-            return self.from_bits(factored.sample(picks, rng))
-        return self.from_bits(enumeration.sample(model, picks, rng))
-
-    def tables(self, theory: Any, structure: Structure) -> Tables:
-        form = theory.form.at(self.effect, structure)
-        # Placements are interventions, so the objects' own tables never enter a likelihood.
-        placed = dict.fromkeys(self.objects, Table((), np.full((2, 1), 0.5)))
-        return placed | signed_tables(
-            {self.effect: form}, dict.fromkeys(self.links_of(structure), False)
-        )
-
-    def simulate(
-        self, theory: Any, structure: Structure, tests: Sequence[Any], rng: np.random.Generator
-    ) -> list[Any]:
-        form = theory.form.at(self.effect, structure)
-        placed = [self.placement(test)[0] for test in tests]
-        on: Any = np.array([len(structure.intersection(names)) for names in placed])
-        absent = len(structure) - on
-        if form.individual:
-            on = {cause: np.array([cause in names for names in placed], int) for cause in structure}
-        outcomes = rng.random(len(tests)) < np.exp(form.response(on, absent)[1])
-        return [Placement(tuple(names), seen) for names, seen in zip(placed, outcomes.tolist())]
+    # Scoring tests.
 
     def joint_table(self, belief: Belief, log_share: float) -> CausesJointTable:
         return CausesJointTable(belief, log_share)
@@ -223,11 +242,68 @@ class CausesProblem(
     def outcome_entropy(self, hidden: Collection[str]) -> PlacementEntropy:
         return PlacementEntropy(self)
 
-    def links_of(self, structure: Structure) -> list[tuple[str, str]]:
+    # Structures.
+
+    def structures(self) -> Iterator[Causes]:
+        for size in self.data.allowed_sizes:
+            for chosen in combinations(self.data.undecided, size):
+                yield frozenset([*chosen, *self.data.known_causes])
+
+    def from_bits(self, bits: Array) -> list[Causes]:
+        """The structure of each row, which has a bit for each undecided object."""
+        undecided, known_causes = self.data.undecided, self.data.known_causes
+        # Draws repeat, and those that are equal share one set, to save memory.
+        rows = [row.tobytes() for row in bits.astype(bool)]
+        sets = {row: frozenset([*compress(undecided, row), *known_causes]) for row in set(rows)}
+        return [sets[row] for row in rows]
+
+    def links_of(self, structure: Causes) -> list[Link]:
         return [link for link in self.links if link[0] in structure]
 
-    def label(self, structure: Structure) -> str:
+    def label(self, structure: Causes) -> str:
         return label([name for name in self.objects if name in structure])
+
+    def tables(self, theory: BlicketTheory, structure: Causes) -> Tables:
+        # Placements are interventions, so the objects' own tables never enter a likelihood.
+        placed = dict.fromkeys(self.objects, Table((), np.full((2, 1), 0.5)))
+        forms = {self.effect: theory.form.at(self.effect, structure)}
+        return placed | signed_tables(forms, dict.fromkeys(self.links_of(structure), False))
+
+    def simulate(
+        self,
+        theory: BlicketTheory,
+        structure: Causes,
+        tests: Sequence[Trial],
+        rng: np.random.Generator,
+    ) -> list[Trial]:
+        # The default would need the effect's table, which has a column for each subset of causes.
+        form = theory.form.at(self.effect, structure)
+        placements = [self.placement(test).names for test in tests]
+        present = np.array([len(structure.intersection(names)) for names in placements])
+        on: Array | dict[str, Array] = present
+        if form.individual:
+            on = {c: np.array([c in names for names in placements], int) for c in structure}
+        chances = np.exp(form.response(on, len(structure) - present)[1])
+        outcomes = rng.random(len(tests)) < chances
+        return [Placement(tuple(names), seen) for names, seen in zip(placements, outcomes.tolist())]
+
+
+def _some_chances(model: CauseModel) -> Array:
+    """A few chances for a solution, from the table that the sum has already needed if it can."""
+    if model.table is None:
+        return summary(model.chances())
+    return np.exp(summary(model.table[:, 1].reshape(-1, model.table.shape[-1])))
+
+
+def _for_objects(theory: BlicketTheory, effect: str, objects: Sequence[str]) -> BlicketTheory:
+    """The theory without its mappings' entries for other objects, which need no integral."""
+    form = theory.form.only({effect: objects})
+    if form is not theory.form:
+        theory = theory.bound({("form",): form})
+    if isinstance(theory.base_rate, Mapping):
+        require_known(objects, theory.base_rate, "key in base_rate:", "Give each object a rate.")
+        theory = theory.bound({("base_rate",): {name: theory.base_rate[name] for name in objects}})
+    return theory
 
 
 def _outcome_variable(system: System) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import ClassVar
 
-from ...errors import BadInput
+from ...errors import BadInput, whole
 from ...forms import Form
 from ...parameters import PROBABILITY
 from ...priors import Parameter
@@ -25,7 +25,8 @@ class BlicketTheory(Theory):
     form
         How the causes that are placed set the effect's probability.
     base_rate
-        The prior probability that an object is a cause.
+        The prior probability that an object is a cause: one for all, or a mapping with one for each
+        object. A shared rate transfers to new objects, and an object's own does not.
     min_causes, max_causes
         Limits on the number of causes. The prior is renormalised within them.
 
@@ -35,13 +36,16 @@ class BlicketTheory(Theory):
 
     Examples
     --------
-    >>> from causal_theories import ActivationLaw
+    >>> from causal_theories import ActivationLaw, infer
     >>> [h.name for h in BlicketTheory(ActivationLaw(), min_causes=1).hypotheses(["A", "B"])]
     ['A', 'B', 'AB']
+    >>> theory = BlicketTheory(ActivationLaw(), base_rate={"A": 0.1, "B": 0.5})
+    >>> infer(theory, "AB+").causes().round(3).to_dict()
+    {'A': 0.182, 'B': 0.909}
     """
 
     form: Form
-    base_rate: Parameter = 0.5
+    base_rate: Parameter | Mapping[str, Parameter] = 0.5
     min_causes: int = 0
     max_causes: int | None = None
     limits: ClassVar = {"base_rate": PROBABILITY}
@@ -49,11 +53,10 @@ class BlicketTheory(Theory):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_form(self.form)
-        low = self.min_causes
-        high = low if self.max_causes is None else self.max_causes
-        if not (isinstance(low, Integral) and isinstance(high, Integral) and 0 <= low <= high):
+        least = whole(self.min_causes, "min_causes", 0)
+        if self.max_causes is not None and whole(self.max_causes, "max_causes", 0) < least:
             raise BadInput(
-                f"min_causes is {low!r} and max_causes is {self.max_causes!r}. They must be whole "
+                f"min_causes is {least} and max_causes is {self.max_causes}. They must be whole "
                 "numbers, with 0 <= min_causes <= max_causes."
             )
 

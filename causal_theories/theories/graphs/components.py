@@ -1,20 +1,32 @@
-"""Groups of variables that could form a cycle. Given the parameters, groups are independent."""
+"""Strongly connected components: the groups of variables that could form a cycle.
+
+No cycle passes through two components, so given the parameters they are independent. Sums, lists
+and draws are made one component at a time, and a component of one variable needs no sum over DAGs.
+
+``scores`` always holds an array of (options, batch) for every family of the problem.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from ...numerics import IMPOSSIBLE, Array, draw, logsumexp, most_floats, require_within
-from ..search import best_first
-from .dags import DagSum, best_completions
+from ...numerics import IMPOSSIBLE, Array, logsumexp, most_floats, require_within
+from ..categorical import draw_in_columns
+from .dag_draws import draw_dags
+from .dags import DagSum
 from .families import Family
+
+# What a sum over the DAGs on n nodes holds for each of a batch.
+_ARRAYS_OF_TERMS = 5  # each of 3^n floats
+_ARRAYS_OF_SCORES = 4  # each of n 2^n floats
+_FLOATS_PER_TERM = 4  # of the memory budget, which leaves room for temporaries of its own
 
 
 def reachable(links: Array) -> Array:
-    """The transitive closure of adjacency matrices, on the last two axes."""
+    """The transitive closure of adjacency matrices on the last two axes (Warshall's algorithm)."""
     paths = links.astype(bool)
     for via in range(paths.shape[-1]):
         paths |= paths[..., via, None] & paths[..., None, via, :]
@@ -22,123 +34,121 @@ def reachable(links: Array) -> Array:
 
 
 class StrongComponent:
-    """Some families, by their places. ``masks`` has each option's parents within the group."""
+    """Some of a problem's families. Its nodes are numbered from 0, and a set of them is a bit mask.
+
+    Attributes
+    ----------
+    places
+        Each node's place among all the families.
+    masks
+        For each node, the parents within this component that each of its options has.
+    """
 
     def __init__(self, places: list[int], families: Sequence[Family]) -> None:
-        self.places, self.cyclic = places, len(places) > 1
+        nodes = len(places)
         require_within(
-            len(places),
-            int(np.log(most_floats() / 4) / np.log(3)),
+            nodes,
+            int(math.log(most_floats() / _FLOATS_PER_TERM, 3)),
             "{} variables could form cycles with one another",
             "Give them types, and relations that run one way.",
         )
-        bit = {families[v].name: 1 << i for i, v in enumerate(places)}
-        self.masks = [
-            (families[v].linked @ np.array([bit.get(p, 0) for p in families[v].parents])).astype(
-                int
-            )
-            for v in places
-        ]
-        self.footprint = 5 * 3 ** len(places) + 4 * len(places) * 2 ** len(places)
+        self.places, self.cyclic = places, nodes > 1
+        self.footprint = _ARRAYS_OF_TERMS * 3**nodes + _ARRAYS_OF_SCORES * nodes * 2**nodes
+        bit_of = {families[place].name: 1 << node for node, place in enumerate(places)}
+        self.masks = []
+        for place in places:
+            bits = np.array([bit_of.get(parent, 0) for parent in families[place].parents])
+            self.masks.append((families[place].linked @ bits).astype(int))
 
-    def by_mask(self, scores: Sequence[Array], merge: np.ufunc = np.logaddexp) -> Array:
-        """The families' scores, merged over the options that have the same parents here."""
-        batch = max(scores[v].shape[1] for v in self.places)
+    def by_parent_set(self, scores: Sequence[Array], merge: np.ufunc = np.logaddexp) -> Array:
+        """Scores merged over the options with the same mask, as (node, parent set, batch)."""
+        batch = max(scores[place].shape[1] for place in self.places)
         table = np.full((len(self.places), 2 ** len(self.places), batch), IMPOSSIBLE)
-        for row, v, masks in zip(table, self.places, self.masks):
+        for row, place, masks in zip(table, self.places, self.masks):
             order = np.argsort(masks, kind="stable")
             starts = np.flatnonzero(np.diff(masks[order], prepend=-1))
-            row[masks[order[starts]]] = merge.reduceat(scores[v][order], starts)
+            row[masks[order[starts]]] = merge.reduceat(scores[place][order], starts)
         return table
 
     def solve(self, scores: Sequence[Array], marginals: bool) -> tuple[Array, list[Array]]:
-        """The log of the total weight, and the probability of each family's each option."""
+        """The log of the total weight, and if asked each node's P(option), as (options, batch)."""
         if not self.cyclic:
-            own = scores[self.places[0]]
-            total = logsumexp(own, 0)
-            return total, [np.exp(own - total)] if marginals else []
-        dags = DagSum(self.by_mask(scores))
-        each = zip(self.places, self.masks, dags.parent_sets(), dags.scores) if marginals else ()
-        return dags.log_total, [p[masks] * np.exp(scores[v] - s[masks]) for v, masks, p, s in each]
+            only = scores[self.places[0]]
+            log_total = logsumexp(only, 0)
+            return log_total, [np.exp(only - log_total)] if marginals else []
+        dags = DagSum(self.by_parent_set(scores))
+        if not marginals:
+            return dags.log_total, []
+        shares = []
+        for node, of_parent_set in enumerate(dags.parent_sets()):
+            masks = self.masks[node]
+            given_parent_set = np.exp(scores[self.places[node]] - dags.scores[node, masks])
+            shares.append(of_parent_set[masks] * given_parent_set)
+        return dags.log_total, shares
 
     def choices(self, allowed: Sequence[Array]) -> Iterator[tuple[int, ...]]:
-        """Every acyclic choice of one allowed option for each family."""
+        """Every acyclic choice of one option for each node, among those ``allowed`` by family."""
         options = [
-            list(zip(np.flatnonzero(allowed[v]).tolist(), masks[allowed[v]].tolist()))
-            for v, masks in zip(self.places, self.masks)
+            list(zip(np.flatnonzero(allowed[place]).tolist(), masks[allowed[place]].tolist()))
+            for place, masks in zip(self.places, self.masks)
         ]
 
         def extend(chosen: tuple[int, ...], below: list[int]) -> Iterator[tuple[int, ...]]:
             # ``below`` has each node with its descendants so far. None of them can be its parent.
-            v = len(chosen)
-            for option, mask in options[v]:
-                if not mask & below[v]:
-                    if v + 1 == len(options):
-                        yield (*chosen, option)
-                    else:
-                        grown = [own | below[v] if own & mask else own for own in below]
-                        yield from extend((*chosen, option), grown)
+            node = len(chosen)
+            for option, parents in options[node]:
+                if parents & below[node]:
+                    continue
+                if node + 1 == len(options):
+                    yield (*chosen, option)
+                else:
+                    grown = [nodes | below[node] if nodes & parents else nodes for nodes in below]
+                    yield from extend((*chosen, option), grown)
 
-        return extend((), [1 << v for v in range(len(options))])
+        return extend((), [1 << node for node in range(len(options))])
 
     def sample(self, scores: Sequence[Array], picks: Array, rng: np.random.Generator) -> Array:
-        """An option for each family and pick."""
-        parents = np.zeros((len(picks), len(self.places)), int)
-        if self.cyclic:
-            dags = DagSum(self.by_mask(scores))
-            parents[:] = [dags.sample(pick % len(dags.log_total), rng) for pick in picks]
-        chosen = np.empty(parents.shape[::-1], int)
-        for i, (v, masks) in enumerate(zip(self.places, self.masks)):
-            for some in np.array_split(np.arange(len(picks)), 1 + len(picks) * len(masks) // 2**22):
-                own = scores[v][:, picks[some] % scores[v].shape[1]]
-                chosen[i, some] = draw(
-                    np.where(masks[:, None] == parents[some, i], own, -np.inf), rng
-                )
+        """An option for each node and each pick, which is a place in the batch: (node, picks)."""
+        if not self.cyclic:
+            return draw_in_columns(scores[self.places[0]], picks, rng)[None]
+        parent_sets = draw_dags(DagSum(self.by_parent_set(scores)), picks, rng)
+        chosen = np.empty_like(parent_sets)
+        for node, (place, masks) in enumerate(zip(self.places, self.masks)):
+            # Options with the same mask differ in their signs, or in parents from other components.
+            order = np.argsort(parent_sets[node])
+            drawn_masks, starts = np.unique(parent_sets[node, order], return_index=True)
+            for mask, draws in zip(drawn_masks, np.split(order, starts[1:])):
+                options = np.flatnonzero(masks == mask)
+                rows = draw_in_columns(scores[place][options], picks[draws], rng)
+                chosen[node, draws] = options[rows]
         return chosen
 
 
-def split(families: Sequence[Family]) -> list[StrongComponent]:
-    """The strongly connected components of the links that may exist."""
-    paths = reachable(np.array([[a.name in b.kinds for b in families] for a in families]))
+def strong_components(families: Sequence[Family]) -> list[StrongComponent]:
+    """The components of the graph of all the links that may exist."""
+    links = np.array([[cause.name in effect.kinds for effect in families] for cause in families])
+    paths = reachable(links)
     together = paths & paths.T | np.eye(len(families), dtype=bool)
     groups = dict.fromkeys(tuple(np.flatnonzero(row).tolist()) for row in together)
     return [StrongComponent(list(group), families) for group in groups]
 
 
-def ranked(
-    components: Sequence[StrongComponent], scores: Sequence[Array], log_weights: Array
+def log_total(components: Sequence[StrongComponent], scores: Sequence[Array]) -> Array:
+    """The log of the total weight of all acyclic graphs, as (batch,)."""
+    return sum((component.solve(scores, False)[0] for component in components), np.zeros(1))
+
+
+def acyclic_choices(
+    components: Sequence[StrongComponent], allowed: Sequence[Array]
 ) -> Iterator[tuple[int, ...]]:
-    """DAGs, best first by their weighted sum over the batch.
+    """Every acyclic choice of one allowed option for each family, lazily."""
+    by_family = np.argsort([place for part in components for place in part.places]).tolist()
 
-    Parents are placed first. Each DAG is reached once, by the first of its topological orders.
-    """
-    rests = [best_completions(part.by_mask(scores, np.maximum)) for part in components]
+    def extend(done: int, chosen: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        for options in components[done].choices(allowed):
+            if done + 1 == len(components):
+                yield tuple(map((chosen + options).__getitem__, by_family))
+            else:
+                yield from extend(done + 1, chosen + options)
 
-    def children(node: Any) -> Iterator[tuple[float, Any]]:
-        bound, c, order, chosen = node
-        if len(order) == len(components[c].places):
-            c, order = c + 1, ()
-        part, placed = components[c], sum(1 << i for i in order)
-
-        def bounds(i: int, options: Any) -> Array:
-            gain = scores[part.places[i]][options] + rests[c][placed | 1 << i]
-            return bound + (gain - rests[c][placed])
-
-        found = []
-        for i, masks in enumerate(part.masks):
-            if i not in order:
-                fits = masks & ~placed == 0
-                # A node that follows a higher one must have had to wait for a parent.
-                if higher := [at for at, other in enumerate(order) if other > i]:
-                    fits &= masks & sum(1 << other for other in order[higher[-1] :]) != 0
-                options = np.flatnonzero(fits)
-                found.append([logsumexp(bounds(i, options)), np.full(len(options), i), options])
-        table = np.concatenate(found, 1)
-        for score, i, option in table.T[np.argsort(-table[0], kind="stable")]:
-            i, option = int(i), int(option)
-            yield score, (bounds(i, option), c, (*order, i), {**chosen, part.places[i]: option})
-
-    root: Any = (log_weights + sum(rest[0] for rest in rests), 0, (), {})
-    width = len(log_weights) + max(map(len, scores))
-    for *_, chosen in best_first(root, children, len(scores), width):
-        yield tuple(chosen[v] for v in range(len(scores)))
+    return extend(0, ())

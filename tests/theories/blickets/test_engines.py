@@ -11,8 +11,6 @@ from pytest import approx
 from scipy import stats
 
 import causal_theories as ct
-from causal_theories.theories.blickets import enumeration
-from causal_theories.theories.blickets import problem as causes
 
 NAMES = list("ABCDEFG")
 STRENGTHS = dict(zip(NAMES, [0.9, 0.2, 0.5, 1.0, 0.7, 0.3, 0.6]))
@@ -44,13 +42,8 @@ FORMS = [
 
 
 @pytest.fixture(params=["enumeration", "elimination", "chains"])
-def method(request, monkeypatch):
-    """Force one engine on problems small enough for brute force."""
-    if request.param != "enumeration":
-        monkeypatch.setattr(causes, "_ALWAYS_ENUMERATED", 0)
-        monkeypatch.setattr(enumeration, "cost", lambda *_: 1e9)
-        monkeypatch.setattr(causes, "_WIDEST", [2**14 if request.param == "elimination" else 2])
-    return request.param.replace("chains", "elimination")
+def engine(request):
+    return request.param
 
 
 def problem(chance, seed, names=NAMES):
@@ -68,12 +61,12 @@ def theory_of(form, prior):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize(("form", "chance"), FORMS, ids=lambda x: type(x).__name__)
-def test_against_brute_force(form, chance, seed, method):
+def test_against_brute_force(form, chance, seed, engine):
     trials, known, prior = problem(chance, seed)
     joint = brute.blickets(chance, NAMES, trials, known=known, **prior)
     total = sum(joint.values())
-    posterior = ct.infer(theory_of(form, prior), trials, objects=NAMES, known=known)
-    assert posterior.method == method
+    posterior = ct.infer(theory_of(form, prior), trials, objects=NAMES, known=known, engine=engine)
+    assert posterior.method == engine.replace("chains", "elimination")
     assert list(posterior.causes()) == approx(brute.marginals(joint, NAMES), abs=1e-12)
     assert posterior.log_evidence == approx(math.log(total), abs=1e-12)
     predicted = sum(p * chance(s & set("BDG"), s) for s, p in joint.items()) / total
@@ -88,11 +81,11 @@ def test_against_brute_force(form, chance, seed, method):
 
 
 @pytest.mark.parametrize(("form", "chance"), FORMS, ids=lambda x: type(x).__name__)
-def test_against_pgmpy(form, chance, method):
+def test_against_pgmpy(form, chance, engine):
     trials, known, prior = problem(chance, 7, NAMES[:4])
     fast, slow = (
-        ct.infer(theory_of(form, prior), trials, objects=NAMES[:4], known=known, engine=engine)
-        for engine in ("auto", "pgmpy")
+        ct.infer(theory_of(form, prior), trials, objects=NAMES[:4], known=known, engine=name)
+        for name in (engine, "pgmpy")
     )
     assert slow.method == "pgmpy"
     assert list(fast.causes()) == approx(list(slow.causes()), abs=1e-12)
@@ -103,7 +96,7 @@ def test_against_pgmpy(form, chance, method):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_batch_of_parameters(seed, method):
+def test_a_batch_of_parameters(seed, engine):
     table = {(0.5, 9.0): 1, (1.5, 4.0): 2, (2.5, 400.0): 1} | {(k / 9, 2.0): 0.1 for k in range(30)}
     trials, known, prior = problem(FORMS[10][1], seed)
     joint = Counter()
@@ -112,7 +105,7 @@ def test_a_batch_of_parameters(seed, method):
         for s, p in brute.blickets(chance, NAMES, trials, known=known, **prior).items():
             joint[s] += weight * p / sum(table.values())
     theory = theory_of(ct.Sigmoid(*ct.joint(table)), prior)
-    posterior = ct.infer(theory, trials, objects=NAMES, known=known)
+    posterior = ct.infer(theory, trials, objects=NAMES, known=known, engine=engine)
     assert list(posterior.causes()) == approx(brute.marginals(joint, NAMES), abs=1e-12)
     assert posterior.log_evidence == approx(math.log(joint.total()))
     (belief,) = posterior.average.all
@@ -131,13 +124,12 @@ def random_trials(size, seed, form, rate=1 / 6):
     return ct.simulate(ct.BlicketTheory(form, rate), tests, objects=names, seed=seed)
 
 
-def test_elimination_equals_enumeration_with_continuous_priors(monkeypatch):
+def test_elimination_equals_enumeration_with_continuous_priors():
     theory = ct.BlicketTheory(ct.NoisyOr(stats.beta(5, 2), 0.05), stats.beta(1, 3), min_causes=1)
     trials = random_trials(12, 0, ct.NoisyOr(0.8, 0.05), 0.3)
     found = {}
-    for cost in (0, 1e9):
-        monkeypatch.setattr(enumeration, "cost", lambda *_, cost=cost: cost)
-        posterior = ct.infer(theory, trials)
+    for engine in ("enumeration", "elimination"):
+        posterior = ct.infer(theory, trials, engine=engine)
         found[posterior.method] = [*posterior.causes(), *posterior.hypotheses(4)["posterior"]]
     assert found["elimination, quadrature"] == approx(found["enumeration, quadrature"], abs=1e-9)
 
@@ -157,9 +149,9 @@ def test_a_long_chain_does_not_underflow():
     assert posterior.causes().iloc[-1] == approx(forward[1])
 
 
-def test_conflicting_repeats_do_not_underflow(method):
+def test_conflicting_repeats_do_not_underflow(engine):
     theory = ct.BlicketTheory(ct.NoisyOr(0.9, ct.Discrete(np.linspace(0.01, 0.1, 200))))
-    posterior = ct.infer(theory, "A+*1000000 AB-*1000000 C+ CD+")
+    posterior = ct.infer(theory, "A+*1000000 AB-*1000000 C+ CD+", engine=engine)
     # With the background at 0.1, no cause gives each pair 0.1 × 0.9, and A only 0.91 × 0.09.
     assert list(posterior.causes()[:2]) == approx([0, 0])
     assert posterior.log_evidence == approx(1e6 * math.log(0.09), abs=10)
@@ -191,12 +183,14 @@ def test_top_ten_of_a_billion():
     assert list(posterior.hypotheses()["posterior"]) == approx(expected)
 
 
-def test_ranking_in_parts_when_memory_is_short(monkeypatch):
+def test_ranking_in_parts_when_memory_is_short():
     theory = ct.BlicketTheory(ct.Sigmoid(stats.expon(), 3))
-    monkeypatch.setattr(enumeration, "cost", lambda *_: 1e9)
-    posterior = ct.infer(theory, random_trials(11, 2, ct.Sigmoid(1, 3), 0.4))
+    posterior = ct.infer(theory, random_trials(11, 2, ct.Sigmoid(1, 3), 0.4), engine="elimination")
     posterior.average.problem.search_batch = 7
-    assert posterior.hypotheses(5).equals(posterior.hypotheses(None).head(5))
+    searched, listed = posterior.hypotheses(5), posterior.hypotheses(None)
+    # Two of the best are tied, so either may come first.
+    assert list(searched["posterior"]) == approx(list(listed["posterior"][:5]), rel=1e-13)
+    assert searched.to_numpy() == approx(listed.loc[searched.index].to_numpy(), rel=1e-13)
 
 
 def test_a_wide_network_is_refused_but_its_graph_is_not():

@@ -12,7 +12,6 @@ from pytest import approx
 from scipy import stats
 
 import causal_theories as ct
-from causal_theories.theories.graphs import problem as graphs
 
 FORM = ct.NoisyOr(0.8, 0.1)
 NAMES = ["bad habit", "Würfel", "y", "z"]
@@ -86,12 +85,12 @@ def random_trials(names, seed, blanks=0.0, count=8):
     return ct.Trials(frame, do=forced), rows
 
 
-@pytest.mark.parametrize("engine", ["auto", "pgmpy"])
+@pytest.mark.parametrize("engine", ["auto", "listed graphs", "pgmpy"])
 @pytest.mark.parametrize(("seed", "blanks"), [(0, 0), (1, 0.3), (2, 0.15)])
 @pytest.mark.parametrize("case", CASES)
 def test_against_the_joint_table(case, seed, blanks, engine):
     theory, names, links, chance = CASES[case]
-    trials, rows = random_trials(names, seed, blanks, 8 if engine == "auto" else 3)
+    trials, rows = random_trials(names, seed, blanks, 3 if engine == "pgmpy" else 8)
     joint = {
         graph: prior * math.prod(brute.chance_of(graph, names, chance, *row) for row in rows)
         for graph, prior in brute.graphs(names, links).items()
@@ -135,7 +134,7 @@ def test_the_prior_of_an_edge():
 
 
 @pytest.mark.parametrize("strength", [0.8, ct.Discrete([0.3, 0.6, 0.9])])
-def test_search_and_sampling_equal_the_list(strength, monkeypatch):
+def test_search_and_sampling_equal_the_list(strength):
     trials, _ = random_trials("vwxyz", 3, count=25)
     posterior = ct.infer(ct.GraphTheory(form=ct.NoisyOr(strength, 0.1)), trials)
     (belief,) = posterior.average.all
@@ -145,7 +144,6 @@ def test_search_and_sampling_equal_the_list(strength, monkeypatch):
     assert posterior.edges().loc["v", "w"] == approx(
         sum(p for s, p in zip(every, masses) if ("v", "w") in belief.problem.signed(s))
     )
-    monkeypatch.setattr(graphs, "_FEW", 0)
     drawn = posterior.sample(1500, seed=0)["structure"]
     assert all(nx.is_directed_acyclic_graph(nx.DiGraph(list(links))) for links in set(drawn))
     for a, b in permutations("vwxyz", 2):
