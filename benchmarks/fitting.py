@@ -43,7 +43,7 @@ def network(condition: ct.Condition, on: np.ndarray) -> tuple[gum.BayesNet, dict
 
 
 def optimum(predict: Callable[[np.ndarray], list[float]], study: ct.Study) -> np.ndarray:
-    """Least squares from one start, where `fit` screens eleven points and searches from three."""
+    """Least squares from one start, where `fit` also checks that there is no other optimum."""
     people = study.responses["response"].to_numpy()
     low, high = np.transpose(list(BOUNDS.values()))
     return optimize.least_squares(

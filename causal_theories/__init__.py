@@ -31,6 +31,7 @@ from .forms import (
     Threshold,
 )
 from .inference import Posterior, infer, simulate
+from .loading import load_fit
 from .networks.dynamic import unroll
 from .networks.hypothesis import Hypothesis
 from .priors import Discrete, Parameter, joint

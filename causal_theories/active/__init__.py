@@ -1,6 +1,6 @@
 """Active learning: score tests, replay those that learners chose, and fit their choices."""
 
-from .choices import ChoiceFit, compare_strategies, fit_choices
+from .choices import compare_strategies, fit_choices
 from .gain import information_gain, positive_testing, probability_gain, score_tests
 from .learner import Episodes, simulate_learner
 from .object_sets import AssumedObjects
@@ -9,7 +9,6 @@ from .replay import ImpossibleHistory, replay, summarise_replay
 
 __all__ = [
     "AssumedObjects",
-    "ChoiceFit",
     "Episodes",
     "ImpossibleHistory",
     "Predictive",

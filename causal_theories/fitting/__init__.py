@@ -13,7 +13,7 @@
 
 ``study.predict(model)`` gives predictions without a fit, ``study.select(...)`` part of a study,
 and ``fit(model, study)`` the scores of a model with no free parameters. A `Fit` can be
-bootstrapped, cross-validated and mapped, and `compare` sets several side by side.
+bootstrapped, cross-validated, mapped and saved, and `compare` sets several side by side.
 
 **Baselines.** A baseline is any object with a method ``ratings(condition)``. It is given the
 condition cut to the trials seen so far, with ``trials`` (`Trials`), ``objects``, ``known``,
@@ -33,7 +33,7 @@ is NaN or absent is undefined: it is left out and counted. It may have:
 An object with ``rate(drop)`` in place of ``ratings`` is a baseline for single drops.
 
 **Other likelihoods.** Three functions know nothing of studies. `minimise` searches any objective
-over bounds or priors from several starts, and flags estimates at a bound. `each` runs a job for
+over bounds or priors for its lowest point, and flags estimates at a bound. `each` runs a job for
 each of the `groups` of some rows through joblib, and reports those that fail. `held_out` does the
 same for the folds of a cross-validation.
 """
@@ -46,9 +46,9 @@ from .parallel import each, groups, held_out
 from .predictions import Baseline, Domains
 from .questions import Prediction, Signed
 from .recovery import recover_models, recover_parameters, simulate_study
-from .resampling import Summary
 from .responses import Bernoulli, Identity, Line, LogOdds, Power, Reported
 from .study import Study
+from .summary import Summary
 
 __all__ = [
     "Baseline",

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from ..errors import BadInput
+from ..numerics import Array
+from .estimation import FitRecord
 from .fits import Fit
-from .responses import Identity
-from .study import QUESTION
+from .resampling import predict_held_out
+
+_LEAST_FREEDOM = 0.5  # stands in for none, where only the floor on the sd keeps a likelihood finite
 
 
 def compare(
@@ -26,10 +30,13 @@ def compare(
     A likelihood of fewer responses is not comparable. So a model that leaves out some which
     another predicts has no log-likelihood, AIC or BIC here. Its MSE and r are over its own ``n``.
 
+    Where groups were fitted separately, BIC has a heavier penalty for each group that has very few
+    responses. ``unidentified`` counts the estimates that the data do not determine.
+
     Parameters
     ----------
     fits
-        Results of `fit` on one study, by name.
+        Results of `fit` on one study, or of `fit_choices` on one table, by name.
     cross_validate
         ``"condition"`` or ``"participant"``, to add the scores of held-out predictions. Where a
         participant has a fit of their own but responses in only one fold, no model is scored on
@@ -37,52 +44,84 @@ def compare(
     folds, seed, n_jobs
         As in `Fit.cross_validate`. Every model gets the same folds.
     """
+    _require_comparable(fits)
+    records = [each.record for each in fits.values()]
+    table = pd.DataFrame([each.totals for each in fits.values()], pd.Index(fits, name="model"))
+    table["bic"] += [_small_group_penalty(record) for record in records]
+    partial = _leaves_some_out([record.assessed for record in records])
+    table.loc[partial, ["log_likelihood", "aic", "bic"]] = np.nan
+    table.insert(table.columns.get_loc("bic") + 1, "delta_bic", table["bic"] - table["bic"].min())
+    table["unidentified"] = [sum(map(record.unidentified, record.names)) for record in records]
+    table["approximate"] = [each.approximate for each in fits.values()]
+    if cross_validate is None:
+        return table
+    held_out = _held_out_scores(records, cross_validate, folds, seed, n_jobs)
+    return table.join(held_out.set_axis(table.index).add_prefix("cv_"))
+
+
+def _require_comparable(fits: Mapping[str, Fit]) -> None:
     if not (isinstance(fits, Mapping) and fits and all(isinstance(f, Fit) for f in fits.values())):
         raise BadInput("compare takes fits by name: {'theory': fit(...), 'rival': fit(...)}.")
-    (leader, first), *others = fits.items()
-    asked = [*QUESTION, "response"]
+    (leader, first), *others = ((name, each.record.estimator) for name, each in fits.items())
     for name, other in others:
-        if not other.study.rows[asked].equals(first.study.rows[asked]):
+        if not other.has_same_data(first):
             raise BadInput(f"{leader!r} and {name!r} fit different responses. Use one study.")
-        if isinstance(other.response, Identity) != isinstance(first.response, Identity):
+        if other.gives_ratings != first.gives_ratings:
             raise BadInput(
                 f"Of {leader!r} and {name!r}, one takes the responses as ratings and one as "
                 "choices, so their likelihoods cannot be compared. Give both the same response=."
             )
-    index = pd.Index(list(fits), name="model")
-    table = pd.DataFrame([each._totals for each in fits.values()], index)
-    partial = _partial([each._assessed[1] for each in fits.values()])
-    table.loc[partial, ["log_likelihood", "aic", "bic"]] = np.nan
-    table.insert(5, "delta_bic", table["bic"] - table["bic"].min())
-    if cross_validate is not None:
-        checks = [
-            each.cross_validate(cross_validate, folds=folds, seed=seed, n_jobs=n_jobs)
-            for each in fits.values()
-        ]
-        runs = [check.runs for check in checks]
-        rows = np.flatnonzero(~np.any(list(map(_stranded, fits.values(), runs)), axis=0))
-        assessed = [run[["prediction", "log_likelihood"]].to_numpy()[rows].T for run in runs]
-        held = pd.DataFrame(
-            [each._estimator.scores(rows, own, 0) for each, own in zip(fits.values(), assessed)],
-            index,
-        )
-        held.loc[_partial([own[1] for own in assessed]), "log_likelihood"] = np.nan
-        table = table.join(
-            held[["mse", "r", "log_likelihood", "n"]].astype({"n": int}).add_prefix("cv_")
-        )
+
+
+def _small_group_penalty(record: FitRecord) -> float:
+    """What to add to a sum of BICs, so that chance alone does not favour a fit for each group.
+
+    Fitting k parameters raises twice the log-likelihood by k on average, even where none is needed.
+    With an sd from n ratings and ν degrees of freedom, it is −n E log(χ²_ν / n), which is more.
+    For small n, BIC's penalty of k log n is less than that gain, and a sum over groups multiplies
+    the shortfall. So a group's penalty is at least twice the gain, as AIC's is in large samples.
+    """
+    if len(record.estimates) < 2:
+        return 0.0
+    from scipy.special import digamma
+
+    extra = 0.0
+    for estimate in record.estimates.values():
+        scores, freedom = record.scores_of(estimate), record.estimator.residual_freedom(estimate)
+        gain = float(estimate.size)
+        if freedom is not None:
+            n, freedom_left = scores["n"], max(freedom - scores["undefined"], _LEAST_FREEDOM)
+            gain = max(gain, n * (math.log(n / 2) - digamma(freedom_left / 2)))
+        usual = scores["bic"] + 2 * scores["log_likelihood"]
+        extra += max(0.0, 2 * gain - usual)
+    return extra
+
+
+def _held_out_scores(
+    records: list[FitRecord], by: str, folds: int | None, seed: int, n_jobs: int | None
+) -> pd.DataFrame:
+    """A row for each fit, over the responses that every one of them has the data to predict."""
+    predicted = [predict_held_out(record, by, folds, seed, n_jobs) for record in records]
+    stranded = [_stranded(record, found.folds) for record, found in zip(records, predicted)]
+    rows = np.flatnonzero(~np.any(stranded, axis=0))
+    assessed = [found.assessed[rows] for found in predicted]
+    scores = [record.estimator.scores(rows, part, 0) for record, part in zip(records, assessed)]
+    table = pd.DataFrame(scores)[["mse", "r", "log_likelihood", "n"]]
+    table.loc[_leaves_some_out(assessed), "log_likelihood"] = np.nan
     return table
 
 
-def _stranded(fit: Fit, runs: pd.DataFrame) -> np.ndarray:
+def _stranded(record: FitRecord, folds: Array) -> Array:
     """Whether each row is of a group that has no responses left once the row's fold is out."""
-    stranded = np.zeros(len(runs), bool)
-    folds = runs["fold"].where(runs["response"].notna())
-    for rows in fit._groups.values() if fit.by else ():
-        stranded[rows] = folds.iloc[rows].nunique() == 1
+    stranded = np.zeros(len(folds), bool)
+    if record.by is not None:
+        for estimate in record.estimates.values():
+            its_folds = pd.Series(folds[record.estimator.answered(estimate.rows)])
+            stranded[estimate.rows] = its_folds.nunique() == 1
     return stranded
 
 
-def _partial(log_likelihoods: list[np.ndarray]) -> np.ndarray:
+def _leaves_some_out(assessments: list[Array]) -> Array:
     """Whether each model leaves out a response that some other scores."""
-    scored = ~np.isnan(log_likelihoods)
-    return np.any(scored != scored.any(0), axis=1)
+    scored = ~np.isnan([assessed["log_likelihood"] for assessed in assessments])
+    return np.any(scored != scored.any(axis=0), axis=1)

@@ -1,22 +1,27 @@
-"""`fit`, and the result that it returns."""
+"""`fit`, and the result that it and `fit_choices` return."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import require_known
+from ..approximate import marked
+from ..errors import counted
 from ..portable import Portable
-from . import resampling
-from .estimation import Estimator
-from .parallel import by_group, each, groups
-from .resampling import Summary
+from . import resampling, saving
+from .estimation import FitRecord, Scores, fit_separately
+from .optimiser import USUAL_STARTS
+from .predictions import Model
 from .responses import Response
-from .study import QUESTION, Study
+from .study import Study
+from .study_estimator import StudyEstimator
+from .summary import Summary, as_html, as_text, by_group
+
+_GROUPS_SHOWN = 12  # in a fit's repr
 
 
 def fit(
@@ -27,7 +32,7 @@ def fit(
     by: str | None = None,
     response: str | Response | None = None,
     method: str | None = None,
-    starts: int = 3,
+    starts: int = USUAL_STARTS,
     n_jobs: int | None = None,
 ) -> Fit:
     """Fit a model to a study's responses, or score one that has no free parameters.
@@ -44,13 +49,14 @@ def fit(
     by
         A column of the responses, such as ``"participant"``. Each of its values gets its own fit.
     response
-        ``"identity"``, ``"linear"``, ``"power"``, ``"bernoulli"``, ``"structure"``, or one of
-        `Identity`, `Line`, `Power`, `Bernoulli` and `Reported` with its own settings. By default
-        it suits the data: structures, yes or no, or else ratings.
+        ``"identity"``, ``"linear"``, ``"power"``, ``"log odds"``, ``"bernoulli"`` or
+        ``"structure"``. Or one of `Identity`, `Line`, `Power`, `LogOdds`, `Bernoulli` and
+        `Reported` with its own settings. By default it suits the data: structures, yes or no, or
+        else ratings.
     method
         ``"likelihood"``, or ``"least squares"``. For ratings the two agree.
     starts
-        How many local searches to run, from the best points of a coarse design.
+        The effort of the search, as in `minimise`. With 1 it is a single local search.
     n_jobs
         Workers for ``by``, as in joblib. They never change the result.
 
@@ -63,123 +69,170 @@ def fit(
     >>> print(f"{found.parameters['rate']:.3f} {found.mse:.3f}")
     0.200 0.500
     """
-    return Fit(Estimator(model, study, free, response, method, starts), by, n_jobs)
-
-
-def _score(name: str, doc: str) -> Any:
-    return property(lambda self: self._totals[name], doc=doc)
+    estimator = StudyEstimator(model, study, free, response, method, starts)
+    return Fit(fit_separately(estimator, by, n_jobs))
 
 
 class Fit(Portable):
-    """A model fitted to a study. It never changes."""
+    """A model fitted by `fit`, or a strategy fitted by `fit_choices`. It never changes.
 
-    def __init__(self, estimator: Estimator, by: str | None, n_jobs: int | None) -> None:
-        frame = estimator.study.rows
-        require_known([] if by is None else [by], list(frame), "column for by=:")
-        self._estimator, self._by = estimator, by
-        self._groups = groups(np.zeros(len(frame)) if by is None else frame[by])
+    With ``by``, each table has a row for each group. Without, it is a Series.
+    """
 
-        def job(rows: Any) -> Any:
-            estimate = estimator.estimate(rows)
-            return estimate, estimator.assess(estimate, rows)
+    def __init__(self, record: FitRecord) -> None:
+        self.record = record
+        self._scores = {group: record.scores_of(e) for group, e in record.estimates.items()}
+        self.totals = self._totalled()
 
-        # People who gave the same answers to the same questions need one fit between them.
-        layout = estimator.layout
-        table = np.array([layout.stage, layout.place, estimator.y, estimator.people])
-        keys = {name: table[:, rows].tobytes() for name, rows in self._groups.items()}
-        distinct = {keys[name]: rows for name, rows in self._groups.items()}
-        results, failures = each(job, distinct, n_jobs=n_jobs, unit=by or "fit")
-        self._failures = {name: failures[key] for name, key in keys.items() if key in failures}
-        self._estimates = {name: results[key][0] for name, key in keys.items() if key in results}
-        self._assessed, self._scores = np.full((2, len(frame)), np.nan), {}
-        for name, estimate in self._estimates.items():
-            rows, assessed = self._groups[name], results[keys[name]][1]
-            self._assessed[:, rows] = assessed
-            self._scores[name] = estimator.scores(rows, assessed, estimate.size)
-        rows = np.concatenate([self._groups[name] for name in self._estimates])
-        self._totals = estimator.scores(rows, self._assessed[:, rows], 0) | {
-            key: sum(scores[key] for scores in self._scores.values())
-            for key in ("aic", "bic", "parameters")
-        }
-        self._totals["missing"] = int(np.isnan(estimator.y).sum())
+    def _totalled(self) -> Scores:
+        estimator = self.record.estimator
+        rows = np.concatenate([estimate.rows for estimate in self.record.estimates.values()])
+        totals = estimator.scores(rows, self.record.assessed[rows], 0)
+        for name in ("aic", "bic", "parameters"):
+            totals[name] = sum(scores[name] for scores in self._scores.values())
+        totals["missing"] = int(np.isnan(estimator.y).sum())  # those of failed groups too
+        return totals
 
-    mse = _score("mse", "The mean squared error over the responses, in the scale's units.")
-    r = _score("r", "Pearson's correlation with the responses. NaN if either side is constant.")
-    log_likelihood = _score("log_likelihood", "Of the responses, without the priors.")
-    aic = _score("aic", "Akaike's criterion, summed over the groups. An estimated sd counts.")
-    bic = _score("bic", "The Bayesian information criterion, summed over the groups.")
-    n = _score("n", "How many responses were fitted.")
-    missing = _score("missing", "How many responses were left out because they are blank.")
-    undefined = _score("undefined", "How many were left out because the model has no prediction.")
+    # What was fitted.
 
     @property
-    def study(self) -> Study:
-        """The study that was fitted."""
-        return self._estimator.study
+    def study(self) -> Study | None:
+        """The study that was fitted. None for `fit_choices`."""
+        return self.record.estimator.study
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """The lowest and the highest response."""
+        return self.record.estimator.scale
 
     @property
     def by(self) -> str | None:
         """The column whose values were fitted separately, if any."""
-        return self._by
+        return self.record.by
 
     @property
-    def response(self) -> Response:
-        """The response model."""
-        return self._estimator.response
+    def response(self) -> Response | None:
+        """The response model. None for `fit_choices`."""
+        return self.record.estimator.response
 
-    def _estimated(self, field: str, kind: type) -> Any:
-        own = self._estimator.own
-        rows = {
-            group: {n: v for n, v in getattr(e, field).items() if n != "sd" or n in own}
-            for group, e in self._estimates.items()
-        }
-        return by_group(rows, self.by, "estimate" if field == "values" else "at bound", kind)
+    # The estimates.
 
     @property
-    def parameters(self) -> Any:
-        """The model's estimates, then the response model's, as a Series or a row per group."""
-        return self._estimated("values", float)
+    def parameters(self) -> pd.DataFrame | pd.Series:
+        """The model's estimates, and then the response model's."""
+        rows = {group: estimate.values for group, estimate in self.record.estimates.items()}
+        return marked(by_group(rows, self.by, "estimate"), self.approximate)
 
     @property
-    def at_bound(self) -> Any:
+    def at_bound(self) -> pd.DataFrame | pd.Series:
         """Whether each of `parameters` ended at one of its bounds."""
-        return self._estimated("at_bound", bool)
+        rows = {group: estimate.at_bound for group, estimate in self.record.estimates.items()}
+        return by_group(rows, self.by, "at bound", bool)
 
     @property
-    def scores(self) -> Any:
-        """MSE, r, log-likelihood, AIC, BIC and the counts, as a Series or a row per group."""
-        return by_group(self._scores, self.by, "score")
+    def identified(self) -> pd.DataFrame | pd.Series:
+        """Whether the data determine each of `parameters`.
+
+        They do not if other values fit as well, or if the fit goes on improving towards infinity.
+        """
+        rows = {group: estimate.identified for group, estimate in self.record.estimates.items()}
+        unknown = any(None in flags.values() for flags in rows.values())  # in an old pickle
+        return by_group(rows, self.by, "identified", "boolean" if unknown else bool)
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the fit rests on a posterior that was sampled."""
+        return self.record.approximate
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the estimates must know, such as ``"rate not identified"``."""
+        estimates = list(self.record.estimates.values())
+        notes = ["approximate"] if self.approximate else []
+        for name in self.record.names:
+            unidentified = self.record.unidentified(name)
+            if unidentified and self.by is not None:
+                notes.append(f"{name} not identified in {unidentified:,} of {len(estimates):,}")
+            elif unidentified:
+                notes.append(f"{name} not identified")
+            if any(estimate.at_bound[name] for estimate in estimates):
+                notes.append(f"{name} at a bound")
+        return notes
 
     @property
     def failures(self) -> pd.Series:
         """Why each group that could not be fitted failed. Those groups are in no score."""
-        return pd.Series(self._failures, dtype=object, name="failure").rename_axis(self.by)
+        return pd.Series(self.record.failures, dtype=object, name="failure").rename_axis(self.by)
+
+    @property
+    def model(self) -> Model:
+        """The theory or baseline at the estimates. With ``by``, a dict of them."""
+        estimator = self.record.estimator
+        estimator.require_complete()
+        models = {group: estimator.model(e) for group, e in self.record.estimates.items()}
+        return models.popitem()[1] if self.by is None else models
+
+    # How well it fits.
+
+    @property
+    def scores(self) -> pd.DataFrame | pd.Series:
+        """MSE, r, log-likelihood, AIC, BIC and the counts."""
+        return marked(by_group(self._scores, self.by, "score"), self.approximate)
+
+    @property
+    def mse(self) -> float:
+        """The mean squared error over the responses, in the scale's units."""
+        return self.totals["mse"]
+
+    @property
+    def r(self) -> float:
+        """Pearson's correlation with the responses. NaN if either side is constant."""
+        return self.totals["r"]
+
+    @property
+    def log_likelihood(self) -> float:
+        """Of the responses, without the priors."""
+        return self.totals["log_likelihood"]
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, summed over the groups. An estimated sd counts."""
+        return self.totals["aic"]
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, summed over the groups. See also `compare`."""
+        return self.totals["bic"]
+
+    @property
+    def n(self) -> int:
+        """How many responses or choices were fitted."""
+        return int(self.totals["n"])
+
+    @property
+    def missing(self) -> int:
+        """How many responses were left out because they are blank."""
+        return int(self.totals["missing"])
+
+    @property
+    def undefined(self) -> int:
+        """How many responses were left out because the model has no prediction."""
+        return int(self.totals["undefined"])
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """The study's responses, each with its ``prediction`` on the same scale."""
-        return self.study.shown(self.study.rows.assign(prediction=self._assessed[0]))
+        """Each response with its ``prediction``, or each option with its chance of being chosen."""
+        estimator = self.record.estimator
+        table = estimator.table.assign(prediction=self.record.assessed["prediction"])
+        return marked(estimator.shown(table), self.approximate)
 
     @property
     def means(self) -> pd.DataFrame:
         """`predictions`, averaged over the participants who answered each question."""
-        table = self.study.rows.assign(prediction=self._assessed[0])
-        if "participant" not in table:
-            return self.predictions
-        answered = table["response"].notna()
-        asked = answered.groupby([table[name] for name in QUESTION]).transform("any")
-        mean = table[answered | ~asked].groupby(QUESTION)["prediction"].mean()
-        return self.study.means().rows.join(mean, on=QUESTION)
+        means = self.record.estimator.means(self.record.assessed["prediction"])
+        return marked(means, self.approximate)
 
-    @property
-    def model(self) -> Any:
-        """The theory or baseline at the estimates. With ``by``, a dict of them."""
-        estimator = self._estimator
-        models = {
-            group: (e.learned or estimator.predictor).model(estimator.for_model(e.values))
-            for group, e in self._estimates.items()
-        }
-        return models if self.by else models.popitem()[1]
+    # How far to trust it.
 
     def bootstrap(
         self,
@@ -190,12 +243,15 @@ class Fit(Portable):
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> Summary:
-        """Percentile intervals of the parameters, from ``count`` refits.
+        """Intervals of the parameters, from ``count`` refits.
 
         ``over`` is what is drawn anew: ``"participant"`` (the default, where a fit has several),
-        ``"condition"``, or ``"model"`` for responses simulated from the fit (otherwise).
+        another column, or ``"model"`` for responses simulated from the fit (otherwise). The
+        percentiles of the refits are stretched to allow for a small sample. A parameter that is
+        not identified has no interval.
         """
-        return resampling.bootstrap(self, count, level, over, seed, n_jobs)
+        self.record.estimator.require_complete()
+        return resampling.bootstrap(self.record, count, level, over, seed, n_jobs)
 
     def cross_validate(
         self,
@@ -211,7 +267,7 @@ class Fit(Portable):
         held-out predictions together, and ``runs`` has those predictions. Their log-likelihood
         allows for error in an estimated sd or lapse rate. Any other column can be ``by``.
         """
-        return resampling.cross_validate(self, by, folds, seed, n_jobs)
+        return resampling.cross_validate(self.record, by, folds, seed, n_jobs)
 
     def sensitivity(
         self, grid: Mapping[str, Any], score: str = "mse", *, n_jobs: int | None = None
@@ -221,27 +277,32 @@ class Fit(Portable):
         ``grid`` gives each a list of values, or a tuple ``(low, high)`` for 15 even steps. Other
         parameters stay at their estimates, and only a line and an sd are fitted anew.
         """
-        return resampling.sensitivity(self, grid, score, n_jobs)
+        self.record.estimator.require_complete()
+        return resampling.sensitivity(self.record, grid, score, n_jobs)
+
+    # Keeping and showing it.
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the data, the settings and the estimates to a ``.json`` file, for `load_fit`.
+
+        The file holds no code, and so not the model. An older file is replaced only by a whole one.
+        """
+        saving.write(self.record, path)
 
     def _heading(self) -> str:
-        flagged = [n for e in self._estimates.values() for n, on in e.at_bound.items() if on]
-        notes = {
-            "missing": self.missing,
-            "undefined": self.undefined,
-            "failed": len(self._failures),
-        }
-        parts = [f"{self.n:,} responses{f' by {self.by}' if self.by else ''}"]
-        parts += [f"MSE {self.mse:.3g}", f"r {self.r:.3f}"]
-        parts += [f"{count:,} {what}" for what, count in notes.items() if count]
-        return ", ".join(parts + [f"{name} at a bound" for name in dict.fromkeys(flagged)])
+        estimator = self.record.estimator
+        extent = counted(self.n, estimator.kind.removesuffix("s"))
+        parts = [extent if self.by is None else f"{extent} by {self.by}"]
+        parts += estimator.headline(self.totals)
+        failed = len(self.record.failures)
+        left_out = {"missing": self.missing, "undefined": self.undefined, "failed": failed}
+        parts += [f"{count:,} {why}" for why, count in left_out.items() if count]
+        return ", ".join(parts + self.notes)
 
     def __repr__(self) -> str:
-        table = self.parameters
-        shown = (
-            "" if table.empty else "\n" + table.to_string(max_rows=12, float_format="{:.4g}".format)
-        )
-        return f"Fit({self._heading()}){shown}"
+        if not self.record.names:
+            return f"Fit({self._heading()})"
+        return f"Fit({self._heading()})\n{as_text(self.parameters, _GROUPS_SHOWN)}"
 
     def _repr_html_(self) -> str:
-        table = pd.DataFrame(self.parameters).to_html(max_rows=12, float_format="{:.4g}".format)
-        return f"<p>Fit: {escape(self._heading())}</p>{table}"
+        return as_html(f"Fit: {self._heading()}", self.parameters)

@@ -1,112 +1,53 @@
-"""Minimise any objective over named parameters that have bounds or priors."""
+"""Minimise any objective over named parameters that have bounds or priors.
+
+The search has up to three stages, and draws no random numbers.
+
+1. Try a small Halton design and descend from its best point. Then look for signs that the objective
+   is more than one smooth bowl, chiefly by the hill-valley test (Ursem 1999). With d parameters
+   this costs about 20d evaluations.
+2. In doubt, run a topographical multistart (Törn & Viitanen 1992): try a larger design, and descend
+   from the points that are lower than their neighbours. This costs about 50d evaluations more.
+3. Where there are steps or several optima, do the same with a large design. Then scan each axis
+   through the best point, bisecting where the loss jumps, until that finds nothing lower. This
+   costs from a few hundred evaluations for one parameter to about 2,500 for three.
+
+Points are in the unit cube. One has the shape (d,), and a design the shape (points, d).
+"""
 
 from __future__ import annotations
 
 import math
-import warnings
-from bisect import bisect_left
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from numbers import Real
+from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import BadInput, CausalError, NotConverged, TooLarge, whole
+from ..errors import NotConverged, whole
 from ..numerics import Array
-from ..priors import Continuous, as_prior, describe, is_prior
+from .identification import PROBE, differing_axes, equally_good, probes
+from .landscape import Landscape, Objective
+from .ranges import FreeParameters
 
-Objective = Callable[[dict[str, float]], Any]
+USUAL_STARTS = 3
 
-_INSIDE = 1e-9  # many models have no meaning exactly at a bound, such as a scale of 0
+# As shares of a parameter's range:
 _AT_BOUND = 1e-4
-_SAME_BASIN = 0.03
-_STEP = 1e-6
-_WORST = 1e12
+_NEAR_BOUND = 0.03  # local searches slow down as they near a bound, so it is tried from here
 
+# The effort of each stage, which benchmarks/optima.py checks:
+_MIDDLE_DESIGN, _LARGE_DESIGN = 24, 160  # points, which double with each further parameter
+_MOST_DESIGN = 2048
+_DESCENTS_PER_START = 6
+_LONG_STRIDE, _SHORT_STRIDE = 0.5, 0.02  # a short first step keeps a descent in its own basin
+_SCAN_INTERVALS, _SCAN_BISECTIONS = 32, 24
+_MOST_SCANS = 5
+_FAR_OUT = 0.02  # the last part of a range with no end
+_OVERHANG = 1.06  # pushes the outermost points onto the bounds, where optima often are
+_MOST_BEND = 0.35  # of the residuals, as `_falls_gently` measures it. A step has 0.5.
 
-class Range:
-    """One free parameter, mapped onto the unit interval.
-
-    The map is linear, or logarithmic for positive bounds that are 30 or more times apart. An
-    infinite end is drawn in, by the prior's spread if there is one.
-    """
-
-    def __init__(self, name: str, given: Any) -> None:
-        self.prior, self.middle, self.spread = None, 0.0, 1.0
-        if is_prior(given) and isinstance(prior := as_prior(given), Continuous):
-            self.prior, self.ends = given, (prior.low, prior.high)
-            lower, self.middle, upper = prior.at(np.array([-1.0, 0, 1])).tolist()
-            edge = next((end for end in self.ends if math.isfinite(end)), None)
-            self.spread = upper - lower if edge is None else abs(self.middle - edge)
-            return
-        pair: Any = given if isinstance(given, tuple | list) else ()
-        if not (len(pair) == 2 and all(isinstance(e, Real) for e in pair) and pair[0] < pair[1]):
-            raise BadInput(
-                f"The free parameter {name!r} is {describe(given)}. Give it bounds (low, high) "
-                "with low below high, a continuous scipy.stats distribution, or one number."
-            )
-        self.ends = (float(pair[0]), float(pair[1]))
-
-    def at(self, u: float) -> float:
-        """The value at a place between 0 and 1."""
-        (low, high), u = self.ends, min(max(u, _INSIDE), 1 - _INSIDE)
-        if math.isfinite(high - low):
-            return low * (high / low) ** u if high >= 30 * low > 0 else low + u * (high - low)
-        if math.isfinite(low):
-            return low + self.spread * u / (1 - u)
-        if math.isfinite(high):
-            return high - self.spread * (1 - u) / u
-        return self.middle + self.spread * math.tan(math.pi * (u - 0.5))
-
-    def place(self, value: float) -> float:
-        """The inverse of `at`."""
-        steps = 2**40
-        return min(bisect_left(range(steps), value, key=lambda i: self.at(i / steps)) / steps, 1)
-
-    def draw(self, rng: np.random.Generator) -> float:
-        """A value from the prior, or from between the bounds evenly on the map."""
-        if self.prior is not None:
-            return float(as_prior(self.prior).at(rng.normal(size=1))[0])
-        if math.isinf(self.ends[1] - self.ends[0]):
-            raise BadInput(f"Cannot draw from {self.ends}. Give finite bounds, or a prior.")
-        return self.at(rng.random())
-
-    def log_prior(self, value: float) -> float:
-        """0 for plain bounds."""
-        return 0.0 if self.prior is None else float(self.prior.logpdf(value))
-
-
-class Free:
-    """The parameters of a search. Each is given bounds, a prior, or one number that fixes it."""
-
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        if not isinstance(given, Mapping):
-            raise BadInput(f"free= maps names to bounds, as in {{'rate': (0, 1)}}, not {given!r}.")
-        self.names = list(given)
-        self.fixed: dict[str, Any] = {n: v for n, v in given.items() if isinstance(v, Real)}
-        self.ranges = {n: Range(n, v) for n, v in given.items() if n not in self.fixed}
-        self.has_priors = any(each.prior is not None for each in self.ranges.values())
-
-    def at(self, point: Any) -> dict[str, float]:
-        """The values at a point of the unit cube."""
-        found = {name: each.at(float(u)) for (name, each), u in zip(self.ranges.items(), point)}
-        return {name: found[name] if name in found else self.fixed[name] for name in self.names}
-
-    def draw(self, rng: np.random.Generator) -> dict[str, float]:
-        """Values at random."""
-        return {
-            n: self.fixed[n] if n in self.fixed else self.ranges[n].draw(rng) for n in self.names
-        }
-
-    @property
-    def middle(self) -> dict[str, float]:
-        """The values at the centre of the cube."""
-        return self.at([0.5] * len(self.ranges))
-
-    def log_prior(self, values: Mapping[str, float]) -> float:
-        """The log density of the priors."""
-        return sum(each.log_prior(values[name]) for name, each in self.ranges.items())
+_NOISE = 0.01  # as a share of the spread: a rise this small may be sampling noise
+_SAMPLED_SAVING = 4  # a sampled objective is slow, so its large design is this many times smaller
 
 
 class Optimum(NamedTuple):
@@ -117,18 +58,37 @@ class Optimum(NamedTuple):
     at_bound: dict[str, bool]
 
 
+class Findings(NamedTuple):
+    """An optimum, and how well the objective determines it.
+
+    Attributes
+    ----------
+    rivals
+        Other values that are just as good.
+    runaway
+        The parameters that went to an infinite end of their range.
+    unidentified
+        Those, and the parameters in which some rival differs.
+    """
+
+    optimum: Optimum
+    rivals: list[dict[str, float]]
+    runaway: set[str]
+    unidentified: set[str]
+
+
 def minimise(
     objective: Objective,
-    free: Mapping[str, Any] | Free,
+    free: Mapping[str, Any],
     *,
-    starts: int = 3,
+    starts: int = USUAL_STARTS,
     smooth: bool = True,
     near: Mapping[str, float] | None = None,
 ) -> Optimum:
     """Find the values that minimise an objective. The same call always gives the same answer.
 
-    The objective is tried on a Halton design, and local searches run from the best points.
-    Values where it raises a `CausalError` or is not finite are avoided.
+    The objective may have steps, plateaus and several minima. Values where it raises a
+    `CausalError` or is not finite are avoided.
 
     Parameters
     ----------
@@ -138,7 +98,8 @@ def minimise(
     free
         For each name: bounds, a scipy.stats distribution, or one number to hold it at.
     starts
-        How many local searches to run.
+        The effort. By default the whole range is searched closely if the objective shows any sign
+        of needing it. Above 3 that is always done, and with 1 there is just one local search.
     smooth
         False for an objective with sampling noise, which is searched without derivatives.
     near
@@ -150,118 +111,201 @@ def minimise(
     >>> round(best.values["x"], 3), best.at_bound
     (1.0, {'x': False, 'y': True})
     """
-    search = _Search(objective, free if isinstance(free, Free) else Free(free))
-    size, starts = len(search.free.ranges), whole(starts, "starts")
-    if near is None:
-        points = _halton(max(4 * size + 3, 3 * starts) if size else 1, size)
-    else:
-        points = np.array([[each.place(near[name]) for name, each in search.free.ranges.items()]])
-    tried = sorted((search.loss(point), i) for i, point in enumerate(points))
-    if tried[0][0] >= _WORST:
-        raise search.error or NotConverged(
-            "The fit's objective is not finite at any starting point. Check the bounds."
+    return search(objective, FreeParameters(free), starts, smooth, near).optimum
+
+
+def search(
+    objective: Objective,
+    free: FreeParameters,
+    starts: int = USUAL_STARTS,
+    smooth: bool = True,
+    near: Mapping[str, float] | None = None,
+) -> Findings:
+    """`minimise`, with what it learns about other values that are as good."""
+    landscape, starts = Landscape(objective, free, smooth), whole(starts, "starts")
+    rough = False
+    if not free.ranges:
+        landscape.evaluate(landscape.best)
+    elif near is not None:
+        landscape.descend(
+            np.array([span.place(near[name]) for name, span in free.ranges.items()]), _SHORT_STRIDE
         )
-    for loss, i in tried[: starts if size else 0]:
-        if loss < _WORST:
-            with suppress(_Rejoined), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", module="scipy")
-                search.descend(points[i], smooth, warm=near is not None)
-    point = search.settled()
-    values = search.free.at(point)
-    edges = dict(zip(search.free.ranges, (np.minimum(point, 1 - point) < _AT_BOUND).tolist()))
-    loss = search.loss(point) + search.free.log_prior(values)
-    return Optimum(values, loss, {name: edges.get(name, False) for name in values})
+    else:
+        rough = _explore(landscape, starts)
+    return _findings(landscape, rough)
 
 
-def _halton(count: int, size: int) -> Array:
+def search_gentle(objective: Objective, free: FreeParameters, convex: bool) -> Findings:
+    """`search`, for an objective that is known to have no steps and no narrow optima.
+
+    One descent finds the minimum of a ``convex`` one, and the second stage that of any other.
+    """
+    landscape = Landscape(objective, free, smooth=True)
+    if not free.ranges:
+        landscape.evaluate(landscape.best)
+    elif convex:
+        landscape.descend(landscape.best, _LONG_STRIDE)
+    else:
+        design = _design(landscape, _MIDDLE_DESIGN // 2)
+        _multistart(landscape, design, USUAL_STARTS, _LONG_STRIDE)
+        # Towards infinity only the parameters' ratios matter, so that corner has its own design.
+        endless = [math.isinf(span.ends[1]) for span in free.ranges.values()]
+        far_out = np.where(endless, 1 - _FAR_OUT * (1 - design), design)
+        _multistart(landscape, far_out, 1, _SHORT_STRIDE * _FAR_OUT)
+    return _findings(landscape, rough=False)
+
+
+def _explore(landscape: Landscape, starts: int) -> bool:
+    """Run the stages that the objective needs, and say whether it is more than one smooth bowl."""
+    per_axis = 2 if starts == 1 else 4
+    design = _halton(per_axis * landscape.dimensions + 3, landscape.dimensions)
+    landscape.survey(design)
+    landscape.descend(landscape.best, _LONG_STRIDE)
+    if starts == 1 and math.isfinite(landscape.lowest):
+        if not _is_strict_minimum(landscape):
+            landscape.polish()
+        return False
+
+    if starts <= USUAL_STARTS and _is_strict_minimum(landscape):
+        centre = landscape.best
+        doubtful = [point for point in design if not _falls_gently(landscape, point, centre)]
+        if not doubtful:
+            return False
+        for point in doubtful[: landscape.dimensions]:
+            landscape.descend(point, _LONG_STRIDE)
+        _multistart(landscape, _design(landscape, _MIDDLE_DESIGN), starts, _SHORT_STRIDE)
+        ends = [landscape.best, *(end for end, _ in landscape.optima)]
+        if np.abs(ends - centre).max() < PROBE and not landscape.has_plateau():
+            return False
+
+    design = _design(landscape, _LARGE_DESIGN)
+    _multistart(landscape, design, _DESCENTS_PER_START * starts, _SHORT_STRIDE)
+    if math.isfinite(landscape.lowest):
+        _scan_axes(landscape, starts)
+    return True
+
+
+@cache  # SciPy takes longer to set up a design than a small fit takes to try it
+def _halton(count: int, dimensions: int) -> Array:
     """The centre of the unit cube, and then points that fill it evenly."""
-    primes = [p for p in range(2, 4 + size * size) if all(p % d for d in range(2, p))][:size]
-    points = np.zeros((count, size))
-    for column, base in zip(points.T, primes):
-        for digit in range(count.bit_length()):
-            column += np.arange(1, count + 1) // base**digit % base / base ** (digit + 1)
+    from scipy.stats import qmc
+
+    points = qmc.Halton(dimensions, scramble=False).random(count + 1)[1:]
     points[0] = 0.5
     return points
 
 
-class _Rejoined(Exception):
-    """A local search has come to an optimum that an earlier one found."""
+def _is_strict_minimum(landscape: Landscape) -> bool:
+    """Whether the loss rises from the best point, both ways along every axis."""
+    floor = landscape.lowest + landscape.tie
+    around = probes(landscape, landscape.best, PROBE)
+    return all(floor < landscape.loss(point) < math.inf for _, point in around)
 
 
-class _Search:
-    """An objective on the unit cube, which keeps every value that it has computed."""
+def _falls_gently(landscape: Landscape, start: Array, end: Array) -> bool:
+    """Whether the way down from one point to another has no hill, step or sharp bend.
 
-    def __init__(self, objective: Objective, free: Free) -> None:
-        self.objective, self.free = objective, free
-        self.seen: dict[tuple[float, ...], tuple[float, Any]] = {}
-        self.optima: list[tuple[Array, float]] = []
-        self.error: CausalError | None = None
+    A convex loss has one minimum, and so does least squares where the residuals are linear.
+    """
+    if np.abs(start - end).max() < 2 * PROBE:
+        return True
+    first, halfway, last = map(landscape.evaluate, (start, (start + end) / 2, end))
+    noise = 0 if landscape.smooth else _NOISE * landscape.spread
+    if not last.loss - noise < halfway.loss < first.loss + noise < math.inf:
+        return False
+    if first.residuals is None or halfway.residuals is None or last.residuals is None:
+        return halfway.loss <= (first.loss + last.loss) / 2 + noise
+    bend = np.linalg.norm(halfway.residuals - (first.residuals + last.residuals) / 2)
+    return bool(bend <= _MOST_BEND * np.linalg.norm(last.residuals - first.residuals))
 
-    def evaluate(self, point: Array) -> tuple[float, Any]:
-        key = tuple(point.tolist())
-        if key not in self.seen:
-            values = self.free.at(key)
-            try:
-                found = self.objective(values)
-            except TooLarge:
-                raise
-            except CausalError as error:
-                found, self.error = math.inf, self.error or error
-            residuals = found if np.ndim(found) else None
-            loss = float(found if residuals is None else (residuals**2).sum())
-            loss -= self.free.log_prior(values)
-            self.seen[key] = (loss, residuals) if -math.inf < loss < _WORST else (_WORST, None)
-        return self.seen[key]
 
-    def loss(self, point: Array) -> float:
-        return self.evaluate(point)[0]
+def _design(landscape: Landscape, size: int) -> Array:
+    """Points that cover the cube and its faces: ``size`` of them for one parameter."""
+    count = min(size * 2 ** (landscape.dimensions - 1), _MOST_DESIGN)
+    if not landscape.smooth:
+        count //= _SAMPLED_SAVING
+    return (0.5 + _OVERHANG * (_halton(count, landscape.dimensions) - 0.5)).clip(0, 1)
 
-    def descend(self, start: Array, smooth: bool, warm: bool) -> None:
-        from scipy.optimize import least_squares, minimize
 
-        first, residuals = self.evaluate(start)
-        cube = [(0, 1)] * len(start)
+def _multistart(landscape: Landscape, design: Array, descents: int, stride: float) -> None:
+    """Descend from the lowest hollows of a design."""
+    if not landscape.smooth:
+        descents = math.ceil(descents / _SAMPLED_SAVING)
+    for start in _hollows(design, landscape.survey(design))[:descents]:
+        landscape.descend(start, stride)
 
-        def visit(point: Array) -> tuple[float, Any]:
-            loss, found = self.evaluate(point)
-            if any(
-                np.abs(point - at).max() < _SAME_BASIN and loss >= low for at, low in self.optima
-            ):
-                raise _Rejoined
-            # A wall of modest height turns a line search back, where a huge one would end it.
-            return (loss, found) if loss < _WORST else (first + abs(first) + 1, None)
 
-        def vector(point: Array) -> Array:
-            loss, found = visit(point)
-            return np.full(len(residuals), math.sqrt(loss)) if found is None else found
+def _scan_axes(landscape: Landscape, starts: int) -> None:
+    """Look along each axis through the best point, until that finds nothing lower."""
+    for _ in range(_MOST_SCANS):
+        before = landscape.lowest
+        for axis in range(landscape.dimensions):
+            for start in _scan(landscape, axis)[: 2 * starts]:
+                if landscape.smooth:
+                    landscape.descend(start, _SHORT_STRIDE)
+        landscape.polish()
+        if not landscape.smooth or landscape.lowest >= before - landscape.tie:
+            return
 
-        point, done = start, False
-        if smooth and residuals is not None:
-            result = least_squares(vector, start, bounds=(0, 1), ftol=1e-9, xtol=1e-7, gtol=1e-12)
-            point, done = result.x, result.success
-        elif smooth:
-            options: dict[str, Any] = {"eps": _STEP / 10, "ftol": 1e-11, "gtol": 1e-6}
-            result = minimize(
-                lambda x: visit(x)[0], start, method="L-BFGS-B", bounds=cube, options=options
-            )
-            point, done = result.x, result.success
-        # Steps, flat stretches and noise defeat derivatives.
-        if not done or (np.abs(point - start).max() < 10 * _STEP and not warm):
-            simplex = np.vstack([point, point + np.diag(np.where(point < 0.5, 0.1, -0.1))])
-            options = {
-                "initial_simplex": simplex,
-                "xatol": 1e-5 if smooth else 1e-3,
-                "fatol": np.inf,
-            }
-            point = minimize(
-                lambda x: visit(x)[0], point, method="Nelder-Mead", bounds=cube, options=options
-            ).x
-        self.optima.append((point, self.loss(point)))
 
-    def settled(self) -> Array:
-        """The best point, moved onto each nearby bound that is no worse."""
-        point = np.array(min(self.seen, key=lambda key: self.seen[key][0]))
-        for axis in np.flatnonzero(np.minimum(point, 1 - point) < _SAME_BASIN):
-            moved = np.where(np.arange(len(point)) == axis, point.round(), point)
-            point = moved if self.loss(moved) <= self.loss(point) else point
-        return point
+def _hollows(design: Array, losses: Array) -> Array:
+    """The points that are lower than their nearest neighbours, from the lowest."""
+    from scipy.spatial import KDTree
+
+    order = np.argsort(losses, kind="stable")
+    design, losses = design[order], losses[order]
+    # Each point is its own nearest. Among equal losses, the earlier point counts as lower.
+    _, neighbours = KDTree(design).query(design, design.shape[1] + 2)
+    is_lowest = neighbours.min(axis=1) == np.arange(len(design))
+    return design[is_lowest & np.isfinite(losses)]
+
+
+def _scan(landscape: Landscape, axis: int) -> list[Array]:
+    """The minima and the plateaus along one axis through the best point, from the lowest."""
+    centre = landscape.best
+    ceiling = landscape.lowest + 2 * landscape.spread  # so that a wall does not draw every look
+
+    def loss_at(place: float) -> float:
+        return min(landscape.loss(landscape.moved(centre, axis, place)), ceiling)
+
+    places = sorted({*np.linspace(0, 1, _SCAN_INTERVALS + 1).tolist(), float(centre[axis])})
+    losses = [loss_at(place) for place in places]
+    for _ in range(_SCAN_BISECTIONS):
+        gap = int(np.argmax(np.abs(np.diff(losses)) * np.diff(places)))
+        places.insert(gap + 1, (places[gap] + places[gap + 1]) / 2)
+        losses.insert(gap + 1, loss_at(places[gap + 1]))
+    # A plateau that is higher here may be lower once the other parameters have moved.
+    padded = [math.inf, *losses, math.inf]
+    stops = []
+    for place, before, loss, after in zip(places, padded, losses, padded[2:]):
+        if loss < ceiling and (before > loss < after or before != loss == after):
+            stops.append((loss, place))
+    return [landscape.moved(centre, axis, place) for _, place in sorted(stops)]
+
+
+def _findings(landscape: Landscape, rough: bool) -> Findings:
+    if math.isinf(landscape.lowest):
+        raise landscape.error or NotConverged(
+            "The fit's objective is not finite at any starting point. Check the bounds."
+        )
+    free, point = landscape.free, _settled(landscape)
+    rivals = equally_good(landscape, point, rough) if free.ranges else []
+    at_bound, runaway = dict.fromkeys(free.names, False), set()
+    for (name, span), place in zip(free.ranges.items(), point.tolist()):
+        at_bound[name] = min(place, 1 - place) < _AT_BOUND
+        if at_bound[name] and math.isinf(span.ends[round(place)]):
+            runaway.add(name)
+    loose = {name for name, differs in zip(free.ranges, differing_axes(point, rivals)) if differs}
+    values = free.at(point)
+    optimum = Optimum(values, landscape.loss(point) + free.log_prior(values), at_bound)
+    return Findings(optimum, [free.at(rival) for rival in rivals], runaway, loose | runaway)
+
+
+def _settled(landscape: Landscape) -> Array:
+    """The best point, moved onto each nearby bound that is no worse."""
+    point = landscape.best
+    for axis in np.flatnonzero(np.minimum(point, 1 - point) < _NEAR_BOUND).tolist():
+        on_bound = landscape.moved(point, axis, round(point[axis]))
+        if landscape.loss(on_bound) <= landscape.loss(point):
+            point = on_bound
+    return point

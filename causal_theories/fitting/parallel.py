@@ -2,30 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, CausalError, whole
-from ..numerics import Array
+from ..numerics import Array, require_within
+from ..progress import progress_bar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_JOBS = 1e6  # some hours of the quickest fits
+_CHUNKS_PER_WORKER = 4  # enough to even out the load, and few enough that a chunk shares much
 
 
-class Outcomes(NamedTuple):
+class Outcomes(NamedTuple, Generic[Result]):
     """By key: what each job returned, and why each of the others failed."""
 
-    results: dict[Any, Any]
+    results: dict[Any, Result]
     failures: dict[Any, str]
 
 
 def each(
-    job: Callable[[Any], Any],
-    items: Mapping[Any, Any],
+    job: Callable[[Item], Result],
+    items: Mapping[Any, Item],
     *,
     n_jobs: int | None = None,
     unit: str = "fit",
-) -> Outcomes:
+) -> Outcomes[Result]:
     """Call ``job`` on each value of ``items``. One that fails is reported, and the rest are kept.
 
     ``n_jobs`` is joblib's. None follows ``joblib.parallel_config``, which can name a Dask cluster.
@@ -34,49 +43,66 @@ def each(
     >>> each(lambda x: 1 / x, {"a": 2, "b": 0})
     Outcomes(results={'a': 0.5}, failures={'b': 'ZeroDivisionError: division by zero'})
     """
-    if not (n_jobs is None or (isinstance(n_jobs, int) and n_jobs)):
-        raise BadInput(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for all cores.")
-    values = list(items.values())
-    found = _run(job, values, n_jobs, unit) if len(values) > 1 else [job(v) for v in values]
-    failed = {key: error for key, error in zip(items, found) if isinstance(error, Exception)}
-    if failed and len(failed) == len(found):
-        raise found[0]
-    return Outcomes(
-        {key: result for key, result in zip(items, found) if key not in failed},
-        {
-            key: str(error)
-            if isinstance(error, CausalError)
-            else f"{type(error).__name__}: {error}"
-            for key, error in failed.items()
-        },
-    )
+    if n_jobs is not None:
+        if not isinstance(n_jobs, Integral) or n_jobs == 0:
+            raise BadInput(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for all cores.")
+        n_jobs = int(n_jobs)
+    if len(items) <= 1:
+        return Outcomes({key: job(item) for key, item in items.items()}, {})
+    attempts = _run(job, list(items.values()), n_jobs, unit)
+    outcomes: Outcomes[Result] = Outcomes({}, {})
+    for key, attempt in zip(items, attempts):
+        if isinstance(attempt, CausalError):
+            outcomes.failures[key] = str(attempt)
+        elif isinstance(attempt, Exception):
+            outcomes.failures[key] = f"{type(attempt).__name__}: {attempt}"
+        else:
+            outcomes.results[key] = attempt
+    if isinstance(attempts[0], Exception) and not outcomes.results:
+        raise attempts[0]
+    return outcomes
 
 
-def _run(job: Callable[[Any], Any], values: list[Any], n_jobs: int | None, unit: str) -> list[Any]:
-    from joblib import Parallel, delayed, effective_n_jobs
-    from tqdm import tqdm
+def _run(
+    job: Callable[[Item], Result], items: list[Item], n_jobs: int | None, unit: str
+) -> list[Result | Exception]:
+    from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 
-    pool = Parallel(n_jobs, return_as="generator")
+    try:
+        pool = Parallel(n_jobs, return_as="generator")
+    except ValueError:
+        # The multiprocessing backend answers only at the end, and cannot send a closure as it is.
+        pool, job = Parallel(n_jobs), wrap_non_picklable_objects(job, keep_wrapper=False)
     workers = effective_n_jobs(pool.n_jobs)
     # Jobs that travel together share one copy of the model, and all that it has computed.
-    size = 1 if workers == 1 else -(-len(values) // (4 * workers))
-    chunks = (values[start : start + size] for start in range(0, len(values), size))
-    found: list[Any] = []
-    with tqdm(total=len(values), unit=unit, disable=None, leave=False, delay=1) as bar:
-        for results in pool(delayed(_attempts)(job, chunk) for chunk in chunks):
-            found += results
-            bar.update(len(results))
-    return found
+    size = 1 if workers == 1 else math.ceil(len(items) / (_CHUNKS_PER_WORKER * workers))
+    chunks = (items[start : start + size] for start in range(0, len(items), size))
+    attempts: list[Result | Exception] = []
+    with progress_bar(len(items), "", unit) as bar:
+        for finished in pool(delayed(_attempt_each)(job, chunk) for chunk in chunks):
+            attempts += finished
+            bar.update(len(finished))
+    return attempts
 
 
-def _attempts(job: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
-    found = []
-    for value in values:
+def _attempt_each(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | Exception]:
+    attempts: list[Result | Exception] = []
+    for item in items:
         try:
-            found.append(job(value))
+            attempts.append(job(item))
         except Exception as error:
-            found.append(error)
-    return found
+            attempts.append(error)
+    return attempts
+
+
+def replicates(names: Sequence[Hashable], count: int) -> dict[Hashable, tuple[int, int]]:
+    """For each name and repeat, the two numbers that seed its own random stream."""
+    require_within(len(names) * count, MOST_JOBS, "This is {} fits", "Ask for fewer.")
+    return {
+        (name, repeat): (place, repeat)
+        for place, name in enumerate(names)
+        for repeat in range(count)
+    }
 
 
 def groups(labels: Any) -> dict[Any, Array]:
@@ -86,23 +112,14 @@ def groups(labels: Any) -> dict[Any, Array]:
     return dict(zip(names.tolist(), parts))
 
 
-def by_group(
-    rows: Mapping[Any, Mapping[str, Any]], by: str | None, name: str, kind: Any = None
-) -> Any:
-    """A row for each group, or a Series where there is no ``by`` and so only one."""
-    if by is None:
-        return pd.Series(*rows.values(), dtype=kind, name=name)
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=by), dtype=kind)
-
-
 def held_out(
-    job: Callable[[Array, Array], Any],
+    job: Callable[[Array, Array], Result],
     labels: Any,
     *,
     folds: int | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
-) -> Outcomes:
+) -> Outcomes[Result]:
     """Cross-validate: call ``job(kept, left_out)`` with the row positions of each fold.
 
     Rows with one label stay together. By default each label is a fold, named by that label.
@@ -115,14 +132,13 @@ def held_out(
     if len(parts) < 2:
         raise BadInput("Cross-validation needs two or more groups, so that one can be left out.")
     if folds is not None and whole(folds, "folds", 2) < len(parts):
-        rows, order = (
-            list(parts.values()),
-            np.random.default_rng(whole(seed, "seed", 0)).permutation(len(parts)),
-        )
-        parts = {
-            k + 1: np.sort(np.concatenate([rows[i] for i in order[k::folds]])) for k in range(folds)
-        }
-    count = len(labels)
-    return each(
-        lambda out: job(np.delete(np.arange(count), out), out), parts, n_jobs=n_jobs, unit="fold"
-    )
+        rows = list(parts.values())
+        order = np.random.default_rng(whole(seed, "seed", 0)).permutation(len(rows))
+        hands = [[rows[label] for label in order[fold::folds]] for fold in range(folds)]
+        parts = {number: np.sort(np.concatenate(hand)) for number, hand in enumerate(hands, 1)}
+    everything = np.arange(len(labels))
+
+    def run_fold(left_out: Array) -> Result:
+        return job(np.delete(everything, left_out), left_out)
+
+    return each(run_fold, parts, n_jobs=n_jobs, unit="fold")

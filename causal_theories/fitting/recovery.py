@@ -3,51 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, listing, require_known, whole
-from ..numerics import Array
+from ..errors import BadInput, listing, number, require_known, whole
+from ..numerics import Array, Seed, generator
 from ..theories.base import Theory
-from .estimation import Estimator
-from .parallel import each, groups
-from .resampling import Summary, replicates
+from .estimation import GroupEstimate
+from .optimiser import USUAL_STARTS
+from .parallel import each, groups, replicates
+from .predictions import learns
 from .responses import Identity, Response
 from .reweighting import drawn_theories
 from .study import Study
+from .study_estimator import StudyEstimator, require_study
+from .summary import Summary
 
-
-def _design(study: Study, participants: int | None) -> Study:
-    """The study's questions with no answers: put to its own people, or to this many new ones."""
-    if not isinstance(study, Study):
-        raise BadInput("Pass a Study after the model: Study(conditions, scale=...).")
-    return study.put_to(participants)
-
-
-def _usual(response: Any, study: Study) -> Any:
-    """The default that `fit` would take from the answers, which a design no longer has."""
-    return "bernoulli" if response is None and study.yes_or_no else response
-
-
-def _amount(value: Any, name: str) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-        raise BadInput(f"{name} is {value!r}, but it must be a number, 0 or more.")
-    return float(value)
-
-
-def _setting(
-    estimator: Estimator, signal: Array, sd: float | None, usual: float
-) -> dict[str, float]:
-    """The noise, and a line that takes probabilities or the range of some scores to the scale."""
-    low, high = estimator.study.scale
-    if sd is None:
-        sd = getattr(estimator.response, "sd", None) or usual * (high - low)
-    line = estimator.response.spanning_line(signal, estimator.typical, estimator.study.scale)
-    return {"sd": _amount(sd, "sd"), **line}
+_USUAL_NOISE = 0.1  # the sd of ratings in a recovery, as a share of the scale
+_TIE = 1e-6  # criteria this close are of the same model, up to rounding
 
 
 def simulate_study(
@@ -59,7 +35,7 @@ def simulate_study(
     sd: float | None = None,
     step: float | None = None,
     matching: bool = False,
-    seed: int = 0,
+    seed: Seed = None,
 ) -> Study:
     """A study whose responses are simulated from a theory or a baseline.
 
@@ -79,7 +55,7 @@ def simulate_study(
         Probability matching: in each condition a participant draws one theory and one value of
         each parameter from the posterior, and answers under those alone (Lucas 2010, chapter 2).
     seed
-        The same seed gives the same study.
+        The same seed gives the same study. With none, each call gives a new one.
 
     Examples
     --------
@@ -88,57 +64,74 @@ def simulate_study(
     >>> simulate_study(BlicketTheory(ActivationLaw()), design, 20, sd=1, step=1)
     Study('simulated', 1 condition, 20 participants, 40 responses from 0 to 10)
     """
-    design = _design(study, participants)
-    estimator = Estimator(model, design, response=_usual(response, study))
-    rng = np.random.default_rng(whole(seed, "seed", 0))
+    design = require_study(study).put_to(participants)
+    estimator = StudyEstimator(model, design, response=_usual_response(response, study))
+    rng = generator(seed)
     if estimator.free.ranges:
         raise BadInput(
             f"To simulate, give {listing(estimator.free.ranges)} a number, as in "
             "response=Bernoulli(lapse=0.1) or Reported(tau=1, lapse=0)."
         )
-    rows, values, chosen = np.arange(len(estimator.y)), estimator.free.middle, estimator.response
+    rows, values = np.arange(len(design.rows)), estimator.free.middle
     if matching:
-        signal = _matched(estimator, rng)
+        signal = _matched_signal(estimator, rng)
     else:
         signal = estimator.signal(estimator.predictor, rows)(values)
-    y = estimator.simulated(signal, values | _setting(estimator, signal, sd, 0), rows, rng)
-    if step is not None and _amount(step, "step") and isinstance(chosen, Identity):
-        y = (study.scale[0] + np.round((y - study.scale[0]) / step) * step).clip(*study.scale)
-    return design.with_responses(
-        y, name="simulated", citation="", notes=f"Simulated from {model!r}."
-    )
+    y = estimator.simulated(signal, values | _line_and_noise(estimator, signal, sd, 0), rows, rng)
+    if step is not None and number(step, "step", 0) > 0 and estimator.gives_ratings:
+        low, high = design.scale
+        y = (low + np.round((y - low) / step) * step).clip(low, high)
+    notes = f"Simulated from {model!r}."
+    return design.with_responses(y, name="simulated", citation="", notes=notes)
 
 
-def _matched(estimator: Estimator, rng: np.random.Generator) -> Array:
+def _usual_response(response: str | Response | None, study: Study) -> str | Response | None:
+    """The default that `fit` would take from the answers, which a design no longer has."""
+    return "bernoulli" if response is None and study.yes_or_no else response
+
+
+def _line_and_noise(
+    estimator: StudyEstimator, signal: Array, sd: float | None, usual_noise: float
+) -> dict[str, float]:
+    """Values to simulate with, for what a fit would solve for."""
+    response, scale = estimator.response, estimator.study.scale
+    if sd is None and isinstance(response, Identity):
+        sd = response.sd
+    noise = usual_noise * scale.width if sd is None else number(sd, "sd", 0)
+    return {"sd": noise} | response.spanning_line(signal, estimator.typical, scale)
+
+
+def _matched_signal(estimator: StudyEstimator, rng: np.random.Generator) -> Array:
     """Each row's signal, under a theory that its participant drew from the posterior."""
-    theory, layout = estimator.predictor.model({}), estimator.layout
+    theory, study, values = estimator.predictor.model({}), estimator.study, estimator.free.middle
     if not isinstance(theory, Theory):
         raise BadInput("matching=True draws from a posterior, so it needs a theory.")
-    signal = np.empty(len(layout.stage))
-    for i, rows in groups(layout.stage).items():
-        stage = layout.stages[i]
-        test = stage.condition
-        reports, who = np.unique(estimator.study.reports[rows], return_inverse=True)
-        theories, picks = drawn_theories(test.posterior(theory), len(reports), rng)
-        together, values = np.zeros(len(stage.labels), int), estimator.free.middle
-        table = [
-            estimator.response.signal(
-                stage.answered_by(t).numbers, theory, together, values, estimator.study.scale
-            )
-            for t in theories
-        ]
-        signal[rows] = np.array(table)[picks[who], layout.place[rows]]
+    signal = np.empty(len(study.rows))
+    for place, rows in groups(study.layout.stage).items():
+        stage = study.layout.stages[place]
+        people, person_of_row = np.unique(study.reports[rows], return_inverse=True)
+        posterior = stage.condition.posterior(theory)
+        theories, theory_of_person = drawn_theories(posterior, len(people), rng)
+        one_stage = np.zeros(len(stage.labels), int)
+        signals = np.array(  # (theories, questions)
+            [
+                estimator.response.signal(found.numbers, theory, one_stage, values, study.scale)
+                for found in map(stage.answered_by, theories)
+            ]
+        )
+        signal[rows] = signals[theory_of_person[person_of_row], study.layout.place[rows]]
     return signal
 
 
-def _generated(estimator: Estimator, sd: float | None, seed: Any) -> tuple[dict[str, float], Array]:
+def _generated(
+    estimator: StudyEstimator, sd: float | None, seed: Sequence[int]
+) -> tuple[dict[str, float], Array]:
     """Values drawn for the free parameters, and responses simulated from them."""
     rng, rows = np.random.default_rng(seed), np.arange(len(estimator.y))
     truth = estimator.free.draw(rng)
     signal = estimator.signal(estimator.predictor, rows)(truth)
-    return truth, estimator.simulated(
-        signal, truth | _setting(estimator, signal, sd, 0.1), rows, rng
-    )
+    values = truth | _line_and_noise(estimator, signal, sd, _USUAL_NOISE)
+    return truth, estimator.simulated(signal, values, rows, rng)
 
 
 def recover_parameters(
@@ -150,7 +143,7 @@ def recover_parameters(
     participants: int | None = None,
     response: str | Response | None = None,
     sd: float | None = None,
-    starts: int = 3,
+    starts: int = USUAL_STARTS,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Summary:
@@ -158,34 +151,50 @@ def recover_parameters(
 
     The arguments are those of `fit` and `simulate_study`, but ``sd`` defaults to a tenth of the
     scale. The ``table`` has each parameter's bias, RMSE, correlation between true and estimated,
-    and share of estimates at a bound. ``runs`` has the values.
+    and the shares of estimates that are at a bound and not identified. ``runs`` has the values.
     """
-    design = _design(study, participants)
-    estimator = Estimator(model, design, free, _usual(response, study), starts=starts)
-    names, rows, seed = (
-        list(estimator.free.ranges),
-        np.arange(len(estimator.y)),
-        whole(seed, "seed", 0),
-    )
-    if not names:
+    design = require_study(study).put_to(participants)
+    estimator = StudyEstimator(model, design, free, _usual_response(response, study), None, starts)
+    count, seed = whole(count, "count", 2), whole(seed, "seed", 0)
+    if not estimator.free.ranges:
         raise BadInput("There are no parameters to recover. Name some in free=.")
 
-    def job(item: tuple[int, int]) -> list[tuple[Any, ...]]:
+    def job(item: tuple[int, int]) -> tuple[dict[str, float], GroupEstimate]:
         truth, y = _generated(estimator, sd, [seed, *item])
-        found = estimator.answering(y).estimate(rows)
-        return [(item[1], n, truth[n], found.values[n], found.at_bound[n]) for n in names]
+        return truth, estimator.answering(y).estimate(np.arange(len(y)))
 
-    items = {k: item for (_, k), item in replicates([0], whole(count, "count", 2)).items()}
+    items = dict(enumerate(replicates([None], count).values()))
     results, failures = each(job, items, n_jobs=n_jobs, unit="study")
-    columns = ["sample", "parameter", "true", "estimate", "at_bound"]
-    runs = pd.DataFrame([row for part in results.values() for row in part], columns=columns)
-    table = {}
-    for name, part in runs.groupby("parameter", sort=False):
-        error = part["estimate"] - part["true"]
-        r = part["true"].corr(part["estimate"]) if part["estimate"].nunique() > 1 else np.nan
-        table[name] = [error.mean(), math.sqrt((error**2).mean()), r, part["at_bound"].mean()]
-    scores = pd.DataFrame(table, ["bias", "rmse", "r", "at_bound"]).T.rename_axis("parameter")
-    return Summary.of(f"Parameter recovery in {count:,} simulated studies", scores, runs, failures)
+    runs = pd.DataFrame(
+        {
+            "sample": sample,
+            "parameter": name,
+            "true": truth[name],
+            "estimate": estimate.values[name],
+            "at_bound": estimate.at_bound[name],
+            "identified": estimate.identified[name],
+        }
+        for sample, (truth, estimate) in results.items()
+        for name in estimator.free.ranges
+    )
+    rows = {name: _recovery(part) for name, part in runs.groupby("parameter", sort=False)}
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
+    approximate = any(estimate.approximate for _, estimate in results.values())
+    title = f"Parameter recovery in {count:,} simulated studies"
+    return Summary.of(title, table, runs, failures, approximate)
+
+
+def _recovery(runs: pd.DataFrame) -> dict[str, float]:
+    """How well one parameter was recovered."""
+    errors = runs["estimate"] - runs["true"]
+    varies = runs["estimate"].nunique() > 1
+    return {
+        "bias": errors.mean(),
+        "rmse": math.sqrt((errors**2).mean()),
+        "r": runs["true"].corr(runs["estimate"]) if varies else math.nan,
+        "at_bound": runs["at_bound"].mean(),
+        "unidentified": 1 - runs["identified"].mean(),
+    }
 
 
 def recover_models(
@@ -197,7 +206,7 @@ def recover_models(
     participants: int | None = None,
     response: str | Response | None = None,
     sd: float | None = None,
-    starts: int = 3,
+    starts: int = USUAL_STARTS,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Summary:
@@ -213,27 +222,35 @@ def recover_models(
     if not (isinstance(models, Mapping) and len(models) > 1):
         raise BadInput("recover_models takes two or more models by name: {'a': (function, free)}.")
     require_known([criterion], ["bic", "aic"], "criterion")
-    design, seed, estimators = _design(study, participants), whole(seed, "seed", 0), {}
+    design, response = require_study(study).put_to(participants), _usual_response(response, study)
+    count, seed = whole(count, "count"), whole(seed, "seed", 0)
+    rivals = {}
     for name, model in models.items():
         make, free = model if isinstance(model, tuple) and len(model) == 2 else (model, None)
-        estimators[name] = Estimator(make, design, free, _usual(response, study), starts=starts)
-    sources = {name: e for name, e in estimators.items() if not hasattr(e.typical, "learn")}
+        rivals[name] = StudyEstimator(make, design, free, response, None, starts)
+    sources = [name for name, rival in rivals.items() if not learns(rival.typical)]
+    if not sources:
+        raise BadInput("Every model is made from responses, so none can generate any. Add one.")
     rows = np.arange(len(design.rows))
-    for source in sources.values():
+    for source in map(rivals.__getitem__, sources):
         rows = rows[~np.isnan(source.signal(source.predictor, rows)(source.free.middle))]
 
-    def job(item: tuple[int, int]) -> list[float]:
-        _, y = _generated([*sources.values()][item[0]], sd, [seed, *item])
-        scores = []
-        for estimator in (rival.answering(y) for rival in estimators.values()):
-            found = estimator.estimate(rows)
-            scores.append(estimator.scores(rows, estimator.assess(found, rows), found.size))
-        return [score[criterion] for score in scores]
+    def job(item: tuple[int, int]) -> tuple[list[float], bool]:
+        _, y = _generated(rivals[sources[item[0]]], sd, [seed, *item])
+        criteria, approximate = [], False
+        for rival in rivals.values():
+            estimator = rival.answering(y)
+            estimate = estimator.estimate(rows)
+            scores = estimator.scores(rows, estimator.assess(estimate, rows), estimate.size)
+            criteria.append(scores[criterion])
+            approximate |= estimate.approximate
+        return criteria, approximate
 
     results, failures = each(job, replicates(sources, count), n_jobs=n_jobs, unit="study")
+    criteria, approximate = zip(*results.values())
     index = pd.MultiIndex.from_tuples(results, names=["generated by", "sample"])
-    runs = pd.DataFrame(list(results.values()), index, pd.Index(list(models), name="best fit"))
-    wins = runs.le(runs.min(axis=1) + 1e-6, axis=0)
+    runs = pd.DataFrame(criteria, index, pd.Index(list(models), name="best fit"))
+    wins = runs.le(runs.min(axis=1) + _TIE, axis=0)
     table = wins.div(wins.sum(axis=1), axis=0).groupby(level=0, sort=False).mean()
     title = f"Model recovery by {criterion.upper()}, in {count:,} simulated studies of each"
-    return Summary.of(title, table, runs, failures)
+    return Summary.of(title, table, runs, failures, any(approximate))

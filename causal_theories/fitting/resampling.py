@@ -2,225 +2,236 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from html import escape
+import math
+from collections.abc import Hashable, Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..approximate import marked
 from ..errors import BadInput, ImpossibleEvidence, require_known, require_level, whole
 from ..numerics import Array, require_within
-from ..theories.base import Theory
-from .estimation import TOLERANCE, Estimate, Estimator
-from .parallel import each, groups, held_out
-from .predictions import Predictor, Reweighter
+from .estimation import Estimator, FitRecord, GroupEstimate, unassessed
+from .parallel import MOST_JOBS, each, groups, held_out, replicates
+from .summary import Summary
 
-if TYPE_CHECKING:
-    from .fits import Fit
+_LEAST_STRATUM = 5  # people: smaller sets have too few ways to be resampled
+_MAP_STEPS = 15
 
-MOST_RUNS = 1e6
-_LEAST_STRATUM = 5  # resampling within smaller sets of people would understate their variance
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Summary:
-    """The outcome of many fits.
-
-    Attributes
-    ----------
-    table
-        The answer.
-    runs
-        The rows behind it.
-    failures
-        Why each fit that is not among them failed.
-    """
-
-    title: str
-    table: Any
-    runs: pd.DataFrame
-    failures: pd.Series
-
-    @classmethod
-    def of(cls, title: str, table: Any, runs: pd.DataFrame, failures: dict[Any, str]) -> Summary:
-        """Build from failures by key."""
-        title += f", {len(failures):,} failed" * bool(failures)
-        return cls(title, table, runs, pd.Series(failures, dtype=object, name="failure"))
-
-    def __repr__(self) -> str:
-        return f"{self.title}\n{self.table.to_string(max_rows=20, float_format='{:.4g}'.format)}"
-
-    def _repr_html_(self) -> str:
-        table = pd.DataFrame(self.table).to_html(max_rows=20, float_format="{:.4g}".format)
-        return f"<p>{escape(self.title)}</p>{table}"
-
-
-def replicates(names: Any, count: int) -> dict[tuple[Any, int], tuple[int, int]]:
-    """For each name and repeat, the two numbers that seed its own random stream."""
-    require_within(
-        len(names) * whole(count, "count"), MOST_RUNS, "This is {} fits", "Ask for fewer."
-    )
-    return {(name, k): (i, k) for i, name in enumerate(names) for k in range(count)}
+Strata = list[list[Array]]
+"""In each stratum, the rows of each unit that is resampled."""
 
 
 def bootstrap(
-    fit: Fit, count: int, level: float, over: str | None, seed: int, n_jobs: int | None
+    record: FitRecord, count: int, level: float, over: str | None, seed: int, n_jobs: int | None
 ) -> Summary:
     """See `Fit.bootstrap`."""
-    estimator, frame = fit._estimator, fit.study.rows
-    names, seed = list(fit.parameters.T.index), whole(seed, "seed", 0)
+    estimator, names, estimates = record.estimator, record.names, list(record.estimates.values())
+    count, seed = whole(count, "count", 2), whole(seed, "seed", 0)
+    require_level(level)
     if not names:
         raise BadInput("The fit has no parameters to bootstrap. Name some in free=.")
-    require_level(level)
-    fitted = [(e, fit._groups[name]) for name, e in fit._estimates.items()]
-    fitted = [(e, rows[~np.isnan(estimator.y[rows])]) for e, rows in fitted]
-    if over is None:
-        people = frame.get("participant", pd.Series(0, frame.index)).to_numpy()
-        over = "participant" if all(len(set(people[r])) > 1 for _, r in fitted) else "model"
-    require_known([over], ["model", *frame], "value of over=:")
-    strata = [] if over == "model" else [_strata(frame, rows, over) for _, rows in fitted]
+    over = _usual_unit(record) if over is None else over
+    require_known([over], ["model", *estimator.table], "value of over=:")
+    strata = [None if over == "model" else _strata(estimator, e.rows, over) for e in estimates]
 
-    def job(item: tuple[int, int]) -> list[float]:
-        (estimate, rows), rng = fitted[item[0]], np.random.default_rng([seed, *item])
-        if strata:
-            drawn = [s[i] for s in strata[item[0]] for i in rng.integers(len(s), size=len(s))]
-            again = estimator.estimate(np.concatenate(drawn))
-        else:
-            y = np.full(len(estimator.y), np.nan)
-            values = _unbiased(estimator, estimate, rows)
-            signal = estimator.signal(estimate.learned or estimator.predictor, rows)(values)
-            y[rows] = estimator.simulated(signal, values, rows, rng)
-            again = estimator.answering(y).estimate(rows)
-        return [again.values[name] for name in names]
+    def job(item: tuple[int, int]) -> dict[str, float]:
+        estimate, its_strata = estimates[item[0]], strata[item[0]]
+        rng = np.random.default_rng([seed, *item])
+        if its_strata is None:
+            return estimator.refit_simulated(estimate, rng).values
+        drawn = [
+            units[i] for units in its_strata for i in rng.integers(len(units), size=len(units))
+        ]
+        return estimator.estimate(np.concatenate(drawn)).values
 
-    results, failures = each(
-        job, replicates(fit._estimates, whole(count, "count", 2)), n_jobs=n_jobs, unit="sample"
-    )
-    index = pd.MultiIndex.from_tuples(results, names=[fit.by, "sample"])
-    runs = pd.DataFrame(list(results.values()), index, pd.Index(names, name="parameter"))
-    parts = runs.stack().groupby(level=[0, 2], sort=False, dropna=False)
-    low, high = (parts.quantile(share) for share in (0.5 - level / 2, 0.5 + level / 2))
-    table = pd.DataFrame({"se": parts.std(), "low": low, "high": high, "samples": parts.size()})
-    table.insert(0, "estimate", [fit._estimates[group].values[name] for group, name in table.index])
-    if fit.by is None:
+    labels = list(record.estimates)
+    results, failures = each(job, replicates(labels, count), n_jobs=n_jobs, unit="sample")
+    index = pd.MultiIndex.from_tuples(results, names=[record.by, "sample"])
+    runs = pd.DataFrame(list(results.values()), index).rename_axis(columns="parameter")
+
+    rows = {}
+    for label, estimate, its_strata in zip(labels, estimates, strata):
+        refits = [results[label, k] for k in range(count) if (label, k) in results]
+        for name in names if refits else []:
+            samples = np.array([values[name] for values in refits])
+            rows[label, name] = _interval(estimator, estimate, name, samples, level, its_strata)
+    index = pd.MultiIndex.from_tuples(rows, names=[record.by, "parameter"])
+    table = pd.DataFrame(list(rows.values()), index)
+    if record.by is None:
         table, runs = table.droplevel(0), runs.droplevel(0)
         failures = {sample: why for (_, sample), why in failures.items()}
-    return Summary.of(f"{level * 100:g}% bootstrap intervals, over {over}", table, runs, failures)
+
+    title = f"{level * 100:g}% bootstrap intervals, over {over}"
+    for name in names:
+        if record.unidentified(name):
+            title += f", {name} not identified"
+    return Summary.of(title, table, runs, failures, record.approximate)
 
 
-def _strata(frame: pd.DataFrame, rows: Array, over: str) -> list[list[Array]]:
+def _usual_unit(record: FitRecord) -> str:
+    """People, if every group has several. Otherwise answers are simulated from the model."""
+    estimator, column = record.estimator, record.estimator.sampling_unit
+    if column is None:
+        return "model"
+    for estimate in record.estimates.values():
+        if estimator.table[column].iloc[estimator.answered(estimate.rows)].nunique() < 2:
+            return "model"
+    return column
+
+
+def _strata(estimator: Estimator, rows: Array, over: str) -> Strata:
     """The rows of each unit, set apart by the conditions that it met where that is safe."""
-    units = [rows[part] for part in groups(frame[over].to_numpy()[rows]).values()]
+    table, rows = estimator.table, estimator.answered(rows)
+    units = [rows[part] for part in groups(table[over].to_numpy()[rows]).values()]
     if len(units) < 2:
         raise BadInput(f"A fit has only one {over} to resample. Use over='model'.")
-    conditions = frame["condition"].to_numpy()
+    if "condition" not in table:
+        return [units]
+    conditions = table["condition"].to_numpy()
     strata = groups([frozenset(conditions[unit]) for unit in units]).values()
     if min(map(len, strata)) < _LEAST_STRATUM:
         return [units]
     return [[units[i] for i in stratum] for stratum in strata]
 
 
-def _unbiased(estimator: Estimator, estimate: Estimate, rows: Array) -> dict[str, float]:
-    """The estimates, with an estimated sd raised for the degrees of freedom that the fit took."""
-    if getattr(estimator.response, "sd", 0) is not None:
-        return estimate.values
-    left = len(rows) - (estimate.size - 1)
-    if left < 1:
-        raise BadInput(
-            f"{len(rows)} responses leave nothing from which to estimate the noise. Fit with "
-            "response=Identity(sd=...)."
-        )
-    return estimate.values | {"sd": estimate.values["sd"] * (len(rows) / left) ** 0.5}
+def _interval(
+    estimator: Estimator,
+    estimate: GroupEstimate,
+    name: str,
+    samples: Array,
+    level: float,
+    strata: Strata | None,
+) -> dict[str, float]:
+    """A percentile interval, stretched about the median for a small sample.
+
+    Plain percentiles run narrow in two ways (Hesterberg 2015). Resampling n units understates their
+    variance by (n − 1)/n, and the variance is itself an estimate, which calls for Student's t where
+    percentiles give the normal. With both undone, the interval of a mean is the usual t interval.
+    """
+    from scipy import stats
+
+    row = {"estimate": estimate.values[name], "se": math.nan, "low": math.nan, "high": math.nan}
+    row["samples"] = len(samples)
+    if estimate.identified[name] is False or len(samples) < 2:
+        return row  # refits would agree only because each search starts from the same points
+
+    if strata is None:
+        freedom, inflation = estimator.residual_freedom(estimate), 1.0
+    else:
+        units = sum(map(len, strata))
+        freedom = units - len(strata)
+        inflation = math.sqrt(units / freedom)
+    upper = 0.5 + level / 2
+    stretch = inflation
+    if freedom is not None:
+        stretch *= stats.t.ppf(upper, freedom) / stats.norm.ppf(upper)
+
+    low, median, high = np.quantile(samples, [1 - upper, 0.5, upper], method="median_unbiased")
+    least, most = estimator.ranges.get(name, (-math.inf, math.inf))
+    row["se"] = inflation * samples.std(ddof=1)
+    row["low"] = max(least, median - stretch * (median - low))
+    row["high"] = min(most, median + stretch * (high - median))
+    return row
 
 
-def cross_validate(fit: Fit, by: str, folds: int | None, seed: int, n_jobs: int | None) -> Summary:
-    """See `Fit.cross_validate`."""
-    estimator, frame = fit._estimator, fit.study.rows
+class HeldOutPredictions(NamedTuple):
+    """Each row's `assessment` from a fit that did not see it, and the fold that it was in."""
+
+    assessed: Array
+    folds: Array
+    failures: dict[Hashable, str]
+
+
+def predict_held_out(
+    record: FitRecord, by: str, folds: int | None, seed: int, n_jobs: int | None
+) -> HeldOutPredictions:
+    """Leave out the rows with each value of a column in turn, and refit every group."""
+    estimator, table = record.estimator, record.estimator.table
+    estimator.require_complete()
     mend = "Name the column whose values are left out in turn. A number of folds goes in folds=."
-    require_known([by], list(frame), "column to cross-validate by:", mend)
-    if by == fit.by:
+    require_known([by], list(table), "column to cross-validate by:", mend)
+    if by == record.by:
         raise BadInput(
             f"Each {by} has its own fit, so one that is left out has no parameters. "
             "Cross-validate by another column, or fit the group."
         )
-    members = {name: fit._groups[name] for name in fit._estimates}
 
-    def job(kept: Array, out: Array) -> tuple[Array, dict[Any, str]]:
-        hidden, assessed = np.isin(np.arange(len(frame)), out), np.full((2, len(frame)), np.nan)
-        parts = {n: (r[~hidden[r]], r[hidden[r]]) for n, r in members.items() if hidden[r].any()}
-        found, failed = each(lambda part: estimator.foresee(*part), parts, n_jobs=1)
-        for name, numbers in found.items():
-            assessed[:, parts[name][1]] = numbers
-        return np.vstack([out, assessed[:, out]]), failed
+    def job(kept: Array, left_out: Array) -> tuple[Array, Array, dict[Hashable, str]]:
+        is_out = np.isin(np.arange(len(table)), left_out)
+        splits = {
+            group: (estimate.rows[~is_out[estimate.rows]], estimate.rows[is_out[estimate.rows]])
+            for group, estimate in record.estimates.items()
+            if is_out[estimate.rows].any()
+        }
+        foreseen, failed = each(lambda split: estimator.foresee(*split), splits, n_jobs=1)
+        assessed = unassessed(len(table))
+        for group, part in foreseen.items():
+            assessed[splits[group][1]] = part
+        return left_out, assessed[left_out], failed
 
-    results, failures = held_out(job, frame[by], folds=folds, seed=seed, n_jobs=n_jobs)
-    assessed, fold_of = np.full((2, len(frame)), np.nan), np.full(len(frame), None)
-    for fold, (numbers, failed) in results.items():
-        out = numbers[0].astype(int)
-        assessed[:, out], fold_of[out] = numbers[1:], fold
-        failures |= {(fold, name): why for name, why in failed.items()}
-    scores = pd.Series(estimator.scores(np.arange(len(frame)), assessed, 0), name="held out")
-    runs = frame.assign(fold=fold_of, prediction=assessed[0], log_likelihood=assessed[1])
-    table = scores.drop(["aic", "bic", "parameters"])
-    return Summary.of(f"Cross-validation by {by}", table, runs, failures)
+    results, failures = held_out(job, table[by], folds=folds, seed=seed, n_jobs=n_jobs)
+    found = HeldOutPredictions(unassessed(len(table)), np.full(len(table), None), failures)
+    for fold, (left_out, assessed, failed) in results.items():
+        found.assessed[left_out], found.folds[left_out] = assessed, fold
+        found.failures.update({(fold, group): why for group, why in failed.items()})
+    return found
 
 
-def sensitivity(fit: Fit, grid: Mapping[str, Any], score: str, n_jobs: int | None) -> pd.DataFrame:
+def cross_validate(
+    record: FitRecord, by: str, folds: int | None, seed: int, n_jobs: int | None
+) -> Summary:
+    """See `Fit.cross_validate`."""
+    estimator = record.estimator
+    assessed, fold, failures = predict_held_out(record, by, folds, seed, n_jobs)
+    scores = pd.Series(estimator.scores(np.arange(len(assessed)), assessed, 0), name="held out")
+    runs = estimator.table.assign(
+        fold=fold, prediction=assessed["prediction"], log_likelihood=assessed["log_likelihood"]
+    )
+    table, title = scores.drop(["aic", "bic", "parameters"]), f"Cross-validation by {by}"
+    return Summary.of(title, table, estimator.shown(runs), failures, record.approximate)
+
+
+def sensitivity(
+    record: FitRecord, grid: Mapping[str, Any], score: str, n_jobs: int | None
+) -> pd.DataFrame:
     """See `Fit.sensitivity`."""
-    estimator = fit._estimator
-    if fit.by is not None:
-        raise BadInput(f"A map is of one fit. Fit study.select({fit.by}=...), or drop by=.")
+    estimator = record.estimator
+    if record.by is not None:
+        raise BadInput(f"A map is of one fit. Fit the rows of one {record.by}, or drop by=.")
     if not (isinstance(grid, Mapping) and len(grid) == 2):
         raise BadInput("A map takes two parameters: {'bias': (0.1, 0.5), 'gain': [2, 3, 4]}.")
-    require_known(grid, estimator.free.names, "parameter")
-    require_known([score], list(fit.scores.index), "score")
-    axes = [_axis(name, values) for name, values in grid.items()]
-    require_within(len(axes[0]) * len(axes[1]), MOST_RUNS, "The map has {} points", "Use fewer.")
-    (estimate,), rows = fit._estimates.values(), np.flatnonzero(~np.isnan(estimator.y))
+    (estimate,) = record.estimates.values()
+    require_known(grid, record.names, "parameter")
+    require_known([score], list(record.scores_of(estimate)), "score")
+    down, across = axes = [_axis(name, values) for name, values in grid.items()]
+    require_within(len(down) * len(across), MOST_JOBS, "The map has {} points", "Use fewer.")
 
-    def at(*point: float) -> dict[str, float]:
-        return estimate.values | dict(zip(grid, point))
+    centre = [float(np.median(axis)) for axis in axes]
+    corners = product(*((axis.min(), axis.max()) for axis in axes))
+    assess = estimator.varied(estimate, [dict(zip(grid, point)) for point in (centre, *corners)])
 
-    corners = [at(*point) for point in product(*((axis.min(), axis.max()) for axis in axes))]
-    centre = at(*(float(np.median(axis)) for axis in axes))
-    predictor = estimate.learned or _checked_nodes(estimator, rows, [centre, *corners])
-
-    def job(point: tuple[float, float]) -> float:
+    def job(point: dict[str, float]) -> float:
         try:
-            values = estimator.completed(at(*point), predictor, rows)
+            return estimator.scores(estimate.rows, assess(point), estimate.size)[score]
         except ImpossibleEvidence:
-            return np.nan
-        assessed = estimator.assess(estimate._replace(values=values, learned=predictor), rows)
-        return estimator.scores(rows, assessed, estimate.size)[score]
+            return math.nan
 
-    points = list(product(*(axis.tolist() for axis in axes)))
+    points = [dict(zip(grid, point)) for point in product(down.tolist(), across.tolist())]
     results, failures = each(job, dict(enumerate(points)), n_jobs=n_jobs, unit="point")
-    for i, why in failures.items():
-        raise BadInput(f"The map fails at {dict(zip(grid, points[i]))}: {why}")
-    return pd.DataFrame(np.reshape(list(results.values()), (len(axes[0]), -1)), *axes)
+    if failures:
+        place, why = next(iter(failures.items()))
+        raise BadInput(f"The map fails at {points[place]}: {why}")
+    table = pd.DataFrame(np.reshape(list(results.values()), (len(down), -1)), down, across)
+    return marked(table, record.approximate)
 
 
 def _axis(name: str, given: Any) -> pd.Index:
     values = pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(float)
     if not (len(values) and np.isfinite(values).all()):
         raise BadInput(f"{name!r} is {given!r}. Give it a list of numbers, or (low, high).")
-    ends = isinstance(given, tuple) and len(values) == 2
-    return pd.Index(np.linspace(values[0], values[1], 15).round(12) if ends else values, name=name)
-
-
-def _checked_nodes(estimator: Estimator, rows: Array, points: list[Any]) -> Predictor:
-    """Nodes held at the first point, if they agree with fresh inference at all of the points."""
-    stages = estimator.layout.among(rows)[0]
-    for fineness in range(2 if isinstance(estimator.typical, Theory) else 0):
-        held = Reweighter(estimator.predictor, estimator.for_model(points[0]), fineness)
-        try:
-            if held.suits(stages) and all(
-                estimator.gap(held, p, stages) < TOLERANCE for p in points
-            ):
-                return held
-        except ImpossibleEvidence:
-            break
-    return estimator.predictor
+    if isinstance(given, tuple) and len(values) == 2:
+        values = np.linspace(values[0], values[1], _MAP_STEPS).round(12)  # 0.3, not 0.30…04
+    return pd.Index(values, name=name)

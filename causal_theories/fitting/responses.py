@@ -18,8 +18,8 @@ import numpy as np
 
 from ..errors import BadInput, require_known
 from ..numerics import Array, log_pair
-from .optimiser import Range
 from .predictions import Model, is_unbounded
+from .ranges import Range
 from .scales import Scale
 
 Values = Mapping[str, float]
@@ -45,6 +45,14 @@ class Data(NamedTuple):
     def shares(self) -> Array:
         """The responses from 0 to 1."""
         return self.scale.shares(self.y)
+
+
+def hedged_lapse(lapse: float, seen: float, most: float) -> float:
+    """A lapse rate that was estimated from ``seen`` answers, after one more imagined guess.
+
+    A few answers often put it at 0, where one surprise would outweigh everything else.
+    """
+    return min((seen * lapse + 1) / (seen + 1), most)
 
 
 class Response:
@@ -113,16 +121,12 @@ class Response:
         return len(data.y)
 
     def hedged(self, values: Values, fitted: Data) -> dict[str, float]:
-        """The estimates for scoring new responses: a free lapse rate counts one imagined guess.
-
-        A few answers often put it at 0, where one surprise would outweigh everything else.
-        """
+        """The estimates for scoring new responses, with a `hedged_lapse` if that is free."""
         given = self.free.get("lapse", 0)
         if isinstance(given, Real):
             return dict(values)
-        seen = self.observations(fitted)
-        lapse = (seen * values["lapse"] + 1) / (seen + 1)
-        return {**values, "lapse": min(lapse, Range("lapse", given).ends[1])}
+        seen, most = self.observations(fitted), Range("lapse", given).ends[1]
+        return {**values, "lapse": hedged_lapse(values["lapse"], seen, most)}
 
     def log_predictive(
         self, mean: Array, data: Data, values: Values, residuals: Array, size: int

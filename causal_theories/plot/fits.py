@@ -74,7 +74,7 @@ def side_by_side(*parts: Mapping[str, Fit]) -> SideBySide:
     return SideBySide(
         pd.concat(people, ignore_index=True),
         pd.concat(models, ignore_index=True),
-        Scale.of(next(iter(parts[0].values())).study.scale),
+        Scale.of(next(iter(parts[0].values())).scale),
     )
 
 

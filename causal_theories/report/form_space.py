@@ -97,7 +97,9 @@ def robustness() -> Section:
 def individuals() -> Section:
     """Figure 2.8."""
     study = studies.load("lucas_griffiths_2010").select(experiment=1, object=["D", "E"])
-    simulated = simulate_study(studies.form_learner(), study, _INDIVIDUALS, step=1, matching=True)
+    simulated = simulate_study(
+        studies.form_learner(), study, _INDIVIDUALS, step=1, matching=True, seed=0
+    )
     figure, parts = Figure((9, 3.4), layout="constrained"), {}
     groups = simulated.responses.groupby("condition", sort=False)
     for ax, (name, rows) in zip(figure.subplots(1, 3, sharey=True), groups):

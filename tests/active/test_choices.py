@@ -97,3 +97,65 @@ def test_bad_tables(table, given, message):
 def test_the_repr_says_when_an_estimate_is_at_a_bound():
     options = pd.DataFrame({"trial": [1, 1, 2, 2], "gain": [0, 1] * 2, "chosen": [0, 1] * 2})
     assert "lapse at a bound" in repr(ct.fit_choices(options, ["gain"]))
+
+
+def test_people_are_pooled_only_on_request():
+    people = {"ann": simulated(1, 0.1, 0, 30, 2), "bo": simulated(0, 0.1, 0, 30, 3)}
+    table = pd.concat(people, names=["Subject ID"]).reset_index(0)
+    apart, pooled = (
+        ct.fit_choices(table, "a", lapse=0),
+        ct.fit_choices(table, "a", lapse=0, pool=True),
+    )
+    assert type(apart) is ct.fitting.Fit and (apart.by, pooled.by) == ("Subject ID", None)
+    alone = ct.fit_choices(people["ann"], "a", lapse=0)
+    assert list(apart.parameters.loc["ann"]) == list(alone.parameters)
+    assert list(ct.compare_strategies(table, {"random": []}).index) == ["ann", "bo"]
+    assert ct.fitting.compare({"apart": apart, "pooled": pooled})["bic"].idxmin() == "apart"
+    numbered = people["ann"].assign(id=people["ann"].groupby("trial").cumcount())
+    assert ct.fit_choices(numbered, "a", lapse=0).by is None
+
+
+def pairs(first_chosen, **scores):
+    """Choices between two options. Each score is given for the first, and is 0 for the second."""
+    count = len(first_chosen)
+    columns = {
+        name: np.ravel([np.broadcast_to(s, count), np.zeros(count)], "F")
+        for name, s in scores.items()
+    }
+    chosen = np.ravel([first_chosen, np.logical_not(first_chosen)], "F")
+    return pd.DataFrame({"trial": np.arange(2 * count) // 2, "chosen": chosen, **columns})
+
+
+@pytest.mark.parametrize(
+    ("table", "lapse", "unidentified"),
+    [
+        (pairs([1, 1, 0, 1, 1, 1, 0], a=[1] * 3 + [0] * 4, b=[0] * 3 + [1] * 4), 0, []),
+        (pairs([1, 1, 0], a=1, b=2), 0, ["a", "b", "temperature"]),
+        (pairs([1, 1, 0], a=1, b=1), 0, ["a", "b"]),
+        (pairs([1, 1, 1], a=[1, 2, 1], b=[2, 1, 1]), 0, ["a", "b", "temperature"]),
+        (pairs([0, 0, 1], a=1, b=[1, 2, 1]), 0, ["a", "b", "temperature"]),
+        (pairs([1, 1, 0], a=1, b=0), 0, ["b"]),
+        (pairs([1, 1, 0], a=1), (0, 1), ["temperature", "lapse"]),
+    ],
+)
+def test_what_choices_cannot_identify(table, lapse, unidentified):
+    fit = ct.fit_choices(table, list(table.columns[2:]), lapse=lapse)
+    assert list(fit.identified.index[~fit.identified]) == unidentified
+    assert all(f"{name} not identified" in repr(fit) for name in unidentified)
+
+
+def test_a_fit_of_choices_is_resampled_like_any_other():
+    # With one score of 1, the slope is the log odds of a binomial, whose error is known.
+    fit = ct.fit_choices(pairs([1] * 300 + [0] * 100, a=1), "a", lapse=0)
+    error = math.sqrt(1 / 300 + 1 / 100) / math.log(3) ** 2
+    assert fit.bootstrap(100).table.loc["temperature", "se"] == pytest.approx(error, rel=0.25)
+    assert fit.cross_validate("trial", folds=2).table["n"] == 400
+    grid = fit.sensitivity({"temperature": [1], "lapse": [1]}, "log_likelihood")
+    assert grid.iloc[0, 0] == pytest.approx(fit.scores["chance"])
+    assert list(fit.means["prediction"]) == pytest.approx([0.75, 0.25], abs=1e-4)
+
+
+def test_scores_from_a_sampled_posterior_mark_the_fit():
+    table = GOOD.copy()
+    table.attrs["approximate"] = True
+    assert ct.fit_choices(table, "a", lapse=0).approximate

@@ -196,7 +196,9 @@ def test_reported_graphs():
     found = design.predict(theory).set_index("object")["prediction"]
     assert len(found) == 25 and found.sum() == approx(1)
     assert found["x->y"] / found["{}"] == approx(8.2)
-    simulated = fitting.simulate_study(theory, design, 600, response=Reported(tau=1, lapse=0))
+    simulated = fitting.simulate_study(
+        theory, design, 600, response=Reported(tau=1, lapse=0), seed=0
+    )
     assert (simulated.responses.groupby("participant")["response"].sum() == 1).all()
     assert list(simulated.means().responses["response"]) == approx(list(found), abs=0.05)
 
@@ -270,26 +272,27 @@ def test_refusals(call, message):
         call()
 
 
-def test_several_starts_find_the_deeper_well():
-    def wells(v):
-        return -math.exp(-((v["x"] - 0.5) ** 2) / 0.01) - 2 * math.exp(
-            -((v["x"] - 0.94) ** 2) / 2e-3
-        )
-
-    assert fitting.minimise(wells, {"x": (0, 1)}, starts=1).values["x"] == approx(0.5, abs=1e-3)
-    assert fitting.minimise(wells, {"x": (0, 1)}, near={"x": 0.92}).loss == approx(-2)
-    assert fitting.minimise(wells, {"x": (0, 1)}, starts=5).values["x"] == approx(0.94, abs=1e-3)
-
-
-@pytest.mark.parametrize("smooth", [True, False])
-@pytest.mark.parametrize(
-    "bounds", [(1e-3, 1e3), (0, math.inf), (-math.inf, 20), (-math.inf, math.inf)]
-)
-def test_wide_and_open_bounds(bounds, smooth):
-    best = fitting.minimise(lambda v: (v["x"] - 3) ** 2, {"x": bounds}, smooth=smooth)
-    assert best.values["x"] == approx(3, abs=1e-3 if smooth else 0.2) and not best.at_bound["x"]
+def test_reports_are_counted_and_not_the_alternatives():
+    reports = ["A"] * 50 + ["AB"] * 20
+    records = [(i, "c", name, 1) for i, name in enumerate(reports)]
+    table = rows(*records, columns="participant condition object response")
+    study = ct.Study({"c": ct.Condition("AB+", structures="all")}, table)
+    found = ct.fit(detector(0.2), study, response=Reported(tau=1, lapse=0))
+    assert found.n == len(found.predictions) == 70 and "70 responses" in repr(found)
+    assert found.mse == approx((50 * (5 / 9) ** 2 + 20 * (8 / 9) ** 2) / 70)
+    assert found.cross_validate("participant", folds=2).table["n"] == 70
+    assert list(found.means["prediction"].sort_values()) == approx([0, 1 / 9, 4 / 9, 4 / 9])
 
 
-def test_a_stepped_objective():
-    best = fitting.minimise(lambda v: abs(math.floor(v["x"]) - 37), {"x": (0, 100)})
-    assert best.loss == 0
+def test_a_model_may_have_an_sd_of_its_own():
+    found = ct.fit(lambda sd: detector(sd), people({"a": [10, 30]}), {"sd": (0, 1)})
+    assert (found.parameters["sd"], found.mse) == approx((0.2, 100))
+
+
+def test_a_fit_to_a_sampled_posterior_is_marked():
+    theory = ct.BlicketTheory(ct.NoisyOr({name: stats.uniform() for name in "ABCDEF"}, 0.1))
+    found = ct.fit(theory, means({"c": ct.Condition("ABCDEF+ ABC- DEF+")}, [0.7], "A"))
+    assert found.approximate and "approximate" in repr(found)
+    assert all(table.attrs["approximate"] for table in (found.predictions, found.scores))
+    assert fitting.compare({"sampled": found})["approximate"].all()
+    assert not ct.fit(detector, ONE, RATE).approximate

@@ -74,19 +74,15 @@ def test_only_like_fits_are_compared():
 
 
 @pytest.mark.parametrize(
-    ("over", "se"),
-    [
-        (None, Y.mean(1).std() / 5**0.5),
-        ("condition", Y.mean(0).std() / 3**0.5),
-        ("model", Y.std(ddof=1) / 15**0.5),
-    ],
+    ("over", "units"), [(None, Y.mean(1)), ("condition", Y.mean(0)), ("model", Y.ravel())]
 )
-def test_bootstrap_of_a_mean(over, se):
+def test_bootstrap_of_a_mean_is_students_interval(over, units):
     found = ct.fit(detector, rated(), RATE, starts=1).bootstrap(300, over=over, level=0.9)
-    row = 100 * found.table.loc["rate"]
+    row, se = 100 * found.table.loc["rate"], stats.sem(units)
     assert row["estimate"] == approx(Y.mean())
     assert row["se"] == approx(se, rel=0.12)  # three standard errors of an sd from 300 samples
-    assert [row["low"], row["high"]] == approx(np.percentile(100 * found.runs["rate"], [5, 95]))
+    width = 2 * se * stats.t.ppf(0.95, len(units) - 1)
+    assert row["high"] - row["low"] == approx(width, rel=0.15)  # the same, of two percentiles
 
 
 def test_bootstrap_of_each_participant():
@@ -99,7 +95,7 @@ def test_bootstrap_of_each_participant():
 def test_probability_matching():
     # After AB+, the base rates 0.2 and 0.8 have the posterior 0.36 : 0.96.
     theory, pair = detector(ct.Discrete([0.2, 0.8])), DESIGN.select("pair")
-    simulated = fitting.simulate_study(theory, pair, 2000, matching=True, step=1)
+    simulated = fitting.simulate_study(theory, pair, 2000, matching=True, step=1, seed=0)
     ratings = simulated.responses.pivot(index="participant", columns="object", values="response")
     assert ratings["A"].equals(ratings["B"]) and "simulated" in repr(simulated)
     shares = ratings["A"].value_counts(normalize=True).to_dict()
@@ -109,7 +105,7 @@ def test_probability_matching():
 def test_simulated_answers_follow_the_lapse():
     design = ct.Study(DESIGN.conditions).select("blocking")
     study = fitting.simulate_study(
-        detector(0.25), design, 3000, response=fitting.Bernoulli(lapse=0.2)
+        detector(0.25), design, 3000, response=fitting.Bernoulli(lapse=0.2), seed=0
     )
     assert list(study.means().responses["response"]) == approx([0.9, 0.3], abs=0.025)
     with pytest.raises(ct.BadInput, match="give 'lapse' a number"):
@@ -229,3 +225,36 @@ def test_a_study_names_the_place_in_the_file_of_responses_read_before(tmp_path):
     responses = ct.read_responses(tmp_path / "wide.csv", design={"q1": ("blocking", "B")})
     with pytest.raises(ct.BadInput, match=r"^\S*wide.csv, row 2, column 'q1': the response 30"):
         ct.Study(DESIGN.conditions, responses)
+
+
+def test_the_multiprocessing_backend_and_a_numpy_count_of_workers():
+    alone = ct.fit(detector, rated(), RATE, by="participant")
+    with joblib.parallel_config(backend="multiprocessing"):
+        model = lambda rate: detector(rate)  # noqa: E731, since plain pickle cannot send a lambda
+        shared = ct.fit(model, rated(), RATE, by="participant", n_jobs=np.int64(2))
+    assert shared.parameters.equals(alone.parameters)
+
+
+@pytest.mark.parametrize("ratings", [2, 3, 5])
+@pytest.mark.parametrize(("spread", "best"), [(25, "each"), (0, "one")])
+def test_bic_finds_the_true_model_from_a_few_ratings_each(spread, best, ratings):
+    rates = 50 + spread * np.linspace(-1.5, 1.5, 20)[:, None]
+    study = rated(np.random.default_rng(1).normal(rates, 4, (20, ratings)))
+    fits = {"each": ct.fit(detector, study, RATE, by="participant")}
+    fits["one"] = ct.fit(detector, study, RATE)
+    assert fitting.compare(fits)["bic"].idxmin() == best
+
+
+def test_simulated_studies_are_fresh_unless_seeded():
+    def ratings(**seed):
+        return fitting.simulate_study(detector(0.5), DESIGN, 2, sd=5, **seed).responses
+
+    assert not ratings().equals(ratings()) and ratings(seed=1).equals(ratings(seed=1))
+
+
+def test_matching_draws_from_the_continuous_posterior():
+    # Under a uniform prior, A+ leaves the base rate with Beta(2, 1). It is the rating of G.
+    design = ct.Study({"c": ct.Condition("A+", objects="AG")}).select(object="G")
+    people = fitting.simulate_study(detector(stats.uniform()), design, 400, matching=True, seed=0)
+    ratings = people.responses["response"]
+    assert ratings.nunique() == 400 and stats.kstest(ratings, stats.beta(2, 1).cdf).pvalue > 0.01

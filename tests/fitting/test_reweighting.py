@@ -116,7 +116,7 @@ def test_sensitivity_equals_fixed_fits(eight):
 
 def test_participants_and_equal_designs_share_inference(inferences):
     design = ct.Study({name: ct.Condition("D- DE+", training="A+ B-") for name in "xyz"})
-    study = fitting.simulate_study(noisy(0.8), design, 200, sd=0.1)
+    study = fitting.simulate_study(noisy(0.8), design, 200, sd=0.1, seed=0)
     inferences.clear()
     assert len(ct.fit(noisy(0.8), study, by="participant", response="linear").parameters) == 200
     assert len(inferences) == 2
@@ -124,7 +124,7 @@ def test_participants_and_equal_designs_share_inference(inferences):
 
 def test_workers_do_not_change_reweighted_fits():
     design = ct.Study({"c": ct.Condition("D- DE+ E+ E-", training="A+ A+ A- B-")})
-    study = fitting.simulate_study(noisy(stats.beta(3, 2)), design, 6, sd=0.02)
+    study = fitting.simulate_study(noisy(stats.beta(3, 2)), design, 6, sd=0.02, seed=0)
     one, two = (
         ct.fit(lambda a: noisy(stats.beta(a, 2)), study, {"a": (1, 9)}, by="participant", n_jobs=n)
         for n in (1, 2)

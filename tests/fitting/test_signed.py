@@ -162,7 +162,7 @@ def test_a_signed_fit_with_a_continuous_prior():
 
 @pytest.mark.parametrize("response", ["identity", "linear"])
 def test_simulated_ratings_are_signed(response):
-    people = fitting.simulate_study(baselines.DeltaP(), design(), response=response)
+    people = fitting.simulate_study(baselines.DeltaP(), design(), response=response, seed=0)
     assert people.responses["response"].tolist() == approx([75, 0, -75, -37.5])
 
 
