@@ -11,6 +11,7 @@ import pandas as pd
 from ..evidence.kinds import Placement, Trial
 from ..evidence.names import EFFECT, natural_order
 from ..numerics import Array, most_floats, require_within
+from ..progress import progress_bar
 from .histories import START, Histories, States
 from .hypothesis_space import HypothesisSpace
 from .log import NO_REPORT, Log, Reports
@@ -111,11 +112,9 @@ class Run:
 
     def _blocks(self) -> Iterator[_Block]:
         """Follow the histories, and at the end note where they were refuted."""
-        from tqdm import tqdm
-
         histories = Histories(self.hypotheses, self.trials, self.tests, self.scores)
         start, log_evidence = 0, []
-        with tqdm(total=len(self.steps), desc="Replay", delay=2, leave=False, disable=None) as bar:
+        with progress_bar(len(self.steps), "Replay") as bar:
             for states in histories.follow(self.steps.tolist()):
                 stop = start + len(states.log_evidence)
                 rows = slice(*np.searchsorted(self.after, [start + 1, stop + 1]))

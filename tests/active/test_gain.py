@@ -359,13 +359,12 @@ def test_a_few_tests_of_thirty_objects():
     assert ours(one, [names[:15]])[0] == pytest.approx([1, 1, 0, 1 / 30])
 
 
-def test_a_sampled_posterior_gives_a_gain_that_is_marked_approximate(monkeypatch):
+def test_a_sampled_posterior_gives_a_gain_that_is_marked_approximate():
     names = [f"X{i}" for i in range(10)]
     theory = ct.BlicketTheory(ct.Sigmoid(ct.Discrete([0.5, 1.5]), 3))
     trials = [(names[i : i + 4], i % 2) for i in range(7)]
     exact = ct.information_gain(ct.infer(theory, trials), [names[:2]])
-    monkeypatch.setattr("causal_theories.theories.blickets.problem.MAX_WORK", 1)
-    posterior = ct.infer(theory, trials)
+    posterior = ct.infer(theory, trials, engine="sample")
     sampled = ct.information_gain(posterior, [names[:2]])
     assert sampled.attrs["approximate"] and sampled.item() == pytest.approx(exact.item(), abs=0.02)
     with pytest.raises(ct.TooLarge, match="were sampled"):
