@@ -62,6 +62,16 @@ def test_errors_are_calibrated(case):
     assert np.abs(scores).max() < 5
 
 
+def test_each_object_keeps_its_own_base_rate():
+    rates = {"A": 0.1, "B": 0.8, "C": 0.0, "D": 1.0, "E": stats.beta(1, 3)}
+    theory = ct.BlicketTheory(ct.NoisyOr(0.7, 0.1), rates, max_causes=3)
+    exact, found = (ct.infer(theory, "ABC+ AE- DE+", engine=name) for name in ("exact", "sample"))
+    assert (abs(found.causes() - exact.causes()) < 4 * found.errors()).all()
+    assert found.log_evidence == approx(exact.log_evidence, abs=4 * found.log_evidence.error)
+    with pytest.raises(ct.ImpossibleEvidence, match="trial 2"):
+        ct.infer(ct.BlicketTheory(ct.ActivationLaw(), rates), "ABDE+ C+", engine="sample")
+
+
 def test_every_query_works_on_a_sample():
     theory, trials = CASES["uncertain"]
     exact, found = ct.infer(theory, trials, objects=NAMES), sampled(theory, trials)
