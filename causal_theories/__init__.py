@@ -15,6 +15,7 @@ from .active import (
     summarise_replay,
 )
 from .approximate import Approximate
+from .contract import BrokenContract, check_theory
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName
 from .evidence.trials import Trials
 from .files import FileWarning, read_responses, read_trials, write_network, write_table
@@ -32,14 +33,17 @@ from .forms import (
 )
 from .inference import Posterior, infer, simulate
 from .loading import load_fit
+from .mechanisms.conditionals import Mechanism
 from .networks.dynamic import unroll
 from .networks.hypothesis import Hypothesis
 from .priors import Discrete, Parameter, joint
 from .theories.base import Theory
 from .theories.blickets.theory import BlicketTheory
 from .theories.candidates import Candidates
+from .theories.generated.distributions import Partition
 from .theories.graphs.theory import Attribute, GraphTheory, Relation
 from .theories.mixture import Mixture
+from .theories.model import CausalModel
 from .theories.preferences.evidence import Choice, Reaction, read_choices
 from .theories.preferences.theory import PreferenceTheory
 from .theories.trapdoor import Drop, TrapDoorTheory

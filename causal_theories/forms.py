@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from .errors import BadInput, CausalError, require_known
-from .numerics import Array, finite, log_complement, log_pair, restored
+from .evidence.names import distinct_names
+from .numerics import NO_ROWS, Array, finite, log_complement, log_pair, restored, stacked
 from .parameters import ANY, POSITIVE, PROBABILITY, Parameterised, checked
-from .priors import Parameter
+from .presence import Presence
+from .priors import Parameter, describe
 
 Logs = tuple[Array, Array]
 """log P(no effect) and log P(effect)."""
@@ -37,15 +40,19 @@ class Form(Parameterised):
     prevention: Parameter = None
 
     limits: ClassVar = {"miss": PROBABILITY, "false_alarm": PROBABILITY}
+    takes_arrays: ClassVar = True
     per_cause: ClassVar[tuple[str, ...]] = ()
     """Fields that may be a mapping by cause. Any other mapping is by effect."""
     smooth: ClassVar[bool] = False
     """Whether P(effect) is continuous and monotone in each parameter, and so needs no scan for
     windows, steps and peaks. It is never inherited: each class must say so itself."""
+    acts_alone: ClassVar[bool] = False
+    """Whether a cause that can change the effect can do so alone. It is never inherited either."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.smooth = vars(cls).get("smooth", False)
+        cls.acts_alone = vars(cls).get("acts_alone", False)
         # A subclass that redefines the probability must not inherit its parent's logs.
         if "probability" in vars(cls) and "log_probabilities" not in vars(cls):
             cls.log_probabilities = Form.log_probabilities  # type: ignore[method-assign]
@@ -53,7 +60,24 @@ class Form(Parameterised):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.prevention is not None:
-            vars(self)["prevention"] = checked(self.prevention, "prevention", *PROBABILITY)
+            vars(self)["prevention"] = checked(self.prevention, "prevention", *PROBABILITY, True)
+
+    def of(self, causes: Iterable[str] | Mapping[str, Any]) -> LinkedForm:
+        """This form with its causes: a mechanism for a `CausalModel`, or for ``generate``.
+
+        ``causes`` lists their names, or maps each possible cause to whether it is one.
+        """
+        if isinstance(causes, Mapping | pd.Series):
+            flags = [flag for _, flag in causes.items()]
+            return LinkedForm(self, dict(zip(distinct_names(causes.keys()), flags)))
+        if isinstance(causes, str) or not isinstance(causes, Iterable):
+            raise BadInput(f"of takes a list of causes, as in of([{causes!r}]), or a mapping.")
+        return LinkedForm(self, dict.fromkeys(distinct_names(causes), True))
+
+    @property
+    def has_arrays(self) -> bool:
+        """Whether any parameter has a value for each of a batch."""
+        return any(map(_holds_array, vars(self).values()))
 
     def probability(self, present: Any, absent: Any) -> Any:
         """P(effect), given how many of its causes are on and how many are off.
@@ -155,12 +179,35 @@ class Form(Parameterised):
         return getattr(self, "strength", 1.0) if self.prevention is None else self.prevention
 
 
+@dataclass(frozen=True, repr=False)
+class LinkedForm(Parameterised):
+    """What `Form.of` returns. ``causes`` says of each possible cause whether it is one."""
+
+    form: Form
+    causes: Mapping[str, Any]
+
+    def __repr__(self) -> str:
+        certain = all(flag is True for flag in self.causes.values())
+        return f"{self.form!r}.of({list(self.causes) if certain else describe(self.causes)})"
+
+
+def _holds_array(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return any(map(_holds_array, value.values()))
+    if isinstance(value, list | tuple):
+        return any(map(_holds_array, value))
+    return value.has_arrays if isinstance(value, Form) else isinstance(value, np.ndarray)
+
+
 def _total(strength: Any, on: Any, each: Any = lambda strength: strength) -> Any:
     """Σ each(strength) over the present causes, given as a count or by name."""
     if isinstance(strength, Mapping):
         if not isinstance(on, Mapping):
             raise BadInput("Strengths differ by cause, so a count is not enough. Use by_cause.")
         require_known(on, strength, "cause", "Give it a strength.")
+        if isinstance(on, Presence):
+            rows = [np.reshape(strength[cause], (1, -1)) for cause in on]
+            return on.total(each(stacked([NO_ROWS, *rows])))
         return sum((each(strength[cause]) * on[cause] for cause in on), np.zeros(()))
     return each(strength) * (sum(on.values()) if isinstance(on, Mapping) else on)
 
@@ -231,7 +278,7 @@ class ByCount(Form):
         super().__post_init__()
         if isinstance(self.table, Mapping) or not np.iterable(self.table) or not len(self.table):
             raise BadInput("ByCount takes a list of probabilities, such as [0, 1, 0].")
-        entries = checked(dict(enumerate(self.table)), "ByCount's table", *PROBABILITY)
+        entries = checked(dict(enumerate(self.table)), "ByCount's table", *PROBABILITY, True)
         vars(self)["table"] = tuple(entries.values())
 
     def probability(self, present: Any, absent: Any) -> Any:
@@ -257,6 +304,7 @@ class NoisyOr(_Strengths):
     """P = 1 − (1 − background) ∏(1 − strength), over the present causes."""
 
     smooth: ClassVar = True
+    acts_alone: ClassVar = True
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         no = log_pair(self.background)[0] + _log_all_fail(self.strength, present)
@@ -269,6 +317,7 @@ class NoisyAndNot(_Strengths):
 
     background: Parameter = 1.0
     smooth: ClassVar = True
+    acts_alone: ClassVar = True
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         yes = log_pair(self.background)[1] + _log_all_fail(self.strength, present)
@@ -280,6 +329,7 @@ class Linear(_Strengths):
     """P = min(1, background + Σ strength), over the present causes."""
 
     smooth: ClassVar = True
+    acts_alone: ClassVar = True
 
     def probability(self, present: Any, absent: Any) -> Any:
         return np.minimum(1.0, self.background + _total(self.strength, present))

@@ -12,9 +12,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .errors import BadInput, allowed_range, number
-from .priors import ROUNDING, Parameter, as_prior, describe, is_prior, support
+from .evidence.names import item_name
+from .numerics import Array
+from .priors import ROUNDING, Parameter, as_prior, describe, is_categorical, is_prior, support
 
 Path = tuple[Hashable, ...]
 
@@ -35,10 +38,12 @@ class Slot(NamedTuple):
 class Parameterised:
     """The base of forms, relations and theories: a frozen dataclass with parameters for fields.
 
-    ``limits`` maps a field to the least and the greatest value that it may take.
+    ``limits`` maps a field to the least and the greatest value that it may take. With
+    ``takes_arrays``, such a field may also hold an array, with a value for each of a batch.
     """
 
     limits: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    takes_arrays: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -49,14 +54,14 @@ class Parameterised:
         fields = vars(self)  # a frozen dataclass can be set only through this
         fields.update({name: _detached(value) for name, value in fields.items()})
         for owner in type(self).__mro__:
-            for name, limits in vars(owner).get("limits", {}).items():
+            for name, (low, high) in vars(owner).get("limits", {}).items():
                 field = f"{type(self).__name__}'s {name}"
-                fields[name] = checked(getattr(self, name), field, *limits)
+                fields[name] = checked(getattr(self, name), field, low, high, self.takes_arrays)
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
         """The uncertain parameters, at any depth."""
-        return tuple(_slots(self, (), ""))
+        return tuple(slots_in(self, (), ""))
 
     def bound(self, values: Mapping[Path, Any]) -> Self:
         """A copy with these values in place of what is at their paths, unchecked."""
@@ -97,6 +102,8 @@ def _detached(value: Any) -> Any:
         return copied
     if type(value) in (list, tuple):
         return type(value)(map(_detached, value))
+    if isinstance(value, np.ndarray) and not value.flags.writeable:  # as a choice is
+        return value
     if isinstance(value, set | np.ndarray | pd.Series | pd.DataFrame):
         return value.copy()
     # Graphs, networks and their tables, known without importing either package.
@@ -105,7 +112,7 @@ def _detached(value: Any) -> Any:
     return value
 
 
-def checked(value: Any, field: str, low: float, high: float) -> Parameter:
+def checked(value: Any, field: str, low: float, high: float, arrays: bool = False) -> Parameter:
     """Refuse a parameter that is no number or prior, or that can leave its range.
 
     In a mapping or a Series each entry is checked, and the keys become names.
@@ -113,6 +120,8 @@ def checked(value: Any, field: str, low: float, high: float) -> Parameter:
     if isinstance(value, Real):
         inside = min(max(float(value), low), high)
         return number(inside if abs(inside - float(value)) < ROUNDING else value, field, low, high)
+    if arrays and isinstance(value, np.ndarray):
+        return checked_array(value, field, low, high)
     if isinstance(value, Mapping | pd.Series):
         for key, item in value.items():
             if isinstance(item, Mapping | pd.Series):
@@ -121,7 +130,7 @@ def checked(value: Any, field: str, low: float, high: float) -> Parameter:
                     "The key of a link is a (cause, effect) pair."
                 )
         return {
-            _as_names(key): checked(item, f"{field}[{key!r}]", low, high)
+            _as_names(key): checked(item, f"{field}[{key!r}]", low, high, arrays)
             for key, item in value.items()
         }
     if not is_prior(value):
@@ -138,27 +147,40 @@ def checked(value: Any, field: str, low: float, high: float) -> Parameter:
     return value
 
 
+def checked_array(values: ArrayLike, field: str, low: float, high: float) -> Array:
+    """Numbers for a batch, as floats. Refuses any that is outside its range."""
+    given = np.asarray(values)
+    if given.dtype.kind not in "biuf" or given.ndim > 1 or not given.size:
+        raise BadInput(f"{field} must be a number, or a choice among numbers, not {values!r}.")
+    least, most = float(given.min()), float(given.max())
+    if math.isfinite(least + most) and low <= least and most <= high:
+        return given.astype(float, copy=False)
+    return given.clip(checked(least, field, low, high), checked(most, field, low, high))
+
+
 def _as_names(key: Hashable) -> Hashable:
     """Names are always text, so the object 0 is "0"."""
     return tuple(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
-def _slots(node: Any, path: Path, name: str, local: bool = False) -> Iterator[Slot]:
+def slots_in(node: Any, path: Path, name: str, local: bool = False) -> Iterator[Slot]:
     """Walk a theory's fields. A slot is named by its path, less the word "form"."""
+    if is_categorical(node) and len(path) == 1:
+        return  # a theory sums over such a field itself: see `Theory.categorical_fields`
     if is_prior(node):
         yield Slot(path, name, as_prior(node), local)
     elif isinstance(node, Parameterised):
         for field, value in list(vars(node).items()):
             if field != "slots":
                 label = name if field == "form" else f"{name}.{field}".lstrip(".")
-                yield from _slots(value, (*path, field), label)
+                yield from slots_in(value, (*path, field), label)
     elif isinstance(node, Mapping):
         for key, value in node.items():
-            label = "->".join(map(str, key)) if isinstance(key, tuple) else key
-            yield from _slots(value, (*path, key), f"{name}[{label}]" if name else str(label), True)
+            label = item_name(key)
+            yield from slots_in(value, (*path, key), f"{name}[{label}]" if name else label, True)
     elif isinstance(node, list | tuple):
         for i, value in enumerate(node):
-            yield from _slots(value, (*path, i), getattr(value, "name", f"{name}[{i}]"), local)
+            yield from slots_in(value, (*path, i), getattr(value, "name", f"{name}[{i}]"), local)
 
 
 def _replaced(node: Any, path: Path, value: Any) -> Any:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -38,46 +39,81 @@ class Discrete:
     """A prior on a few values: ``Discrete({0.5: 3, 1.5: 1})``.
 
     It takes a weight for each value, in a mapping or a Series. In a list, each entry counts once.
+    For a theory of your own, the values may be anything hashable. Inside its ``generate``, the
+    weights may be arrays.
 
     >>> Discrete([0.1, 0.1, 0.1, 0.9])
     Discrete({0.1: 0.75, 0.9: 0.25})
+    >>> Discrete(["red", "blue"])
+    Discrete({'red': 0.5, 'blue': 0.5})
     """
 
-    def __init__(self, weights: Mapping[Any, float] | Iterable[Any]) -> None:
+    options: tuple[Hashable, ...]  # the values as they were given
+    numeric: bool  # whether they are numbers, or rows of numbers
+    values: Array  # the options as floats if they are numeric, and otherwise their places
+    log_weights: Array  # as (options,), or (options, batch)
+
+    def __init__(self, weights: Mapping[Any, Any] | Iterable[Any]) -> None:
         try:
             table = _weights_by_value(weights)
-            values, mass = np.array(list(table), float), np.array(list(table.values()), float)
+            mass = _as_weights(list(table.values()))
         except BadInput:
             raise
         except (TypeError, ValueError):
-            raise BadInput(f"Discrete takes numbers and their weights, not {weights!r}.") from None
-        if not (np.isfinite([*values.flat, *mass]).all() and (mass >= 0).all() and mass.any()):
+            raise BadInput(f"Discrete takes values and their weights, not {weights!r}.") from None
+        numbers = _as_numbers(list(table))
+        usable = np.isfinite(mass).all() and (mass >= 0).all() and mass.any(0).all()
+        if not (usable and (numbers is None or np.isfinite(numbers).all())):
             raise BadInput(
                 f"Discrete({table!r}) needs finite values, and weights of 0 or more with at "
                 "least one above 0."
             )
-        self.values = _unrounded(values[mass > 0])
-        self.log_weights = log(mass[mass > 0] / mass.sum())
+        # Weights that are arrays may be 0 in one batch and not in the next, so all values stay.
+        kept = mass > 0 if mass.ndim == 1 else np.ones(len(mass), bool)
+        self.options, self.numeric = tuple(compress(table, kept)), numbers is not None
+        self.values = np.arange(kept.sum()) if numbers is None else _unrounded(numbers[kept])
+        self.log_weights = log(mass[kept] / mass.sum(0))
 
     @classmethod
     def from_logs(cls, values: Array, log_weights: Array) -> Discrete:
         """Build from weights that may be too small for floats."""
         self = object.__new__(cls)
+        self.options, self.numeric = tuple(values.tolist()), True
         self.values, self.log_weights = values, log_weights - logsumexp(log_weights)
         return self
 
     def __repr__(self) -> str:
-        if len(self.values) > _SHOWN_VALUES:
+        if len(self.values) > _SHOWN_VALUES or self.log_weights.ndim > 1:
             return f"Discrete({len(self.values)} values)"
-        pairs = zip(self.values.tolist(), np.exp(self.log_weights))
-        return "Discrete({" + ", ".join(f"{value}: {mass:.3g}" for value, mass in pairs) + "})"
+        pairs = zip(self.values.tolist() if self.numeric else self.options, self.log_weights)
+        return "Discrete({" + ", ".join(f"{v!r}: {math.exp(w):.3g}" for v, w in pairs) + "})"
+
+
+def _as_weights(weights: list[Any]) -> Array:
+    if any(isinstance(weight, np.ndarray) for weight in weights):
+        return np.array(np.broadcast_arrays(*weights), float)
+    return np.fromiter(weights, float)
+
+
+def _as_numbers(values: list[Hashable]) -> Array | None:
+    """Values as floats, if they are all numbers or all rows of as many numbers."""
+    try:
+        numbers = np.array(values)
+    except ValueError:  # rows of several lengths
+        return None
+    are_numbers = numbers.dtype.kind in "biuf" or all(isinstance(value, Real) for value in values)
+    return numbers.astype(float) if are_numbers else None
 
 
 def _weights_by_value(given: Mapping[Any, float] | Iterable[Any]) -> Mapping[Any, float]:
+    if isinstance(given, str):
+        raise BadInput(f"Discrete takes a list of values, as in [{given!r}, ...], not one string.")
     if isinstance(given, Mapping):
         return given
     if isinstance(given, pd.Series) and _holds_weights(given):
         return given.groupby(given.index.to_flat_index(), sort=False).sum().to_dict()
+    if isinstance(given, set | frozenset):  # whose order would differ from run to run
+        given = sorted(given, key=repr)
     return Counter(tuple(row) if isinstance(row, list | np.ndarray) else row for row in given)
 
 
@@ -196,8 +232,17 @@ def is_prior(value: object) -> bool:
     )
 
 
+def is_categorical(value: object) -> bool:
+    """Whether a value is a prior on things that are not numbers."""
+    return isinstance(value, Discrete) and not value.numeric
+
+
 def as_prior(value: Any) -> Any:
     """Wrap a scipy.stats distribution as `Continuous`, or as `Discrete` if it has no density."""
+    if is_categorical(value):
+        raise BadInput(f"{value!r} is a prior on a number here, so its values must be numbers.")
+    if isinstance(value, Discrete) and value.log_weights.ndim > 1:
+        raise BadInput("A Discrete whose weights are arrays is a prior for choose, in generate.")
     if isinstance(value, Discrete) and value.values.ndim > 1:
         raise BadInput("A table of tuples is a joint prior. Unpack joint(table) into parameters.")
     if isinstance(value, Discrete | Component):
@@ -232,16 +277,28 @@ def _tabulated(prior: Continuous) -> Discrete:
     return Discrete(dict(zip(values, np.where(mass > 0, mass, steps.clip(0)))))
 
 
-def support(prior: Prior) -> tuple[float, float]:
-    """The least and the greatest value that a prior allows."""
+def _part_of(prior: Prior) -> Continuous | Array:
+    """One parameter's distribution, or the values that its table has for it."""
     if isinstance(prior, Continuous):
-        return prior.low, prior.high
+        return prior
     if isinstance(prior, Discrete):
-        return prior.values.min(), prior.values.max()
+        return prior.values
     first = prior.joint.parts[0]
     if isinstance(first, Discrete) and first.values.ndim == 2:
-        return first.values[:, prior.index].min(), first.values[:, prior.index].max()
-    return support(prior.joint.parts[prior.index])
+        return first.values[:, prior.index]
+    return _part_of(prior.joint.parts[prior.index])
+
+
+def support(prior: Prior) -> tuple[float, float]:
+    """The least and the greatest value that a prior allows."""
+    part = _part_of(prior)
+    return (part.low, part.high) if isinstance(part, Continuous) else (part.min(), part.max())
+
+
+def whole_valued(prior: Prior) -> bool:
+    """Whether a prior allows only whole numbers."""
+    part = _part_of(prior)
+    return not isinstance(part, Continuous) and bool((part % 1 == 0).all())
 
 
 def describe(value: Any) -> str:

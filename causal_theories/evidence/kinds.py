@@ -6,13 +6,15 @@ Drops and choices are trials too. They live with the theories that explain them.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ..errors import BadInput
 from .names import EFFECT, label
 
 Values = tuple[tuple[str, Hashable], ...]
 """Variables' names, each with its value."""
+
+_OUTCOME_SIGNS: dict[Hashable, str] = {True: "+", False: "-", None: "?"}
 
 
 class Trial:
@@ -91,11 +93,14 @@ class Trial:
 # Placements and observations are tuples, since a long log hashes and compares millions of them.
 class _PlacementFields(NamedTuple):
     names: tuple[str, ...]
-    outcome: bool | None
+    outcome: Any
 
 
 class Placement(_PlacementFields, Trial):
-    """One blicket trial: the objects placed, and the outcome (None when nobody saw it)."""
+    """One blicket trial: the objects placed, and the outcome (None when nobody saw it).
+
+    The outcome is True or False, unless the effect is a number or has states of its own.
+    """
 
     __slots__ = ()
     places_objects = True
@@ -113,7 +118,7 @@ class Placement(_PlacementFields, Trial):
         return label(self.names)
 
     def outcome_label(self) -> str:
-        return {True: "+", False: "-", None: "?"}[self.outcome]
+        return _OUTCOME_SIGNS.get(self.outcome, f"={self.outcome}")
 
     def columns(self) -> dict[str, object]:
         return {"objects": ", ".join(self.names), "outcome": self.outcome}
@@ -121,6 +126,11 @@ class Placement(_PlacementFields, Trial):
     def as_placement(self, effect: str) -> Placement:
         if effect in self.names:
             raise BadInput(f"{effect!r} names the outcome. Give the object another name.")
+        if self.outcome not in _OUTCOME_SIGNS:
+            raise BadInput(
+                f"The outcome of {self} must be True or False (or 1 or 0). For an effect that is "
+                "a number, write a theory with generate."
+            )
         return self
 
     def as_observation(
@@ -133,12 +143,14 @@ class Placement(_PlacementFields, Trial):
                 "trials as Trials(frame, do=...)."
             )
         forced = {name: int(name in self.names) for name in objects if name != effect}
-        seen = () if self.outcome is None else ((effect, int(self.outcome)),)
+        outcome = int(self.outcome) if isinstance(self.outcome, bool) else self.outcome
+        seen = () if outcome is None else ((effect, outcome),)
         unseen = tuple(name for name in variables if name not in forced and name != effect)
         return Observation(tuple(forced.items()), seen, unseen)
 
     def completed(self, row: Observation, effect: str | None) -> Trial:
-        return self._replace(outcome=bool(dict(row.seen)[str(effect)]))
+        outcome = dict(row.seen)[str(effect)]
+        return self._replace(outcome=bool(outcome) if outcome in (0, 1) else outcome)
 
 
 class _ObservationFields(NamedTuple):

@@ -43,3 +43,8 @@ def distinct_names(names: Iterable[object]) -> tuple[str, ...]:
 def hidden_names(hidden: Iterable[str]) -> tuple[str, ...]:
     """The variables in ``hidden=``, which may be one name."""
     return distinct_names([hidden] if isinstance(hidden, str) else hidden)
+
+
+def item_name(item: object) -> str:
+    """An object's name, or ``a->b`` for a pair."""
+    return "->".join(map(str, item)) if isinstance(item, tuple) else str(item)

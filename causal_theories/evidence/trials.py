@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, repeat
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -262,11 +263,19 @@ def _as_trial(item: Any, flagged: set[str]) -> Trial:
     if isinstance(names, str):
         raise BadInput(f"The objects of {item!r} must be a list, such as [{names!r}].")
     if not isinstance(outcome, bool):
-        blank = np.ndim(outcome) == 0 and pd.isna(outcome)
-        outcome = None if blank else truth(outcome, f"The outcome of {item!r}")
+        outcome = _as_outcome(outcome, item)
     if is_flags(names):
         flagged.update(map(str, names.keys()))
     return Placement(placed_names(names), outcome)
+
+
+def _as_outcome(given: Any, item: object) -> Hashable:
+    """A yes or no, a blank, or a magnitude. The theory says whether it takes magnitudes."""
+    if np.ndim(given) == 0 and pd.isna(given):
+        return None
+    if isinstance(given, Real) and given not in (0, 1):
+        return int(given) if isinstance(given, Integral) else float(given)
+    return truth(given, f"The outcome of {item!r}")
 
 
 NO_TRIALS = Trials.of([])

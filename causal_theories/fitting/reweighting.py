@@ -26,6 +26,7 @@ from ..inference.samples import draws
 from ..integration.space import Space
 from ..numerics import Array, finite, log, logsumexp, most_floats
 from ..priors import Continuous
+from ..theories.abilities import CarriesChoices
 from ..theories.base import Theory
 from ..theories.integral import Branch
 from ..theories.mixture import Trained
@@ -125,6 +126,8 @@ class _Likelihoods:
         space, count = self.space, self.values.shape[1]
         if [slot.path for slot in problem.theory.slots] != list(space.rows[0]):
             raise Unsuited
+        if problem.explained or (isinstance(problem, CarriesChoices) and problem.carried()):
+            raise Unsuited  # the systems do not simply multiply, given the parameters
         if count * len(problem.links) > _TABLE_SHARE * most_floats():
             raise Unsuited
         try:

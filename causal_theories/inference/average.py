@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from ..approximate import Approximate
-from ..errors import BadInput, ImpossibleEvidence, NotConverged, require_known
+from ..errors import BadInput, ImpossibleEvidence, NotConverged, listing, require_known
 from ..numerics import Array
 from ..theories.base import Theory
 from ..theories.belief import Belief
+from ..theories.integral import Branch
 from ..theories.problem import Known, LogMass, Problem, merged_links
 from ..theories.system import GENERAL_ENGINES, System
 
@@ -45,6 +46,8 @@ class ModelAverage:
         if system.engine not in GENERAL_ENGINES:
             offered = [name for problem in problems for name in problem.engines]
             require_known([system.engine], [*GENERAL_ENGINES, *offered], "engine")
+        if len({frozenset(problem.explained) for problem in problems}) > 1:
+            branches = list(map(_given_features, branches, problems))
         self.all = list(map(Belief, branches, problems))
         self.log_total = float(np.logaddexp.reduce([belief.log_mass for belief in self.all]))
         self.live = [(b, b.log_mass - self.log_total) for b in self.all if b.log_mass > -math.inf]
@@ -52,6 +55,8 @@ class ModelAverage:
         self.mixed = bool(branches[0].name)
         if self.mixed and system.trials.places_objects:
             self.effect()
+        for name in {name for problem in problems for name in problem.numeric}:
+            self.is_numeric(name)
 
     @cached_property
     def prior(self) -> ModelAverage:
@@ -72,6 +77,22 @@ class ModelAverage:
         """Whether any theory that is still possible was sampled."""
         return any(belief.approximate for belief, _ in self.live)
 
+    @property
+    def conditioned(self) -> bool:
+        """Whether there is evidence besides the trials: known links, or seen features."""
+        return bool(self.system.known) or any(belief.problem.explained for belief in self.all)
+
+    def is_numeric(self, variable: str) -> bool:
+        """Whether a variable is a number, on which all the theories must agree."""
+        problems = [b.problem for b in self.all if variable in b.problem.variables]
+        kinds = {variable in problem.numeric for problem in problems}
+        if len(kinds) > 1:
+            raise BadInput(
+                f"{variable!r} is a number in only some theories of this mixture, so their "
+                "likelihoods cannot be compared. Give it the same kind of mechanism in all."
+            )
+        return True in kinds
+
     def effect(self) -> str | None:
         """The variable whose causes are asked about, on which all the theories must agree."""
         for belief in self.all:
@@ -83,13 +104,13 @@ class ModelAverage:
         return self.problem.effect
 
     def log_probability(self, event: Event) -> float:
-        """log P(event | evidence)."""
+        """log P(event | evidence), or its log density."""
         logs = [
             weight + belief.log_probability(log_mass)
             for belief, weight in self.live
             if (log_mass := event(belief)) is not None
         ]
-        return min(0.0, float(np.logaddexp.reduce(logs, axis=None)))
+        return float(np.logaddexp.reduce(logs, axis=None))
 
     def probability(
         self, event: Event, given: Event | None = None, log_given: float = 0.0
@@ -135,6 +156,13 @@ class ModelAverage:
                 return False
 
         first = bisect_left(range(len(trials)), True, key=refuted)
+        explained = [name for belief in self.all for name in belief.problem.explained]
+        if first == 0 and explained:
+            known = " and what known= says" if self.system.known else ""
+            return ImpossibleEvidence(
+                f"No hypothesis allows the objects' features in {listing(dict.fromkeys(explained))}"
+                f"{known}. Check them against the priors of those choices, or leave one blank."
+            )
         if first == 0:
             return ImpossibleEvidence(
                 "No hypothesis allows what known= says. Check it against the theory's base rate, "
@@ -150,6 +178,26 @@ class ModelAverage:
             "false_alarm=.",
             first,
         )
+
+
+def _given_features(branch: Branch, problem: Problem) -> Branch:
+    """Take the probability of the features that a theory explains out of its weight.
+
+    Otherwise a theory would lose to one that says nothing about them.
+    """
+    if not problem.explained:
+        return branch
+    system, objects = problem.system, problem.system.objects
+    blank = system._replace(trials=system.trials.unobserved(), known={}, engine="auto")
+    features = objects.features.drop(columns=problem.explained, errors="ignore")
+    unseen = features.reindex(columns=objects.features.columns)
+    with_features, without = (
+        Belief(branch, branch.theory.problem(each)).log_total
+        for each in (blank, blank._replace(objects=objects.with_features(unseen)))
+    )
+    if with_features == -math.inf:
+        return branch
+    return branch._replace(log_weight=branch.log_weight - (with_features - without))
 
 
 def evidence_error(belief: Belief) -> float:

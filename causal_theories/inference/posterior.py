@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -26,15 +26,13 @@ from ..evidence.notation import SIGNS, Link
 from ..evidence.trials import Trials
 from ..files import participant_column
 from ..networks.hypothesis import Hypothesis
-from ..numerics import Array, Seed, generator
+from ..numerics import Seed, generator
 from ..portable import Portable
 from ..theories.base import Theory
-from ..theories.belief import Belief
 from ..theories.hypotheses import Drawn
 from ..theories.mixture import Trained
-from ..theories.problem import Structure
 from ..theories.system import NEW_NAME, Objects, System, as_objects
-from . import claims, predictions, ranking, samples, summaries, utilities
+from . import choices, claims, predictions, ranking, samples, summaries, utilities
 from .average import ModelAverage, evidence_error
 
 _LARGEST_LOG = 709  # whose exp is still a float
@@ -44,7 +42,7 @@ def infer(
     theory: Theory,
     trials: Any = (),
     *,
-    objects: Iterable[Any] | Mapping[Any, str] | None = None,
+    objects: Iterable[Any] | Mapping[Any, str] | pd.DataFrame | None = None,
     known: Mapping[Any, Any] | None = None,
     engine: str = "auto",
     seed: int = 0,
@@ -58,7 +56,8 @@ def infer(
     trials
         Notation, ``(objects, outcome)`` pairs, drops, choices or `Trials`. None give the prior.
     objects
-        All the objects, or a mapping from each to its type. By default, those in the trials.
+        All the objects, a mapping from each to its type, or a table of their features with a row
+        for each. By default, those in the trials.
     known
         True or False for some objects, or for some ``(cause, effect)`` links.
     engine
@@ -129,14 +128,16 @@ class Posterior(Portable):
 
     @property
     def log_evidence(self) -> float:
-        """ln P(outcomes | what was placed or forced, ``known``, the theory and its training)."""
+        """ln P(outcomes | what was placed or forced, ``known``, features, and the theory)."""
         average = self.average
         if not len(self.trials):
             return 0.0
         value = average.log_total
-        if average.system.known:
+        error = average.evidence_error() if self.approximate else 0.0
+        if average.conditioned:
             value -= average.prior.log_total
-        return Approximate(value, average.evidence_error()) if self.approximate else value
+            error = math.hypot(error, average.prior.evidence_error())
+        return Approximate(value, error) if self.approximate else value
 
     @property
     def method(self) -> str:
@@ -287,11 +288,28 @@ class Posterior(Portable):
         """
         return claims.probability(self.average, claim, about)
 
+    def expect(self, function: Callable[..., Any]) -> float:
+        """The mean of a function of a generated theory's choices, or of its uncertain fields.
+
+        Each parameter's name says which it gets, and it arrives as it does in ``generate``. So the
+        probability that two objects are of one kind is ``lambda kind: kind["A"] == kind["B"]``.
+        """
+        return choices.expect(self.average, function)
+
+    def choices(self, name: str) -> pd.DataFrame:
+        """The posterior of one of a generated theory's choices, with a row for each item.
+
+        It has the probability of each value; for a continuous choice, its mean and sd; and for a
+        partition, the probability that each pair of items is of one kind.
+        """
+        return choices.table(self.average, name)
+
     def predict(self, test: Any, **details: Any) -> Any:
         """The probability of the next outcome.
 
-        For objects placed (notation, or a list of names) it is that of the effect. For a `Drop` it
-        is that of the drop. For options, with ``agent=``, it is a Series of each being chosen.
+        For objects placed (notation, or a list of names) it is that of the effect, or the mean of
+        an effect that is a number. For a `Drop` it is that of the drop.
+        For options, with ``agent=``, it is a Series of each being chosen.
         """
         return predictions.predict(self.average, test, details)
 
@@ -317,14 +335,10 @@ class Posterior(Portable):
         """P(``variable`` | ``given``, ``do``) on one more trial, over all hypotheses.
 
         It is a float for a binary variable's being on, or for a mapping from variables to values,
-        and otherwise a Series by state. What is ``given`` is evidence about the hypotheses too.
+        and otherwise a Series by state. For a variable that is a number, it is the mean.
+        What is ``given`` is evidence about the hypotheses too.
         """
         return predictions.query(self.average, variable, given, do)
-
-    def draws(
-        self, count: int, rng: np.random.Generator
-    ) -> list[tuple[Belief, Array, list[Structure]]]:
-        return list(samples.draws(self.average, count, rng))
 
     def sample(self, count: int, seed: Seed = None) -> pd.DataFrame:
         """Draws from the posterior, a row each: the theory, the structure and the parameters.

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..approximate import marked
-from ..errors import BadInput, ImpossibleEvidence, NotConverged, listing, require_known
+from ..errors import BadInput, ImpossibleEvidence, NotConverged, listing, number, require_known
 from ..evidence.kinds import Observation, Placement, Trial
 from ..evidence.tests import placed_names, variable_values
 from ..networks.states import States, find_state, merged_states, require_state
@@ -17,6 +17,7 @@ from ..theories.abilities import HasOwnTrials
 from ..theories.belief import Belief
 from ..theories.problem import LogMass
 from ..theories.system import NEW_NAME
+from . import choices
 from .average import Event, ModelAverage
 
 
@@ -27,7 +28,10 @@ def predict(average: ModelAverage, test: Any, details: Mapping[str, Any]) -> flo
     elif details:
         raise BadInput(f"This theory's predict takes only what is placed, not {listing(details)}.")
     else:
-        asked = _effect_occurs(average, test)
+        asked, effect = _effect_occurs(average, test), str(average.effect())
+        if average.is_numeric(effect) or not _is_yes_or_no(states_of(average, effect)):
+            placed = average.problem.observation(asked.as_test())
+            return query(average, effect, None, dict(placed.do))
     if not isinstance(asked, Mapping):
         return average.probability(_next(asked))
     chances = {label: average.probability(_next(trial)) for label, trial in asked.items()}
@@ -56,11 +60,17 @@ def query(average: ModelAverage, variable: Any, given: Any, do: Any) -> float | 
     if isinstance(variable, Mapping):
         return trial.probability(variable_values(variable, "The query"))
     name = str(variable)
+    if average.is_numeric(name):
+        return trial.mean(name)
     states = states_of(average, name)
     if set(states) == {0, 1}:
         return trial.probability({name: 1})
     chances = {state: trial.probability({name: state}) for state in states}
     return marked(pd.Series(chances, name=name), average.approximate)
+
+
+def _is_yes_or_no(states: States) -> bool:
+    return len(states) <= 2 and find_state(states, 1) is not None
 
 
 def states_of(average: ModelAverage, variable: str) -> States:
@@ -98,10 +108,13 @@ class _NextTrial:
 
     def _as_states(self, values: dict[str, Hashable]) -> dict[str, Hashable]:
         """One spelling for each value, so that 1 and "yes" compare as equal."""
-        spelt = {}
+        spelt: dict[str, Hashable] = {}
         for name, value in values.items():
-            states = states_of(self.average, name)
-            spelt[name] = states[require_state(states, value, name)]
+            if self.average.is_numeric(name):
+                spelt[name] = number(value, f"The value of {name!r}")
+            else:
+                states = states_of(self.average, name)
+                spelt[name] = states[require_state(states, value, name)]
         return spelt
 
     def _shows(self, values: dict[str, Hashable]) -> Event:
@@ -112,7 +125,8 @@ class _NextTrial:
             """Each theory gets its own spelling. A state that it lacks has probability 0."""
             problem = belief.problem
             require_known([*self.forced, *seen], problem.variables, "variable")
-            if any(find_state(problem.states(name), seen[name]) is None for name in seen):
+            listed = (name for name in seen if name not in problem.numeric)
+            if any(find_state(problem.states(name), seen[name]) is None for name in listed):
                 return None
             forced = problem.spelt(self.forced.items())
             return belief.solver.after(Observation(forced, problem.spelt(seen.items())))
@@ -122,5 +136,23 @@ class _NextTrial:
     def probability(self, values: dict[str, Hashable]) -> float:
         """That the variables have these values."""
         values, fixed = self._as_states(values), self.seen | self.forced
+        for name in values:
+            if self.average.is_numeric(name):
+                raise BadInput(
+                    f"{name!r} is a number, so query({name!r}) gives its mean. For the density of "
+                    "one value, update with that trial and compare log_evidence."
+                )
         p = self.average.probability(self._shows(values), self.given, self.log_given)
         return p if all(fixed.get(name, value) == value for name, value in values.items()) else 0.0
+
+    def mean(self, variable: str) -> float:
+        """That of a variable which is a number."""
+        fixed = self.seen | self.forced
+        if variable in fixed:
+            return number(fixed[variable], variable)
+        average = self.average
+        trial = Observation(tuple(self.forced.items()), tuple(self.seen.items()))
+        if self.seen:  # which is evidence about the hypotheses too
+            trials = average.system.trials + trial
+            average = ModelAverage(average.theory, average.system._replace(trials=trials))
+        return choices.outcome_mean(average, variable, trial)

@@ -105,7 +105,7 @@ def _scored(average: ModelAverage, top: int | None) -> Iterator[_Scored]:
             if top is not None and len(structures) > _FEW:
                 best = _best_first(after, top)
                 structures, after = [structures[i] for i in best], after[best]
-            log_priors = before.log_posteriors(structures) + before.log_mass - prior.log_total
+            log_priors = before.log_priors(structures) + before.log_mass - prior.log_total
             kept = np.flatnonzero(log_priors > -np.inf)
             yield _Scored(belief, [structures[i] for i in kept], log_priors[kept], after[kept])
 

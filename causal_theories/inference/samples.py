@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
+from ..evidence.names import item_name
 from ..numerics import Array, most_floats, require_within
-from ..theories.abilities import HasInnerParameters
+from ..theories.abilities import HasInnerParameters, MakesChoices
 from ..theories.belief import Belief
 from ..theories.problem import Structure
 from .average import ModelAverage
@@ -39,5 +40,19 @@ def table(average: ModelAverage, count: int, rng: np.random.Generator) -> pd.Dat
             columns[slot.name] = theory.value_at(slot.path)
         if isinstance(belief.problem, HasInnerParameters):
             columns.update(belief.problem.settled(rng).inner_values(theory, len(structures)))
+        if isinstance(belief.problem, MakesChoices):
+            rows = [_by_column(belief.problem.choices_of(each)) for each in structures]
+            columns.update({name: [row[name] for row in rows] for name in rows[0]})
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts).iloc[rng.permutation(count)].reset_index(drop=True)
+
+
+def _by_column(choices: Mapping[str, object]) -> dict[str, object]:
+    """A choice that is made for each of some items gets a column for each, as ``kind[A]``."""
+    columns = {}
+    for name, chosen in choices.items():
+        if isinstance(chosen, Mapping):
+            columns.update({f"{name}[{item_name(item)}]": value for item, value in chosen.items()})
+        else:
+            columns[name] = chosen
+    return columns

@@ -13,7 +13,7 @@ import pandas as pd
 from ..errors import BadInput, require_known
 from ..evidence.notation import Link
 from ..forms import Form
-from ..networks.hypothesis import Hypothesis, digraph
+from ..networks.hypothesis import digraph
 from ..numerics import Array, most_floats, require_within
 from ..theories.base import form_path
 from ..theories.belief import Belief
@@ -45,22 +45,9 @@ def link_graph(posterior: Posterior, least: float) -> Any:
     return graph
 
 
-def scaffold(source: Posterior | Hypothesis) -> list[Link]:
-    """Possible links that put types in order and the effect last, whichever links there are."""
-    own = getattr(source, "problem", None)
-    problems = [b.problem for b in source.average.all] if isinstance(source, Posterior) else [own]
-    return [
-        link
-        for problem in filter(None, problems)
-        for link in problem.links
-        if link[1] == problem.effect or len(set(map(problem.system.objects.types.get, link))) > 1
-    ]
-
-
-def named(hypothesis: Hypothesis) -> bool:
-    """Whether a hypothesis has a name of its own, and not just its structure in notation."""
-    problem = getattr(hypothesis, "problem", None)
-    return problem is None or bool(problem.names)
+def scaffold(posterior: Posterior) -> list[Link]:
+    """The `Problem.scaffold` of all its theories."""
+    return [link for belief in posterior.average.all for link in belief.problem.scaffold()]
 
 
 def course(posterior: Posterior, counts: Iterable[int]) -> Iterator[Posterior]:

@@ -39,7 +39,7 @@ def preventive_links(tables: Tables, marked: Collection[Link] = ()) -> frozenset
 def _changes(tables: Tables, cause: str, effect: str) -> Array:
     """How each step up in the cause changes the chance that the effect is above each state."""
     table = tables[effect]
-    cause_order, effect_order = _ascending(tables[cause].states), _ascending(table.states)
+    cause_order, effect_order = ascending(tables[cause].states), ascending(table.states)
     if cause_order is None or effect_order is None:
         return np.zeros(0)
     axis = 1 + table.parents.index(cause)
@@ -47,7 +47,7 @@ def _changes(tables: Tables, cause: str, effect: str) -> Array:
     return np.diff(above.take(cause_order, axis), axis=axis)
 
 
-def _ascending(states: States) -> Array | None:
+def ascending(states: States) -> Array | None:
     """The places of the states from the lowest to the highest, if they all mean numbers."""
     meant = meanings(states)
     if all(isinstance(number, Real | np.bool_) for number in meant):

@@ -49,7 +49,7 @@ def hypothesis(
     if isinstance(source, Posterior):
         return _links(source, ax, least)
     if isinstance(source, Hypothesis):
-        return _alone(source.graph, views.scaffold(source), ax)
+        return _alone(source.graph, source.scaffold, ax)
     if isinstance(source, nx.DiGraph):
         if loops := list(nx.nodes_with_selfloops(source)):
             raise BadInput(f"{loops[0]!r} causes itself. Remove that link, or unroll it in time.")
@@ -125,7 +125,7 @@ def hypotheses(
 
 def _title(shown: Hypothesis) -> str:
     """A structure in notation would only repeat what its drawing shows."""
-    parts = [shown.theory, shown.name] if views.named(shown) else [shown.theory]
+    parts = [shown.theory, shown.name] if shown.named else [shown.theory]
     return "\n".join(label(part) for part in parts if part)
 
 

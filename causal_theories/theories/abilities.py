@@ -7,11 +7,13 @@ a clear refusal. They never ask which theory a problem belongs to.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
+from ..evidence.kinds import Observation, Trial
 from ..numerics import Array
 
 if TYPE_CHECKING:
@@ -85,6 +87,49 @@ class HasAttributes(ABC):
     attributes: Collection[tuple[str, str]]
 
 
+Mean = Callable[["Bound"], Array]
+"""From a bound theory to posterior means, as (numbers, batch)."""
+
+
+class ChoiceSummary(NamedTuple):
+    """A table about one choice, whose cells come row by row from ``mean``.
+
+    Its columns are the choice's ``values``. Where those are None, they are its mean and its square.
+    """
+
+    items: pd.Index
+    values: pd.Index | None
+    mean: Mean
+
+
+class MakesChoices(ABC):
+    """Its structures are values of named choices, which may hold more than their links show."""
+
+    @abstractmethod
+    def choices_of(self, structure: Structure) -> dict[str, object]:
+        """Each choice's value, or a mapping from its items to theirs."""
+
+    @abstractmethod
+    def expectation(self, function: Callable[..., Any], names: Sequence[str]) -> Mean:
+        """The mean of a function, which takes the choices or fields that have these names."""
+
+    @abstractmethod
+    def choice_summary(self, name: str) -> ChoiceSummary:
+        """What `Posterior.choices` shows."""
+
+    @abstractmethod
+    def outcome_mean(self, variable: str, trial: Observation) -> Mean:
+        """The mean of a variable in `Problem.numeric`, given the rest of one trial."""
+
+
+class CarriesChoices(ABC):
+    """More than its parameters may carry over to new objects, as kinds do."""
+
+    @abstractmethod
+    def carried(self) -> Bound | None:
+        """A theory that sums this system together with the next, or None if there is no need."""
+
+
 class UtilityRows(NamedTuple):
     """The rows of a table of utilities: each agent with each name."""
 
@@ -117,6 +162,10 @@ class HasOwnTrials(ABC):
     @abstractmethod
     def outcomes(self, test: Any, **details: Any) -> Any:
         """What `Posterior.predict` asks about: a trial, or a mapping from labels to trials."""
+
+    @abstractmethod
+    def example_tests(self) -> list[Trial]:
+        """A few tests that `simulate` takes, for `check_theory`."""
 
 
 class HasJointTable(ABC):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, product
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,30 +17,64 @@ from ..errors import BadInput, require_known
 from ..evidence.trials import NO_TRIALS
 from ..forms import Form
 from ..networks.hypothesis import Hypothesis
-from ..parameters import Parameterised
-from ..priors import describe
+from ..parameters import Parameterised, Path
+from ..priors import Discrete, describe, is_categorical
 from .belief import Belief
+from .generated.problem import ChoicesProblem
 from .hypotheses import Generated
 from .integral import Branch
 from .problem import Problem
-from .system import System, as_objects
+from .system import Objects, System, as_objects
 from .yielded import YieldedProblem
+
+
+class Choose(Protocol):
+    """What `Theory.generate` is given to make its choices with."""
+
+    def __call__(self, name: str, prior: Any, each: Any = None) -> Any:
+        """Make a named choice, and return an array with its value in each of some hypotheses.
+
+        Parameters
+        ----------
+        prior
+            A probability, for a yes or no; a `Discrete`; a scipy.stats distribution; a
+            `Partition`; or a mapping that gives each item its own.
+        each
+            Some items, a partition or its ``pairs()``. The choice is then made for each item, kind
+            or pair of kinds, and the result is a mapping from the items.
+        """
 
 
 class Theory(Parameterised):
     """The base of every theory.
 
-    A theory of your own is a frozen dataclass that defines `hypotheses`. Its fields may be
-    uncertain: each holds a plain float whenever inference calls the method.
+    A theory of your own is a frozen dataclass that defines `generate`, or else `hypotheses`. Its
+    fields may be uncertain. Such a field holds an array whenever inference calls `generate`, and
+    one plain value whenever it calls `hypotheses`.
     """
+
+    earlier_systems: ClassVar[tuple[System, ...]] = ()  # see `CarriesChoices`
+
+    def generate(self, objects: Objects, choose: Choose) -> Mapping[str, Any]:
+        """Make choices about these objects, and return the mechanisms that follow from them.
+
+        They are as for `CausalModel`. It runs once for a batch of hypotheses, so each choice is an
+        array. ``objects`` is a tuple of names, with their ``types`` and ``features``.
+        """
+        raise BadInput(
+            f"{type(self).__name__} must define generate(self, objects, choose) or "
+            "hypotheses(self, objects)."
+        )
+
+    def categorical_fields(self) -> dict[str, Discrete]:
+        """The fields whose prior is on things that are not numbers."""
+        return {name: value for name, value in vars(self).items() if is_categorical(value)}
 
     def hypotheses(self, objects: Any = ()) -> Iterator[Hypothesis]:
         """Yield each hypothesis about these objects, with its prior, one at a time.
 
         ``objects`` is a tuple of names. If they were given types, ``objects.types`` has them.
         """
-        if type(self).problem is Theory.problem and type(self).branches is Theory.branches:
-            raise BadInput(f"{type(self).__name__} must define hypotheses(self, objects).")
         system = System(as_objects(objects), NO_TRIALS)
         for branch in self.branches():
             belief = Belief(branch, branch.theory.problem(system))
@@ -54,11 +88,25 @@ class Theory(Parameterised):
 
     def problem(self, system: System) -> Problem:
         """Bind this theory to objects and evidence."""
-        return YieldedProblem(self, system)
+        if self._yields:
+            return YieldedProblem(self, system)
+        return ChoicesProblem(self, system)
+
+    @property
+    def _yields(self) -> bool:
+        return type(self).hypotheses is not Theory.hypotheses
 
     def branches(self) -> list[Branch]:
         """The simple theories that this one is made of, with weights that sum to 1."""
-        return [Branch("", self)]
+        fields = self.categorical_fields()
+        if not (fields and self._yields):
+            return [Branch("", self)]
+        branches = []
+        for picks in product(*(zip(prior.options, prior.log_weights) for prior in fields.values())):
+            values: dict[Path, object] = {(name,): value for name, (value, _) in zip(fields, picks)}
+            name = ", ".join(f"{field}={value}" for (field,), value in values.items())
+            branches.append(Branch(name, self.bound(values), sum(weight for _, weight in picks)))
+        return branches
 
     def _repr_html_(self) -> str:
         own: Any = self
@@ -92,6 +140,13 @@ def require_form(form: Any, several: bool = False) -> None:
     for each in form.values() if several and isinstance(form, Mapping) else [form]:
         if not isinstance(each, Form):
             raise BadInput(f"The form must be a Form such as ActivationLaw(), not {each!r}.")
+        if each.has_arrays and any(
+            isinstance(getattr(each, name), np.ndarray) for name in each.limits
+        ):
+            raise BadInput(
+                f"{each!r} has an array for a parameter. Give a number, or for a prior on several "
+                "values a Discrete."
+            )
 
 
 def form_path(form: Any, name: str, kind: str) -> tuple[str, ...]:

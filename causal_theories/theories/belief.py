@@ -13,7 +13,7 @@ from ..integration import draws
 from ..networks.tables import Tables
 from ..numerics import BLOCK, Array, draw, logsumexp, most_floats, require_within
 from ..priors import Discrete, components
-from .abilities import Searchable
+from .abilities import CarriesChoices, Searchable
 from .integral import Branch, Integral
 from .problem import Bound, LogMass, Problem, Solution, Structure
 
@@ -47,6 +47,13 @@ class Belief(Integral):
         return self.log_probability(
             lambda theory: self.solver.log_joint(theory, structures), len(structures)
         )
+
+    def log_priors(self, structures: Sequence[Structure]) -> Array:
+        """`log_posteriors` before any trial, also for structures that a sample has missed."""
+        if not self.structures_sampled:
+            return self.log_posteriors(structures)
+        alone = (Integral(self.branch, _OneStructure(self.problem, each)) for each in structures)
+        return np.array([each.log_total for each in alone]) - self.log_total
 
     def candidates(self, top: int | None) -> list[Structure]:
         """Structures that include the ``top`` best: all of them where they are few."""
@@ -207,6 +214,10 @@ class Belief(Integral):
     def learned(self) -> Branch:
         """The branch that carries this posterior to a new system, with its unnormalised weight."""
         name, theory, log_weight, history = self.branch
+        if isinstance(self.problem, CarriesChoices) and self.log_mass > -np.inf:
+            carried = self.problem.carried()
+            if carried is not None:
+                return Branch(name, carried, log_weight, history)
         shared = [slot.path for slot in self.problem.theory.slots if not slot.local]
         # A sampled weight in a mixture has an error, which a fixed weight would hide.
         weight_is_sampled = bool(name and self.sample)

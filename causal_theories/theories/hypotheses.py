@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..evidence.notation import Link
 from ..networks.hypothesis import Hypothesis
 from ..networks.tables import Tables
 from ..numerics import Array
-from .abilities import HasInnerParameters
+from .abilities import HasInnerParameters, MakesChoices
 from .belief import Belief
 from .problem import Structure
 
@@ -25,6 +26,17 @@ class Generated(Hypothesis):
         self.belief, self.problem = belief, belief.problem
         self.structure, self.prior = structure, prior
         self.name, self.theory = self.problem.label(structure), belief.branch.name
+        self.named = bool(self.problem.names) or bool(self.choices)
+
+    @cached_property
+    def choices(self) -> dict[str, object]:
+        """What its theory's ``generate`` chose: a value, or a mapping from items to theirs."""
+        problem = self.problem
+        return problem.choices_of(self.structure) if isinstance(problem, MakesChoices) else {}
+
+    @property
+    def scaffold(self) -> list[Link]:  # type: ignore[override]
+        return self.problem.scaffold()
 
     @cached_property
     def tables(self) -> Tables:

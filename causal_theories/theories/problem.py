@@ -64,6 +64,10 @@ class Problem:
         The variables that are always forced, as placed objects are, and so have no probability.
     hidden
         The variables that the theory itself says are never observed.
+    numeric
+        The variables that are numbers, and so have no list of states.
+    explained
+        The columns of the objects' features that are evidence: their probability is in each sum.
     names
         The structures' names, where the user named them.
     count
@@ -83,6 +87,8 @@ class Problem:
     preventable: Collection[Link] = ()
     inputs: Sequence[str] = ()
     hidden: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    explained: Sequence[str] = ()
     names: Sequence[str] = ()
     count: float = 1
     footprint: float = 1
@@ -187,18 +193,7 @@ class Problem:
 
     def resolve(self, known: Mapping[Any, Any]) -> Known:
         """Spell each key of ``known=`` as a (cause, effect) pair, and check its value."""
-        links: Known = {}
-        variables = set(self.variables) if known else ()
-        for key, value in known.items():
-            if not isinstance(key, tuple) and self.effect is None:
-                raise BadInput(f"There are several effects, so write {key!r} as (cause, effect).")
-            if isinstance(key, tuple) and len(key) != 2:
-                raise BadInput(f"A link is a (cause, effect) pair, not {key!r}.")
-            cause, effect = map(str, key if isinstance(key, tuple) else (key, self.effect))
-            require_known([cause, effect], variables, mend=NEW_NAME)
-            signed = isinstance(value, str) and value in SIGNS
-            links[cause, effect] = value if signed else truth(value, f"What is known of {key!r}")
-        return links
+        return resolved_links(known, self.variables, self.effect)
 
     # Trials.
 
@@ -214,8 +209,10 @@ class Problem:
         """Each variable's value as `states` spells it. Refuses one that is not among them."""
         spelt = []
         for name, value in values:
-            states = self.states(name)
-            spelt.append((name, states[require_state(states, value, name)]))
+            if name not in self.numeric:
+                states = self.states(name)
+                value = states[require_state(states, value, name)]
+            spelt.append((name, value))
         return tuple(spelt)
 
     def observation(self, trial: Trial) -> Observation:
@@ -236,6 +233,11 @@ class Problem:
         """Its nodes may have a ``type`` or be ``hidden``, and edges a ``sign``."""
         return self.system.marked(digraph(self.variables, self.links_of(structure)))
 
+    def scaffold(self) -> list[Link]:
+        """Possible links that put types in order and the effect last, whichever links there are."""
+        types = self.system.objects.types
+        return [(a, b) for a, b in self.links if b == self.effect or types.get(a) != types.get(b)]
+
     def label(self, structure: Structure) -> str:
         """A structure's name."""
         return str(structure)
@@ -243,6 +245,22 @@ class Problem:
     def public(self, structure: Structure) -> Hashable:
         """A structure as `Posterior.probability` takes it."""
         return structure
+
+
+def resolved_links(known: Mapping[Any, Any], variables: Sequence[str], sole: str | None) -> Known:
+    """See `Problem.resolve`. ``sole`` is the effect, where there is only one."""
+    links: Known = {}
+    names = set(variables) if known else ()
+    for key, value in known.items():
+        if not isinstance(key, tuple) and sole is None:
+            raise BadInput(f"There are several effects, so write {key!r} as (cause, effect).")
+        if isinstance(key, tuple) and len(key) != 2:
+            raise BadInput(f"A link is a (cause, effect) pair, not {key!r}.")
+        cause, effect = map(str, key if isinstance(key, tuple) else (key, sole))
+        require_known([cause, effect], names, mend=NEW_NAME)
+        signed = isinstance(value, str) and value in SIGNS
+        links[cause, effect] = value if signed else truth(value, f"What is known of {key!r}")
+    return links
 
 
 def merged_links(first: Known, second: Known) -> Known | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
@@ -26,13 +27,26 @@ class Objects(tuple[str, ...]):
 
     types: Mapping[str, str] = {}
 
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """A row for each name, with the columns of the table that was given as ``objects=``."""
+        return pd.DataFrame(index=pd.Index(self, dtype=str))
+
+    def with_features(self, features: pd.DataFrame) -> Objects:
+        """The objects in this table's index, with their types."""
+        other = Objects(features.index)
+        other.types, other.features = self.types, features
+        return other
+
 
 def as_objects(objects: Any) -> Objects:
-    """Take notation, a list of names, or a mapping from names to types."""
+    """Take notation, a list of names, a mapping from names to types, or a table of features."""
     if isinstance(objects, Objects):
         return objects
     if isinstance(objects, str):
         return Objects(parse_objects(objects))
+    if isinstance(objects, pd.DataFrame):
+        return _from_table(objects)
     if not isinstance(objects, Iterable):
         raise BadInput(f"objects= takes a list of names, such as ['A', 'B'], not {objects!r}.")
     if isinstance(objects, pd.Series) and not pd.api.types.is_integer_dtype(objects.index):
@@ -40,6 +54,18 @@ def as_objects(objects: Any) -> Objects:
     found = Objects(distinct_names(objects))
     if isinstance(objects, Mapping):
         found.types = dict(zip(found, map(str, objects.values())))
+    return found
+
+
+def _from_table(table: pd.DataFrame) -> Objects:
+    """The names are in the index, or in a column called "object". One called "type" has types."""
+    if "object" in table:
+        table = table.set_index("object")
+    features = table.set_axis(pd.Index(distinct_names(table.index), dtype=str)).copy()
+    features.columns = pd.Index(distinct_names(table.columns), dtype=str)
+    found = Objects().with_features(features)
+    if "type" in features:
+        found.types = features["type"].dropna().map(str).to_dict()
     return found
 
 

@@ -183,6 +183,9 @@ class TrapDoorProblem(ListedProblem, HasOwnTrials):
             raise test.refusal("TrapDoorTheory")
         raise BadInput(f"This theory predicts a Drop(distance, delay) alone, not {test!r}.")
 
+    def example_tests(self) -> list[Trial]:
+        return [Drop(distance, 5 * self.theory.step) for distance in (0.5, 1, 2, 4)]
+
     def log_prior(self, theory: Bound, structures: Sequence[Structure]) -> Array:
         logs = dict(zip(self.names, log_pair(theory.link_prior)))
         return np.reshape([logs[name] for name in structures], (len(structures), -1))

@@ -251,6 +251,9 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
         choice = _OpenChoice(self._agent(agent), as_options(test), self._new_options(features))
         return {option: _Outcome(choice, place) for place, option in enumerate(choice.among)}
 
+    def example_tests(self) -> list[Trial]:
+        raise BadInput("Only you know who chooses among what, so pass some choices as trials=.")
+
     def after(self, trial: Trial) -> LogMass:
         if not isinstance(trial, _Outcome):
             raise trial.refusal("PreferenceTheory")

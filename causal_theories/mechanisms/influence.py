@@ -1,0 +1,161 @@
+"""Which of a variable's possible causes can change it, and in which direction.
+
+A link exists where changing the cause alone changes the effect's distribution, in some context of
+the other causes. It is preventive if raising the cause can lower the effect, and never raises it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..networks.signs import ascending
+from ..networks.states import BINARY, States
+from ..numerics import Array
+from ..priors import ROUNDING
+from .conditionals import Cases, Conditional, FormConditional, FunctionConditional, quantile
+
+NO_LINK, GENERATIVE, PREVENTIVE = range(3)
+"""The kinds of link, as they are held in arrays."""
+
+NUMBER_LEVELS = (-1000.0, -10.0, -1.0, 0.0, 0.5, 1.0, 2.0, 10.0, 1000.0)
+"""The values at which a cause that is a number is tried."""
+
+_MOST_CONTEXTS = 2**12  # tried in full; past that, only `_SOME_CONTEXTS` of them
+_SOME_CONTEXTS = 64
+
+
+class Contrasts(NamedTuple):
+    """Cases, and for each cause the pairs of them that differ by one step up in that cause."""
+
+    cases: Cases
+    lower: list[Array]
+    higher: list[Array]
+
+
+def link_kinds(
+    conditional: Conditional, states: States | None, cause_states: tuple[States | None, ...]
+) -> Array:
+    """The kind of each possible link into one variable, as (causes, batch)."""
+    if not conditional.causes:
+        return np.zeros((0, 1), np.int8)
+    if isinstance(conditional, FormConditional) and not conditional.form.individual:
+        return _kinds(*_by_count(conditional)) * conditional.is_cause.astype(np.int8)
+    if isinstance(conditional, FormConditional) and conditional.form.acts_alone:
+        alone = np.eye(len(cause_states) + 1)[:-1]  # each cause by itself, and then none
+        no, yes = conditional.log_probabilities(Cases(list(alone), len(alone) + 1))
+        odds = yes - no
+        return _kinds(odds[:-1] > odds[-1], odds[:-1] < odds[-1])
+
+    cases, lower, higher = contrasts(cause_states)
+    levels = _levels(conditional, states, cases, None in cause_states)
+    rows = []
+    for low, high, steps in zip(lower, higher, cause_states):
+        change = levels[:, high] - levels[:, low]
+        raises, lowers = (change > ROUNDING).any((0, 1)), (change < -ROUNDING).any((0, 1))
+        has_direction = _is_ordered(steps) and _is_ordered(states)
+        rows.append(_kinds(raises if has_direction else raises | lowers, lowers))
+    return np.array(rows)
+
+
+def cases_needed(conditional: Conditional, cause_states: tuple[States | None, ...]) -> int:
+    """How many cases `link_kinds` evaluates, for each of a batch."""
+    if isinstance(conditional, FormConditional) and (
+        conditional.form.acts_alone or not conditional.form.individual
+    ):
+        return len(cause_states) + 1
+    return contrasts(cause_states).cases.count
+
+
+def _kinds(raises: Array, lowers: Array) -> Array:
+    return (raises | lowers).astype(np.int8) + (lowers & ~raises)
+
+
+def _is_ordered(states: States | None) -> bool:
+    return states is None or ascending(states) is not None
+
+
+def _by_count(conditional: FormConditional) -> tuple[Array, Array]:
+    """Where all causes are alike, compare each number of present causes with the next."""
+    present = np.arange(len(conditional.causes) + 1)[:, None]
+    alike = conditional.by_count is not None  # then only the number of causes varies in the batch
+    totals = present[:, 0] if alike else conditional.totals
+    no, yes = conditional.form.response(
+        np.minimum(present, totals), np.maximum(totals - present, 0)
+    )
+    odds = np.broadcast_arrays(yes - no, present + totals)[0]
+    raises, lowers = np.any([odds[1:] > odds[:-1], odds[1:] < odds[:-1]], axis=1)
+    return (raises[conditional.totals], lowers[conditional.totals]) if alike else (raises, lowers)
+
+
+def _levels(conditional: Conditional, states: States | None, cases: Cases, guessed: bool) -> Array:
+    """Numbers that rise with the variable, as (numbers, cases, batch).
+
+    With ``guessed``, a cause is a number that may be out of its range, so results go unchecked.
+    """
+    if states is not None and not guessed:
+        levels = np.exp(np.broadcast_arrays(*conditional.log_probabilities(cases)))
+    else:
+        assert isinstance(conditional, FunctionConditional)
+        with np.errstate(all="ignore"):
+            given = conditional.result(cases)
+            if states is None:
+                parts = [given.mean(), quantile(given, 0.25), quantile(given, 0.75)]
+            else:
+                parts = list(given.values()) if isinstance(given, Mapping) else [1 - given, given]
+        levels = np.array(np.broadcast_arrays(*(conditional.shaped(part, cases) for part in parts)))
+        levels[~np.isfinite(levels)] = np.nan  # which shows no change
+    order = None if states is None else ascending(states)
+    return levels if order is None else levels[order[:0:-1]].cumsum(0)
+
+
+@lru_cache(256)  # each batch of hypotheses asks for the same ones
+def contrasts(cause_states: tuple[States | None, ...]) -> Contrasts:
+    """The cases that show each cause's influence."""
+    values = [_ascending_values(states) for states in cause_states]
+    sizes = [len(each) for each in values]
+    places: dict[tuple[int, ...], int] = {}
+    lower, higher = [], []
+    contexts = _contexts(sizes)
+    for cause, size in enumerate(sizes):
+        pairs: list[tuple[int, int]] = []
+        for others in dict.fromkeys((c[:cause], c[cause + 1 :]) for c in contexts):
+            line = [(*others[0], step, *others[1]) for step in range(size)]
+            pairs += pairwise(places.setdefault(case, len(places)) for case in line)
+        low, high = np.array(pairs, np.intp).reshape(-1, 2).T
+        lower.append(low)
+        higher.append(high)
+    steps = np.array(list(places), np.intp).T
+    columns = [each[column] for each, column in zip(values, steps)]
+    return Contrasts(Cases(columns, len(places)), lower, higher)
+
+
+def _contexts(sizes: Sequence[int]) -> list[tuple[int, ...]]:
+    """Every pattern of the causes; or some, from all at their lowest to all at their highest."""
+    if math.prod(sizes) <= _MOST_CONTEXTS:
+        return list(product(*map(range, sizes)))
+    heights = np.linspace(0, 1, _SOME_CONTEXTS)[:, None]
+    drawn = np.random.default_rng(0).binomial(np.array(sizes) - 1, heights)
+    return list(map(tuple, drawn.tolist()))
+
+
+def _ascending_values(states: States | None) -> Array:
+    if states is None:
+        return np.array(NUMBER_LEVELS)
+    order = ascending(states)
+    return as_column(states)[slice(None) if order is None else order]
+
+
+def as_column(values: Sequence[object]) -> Array:
+    """Values as an array of their own kind: numbers, text, or else any objects."""
+    if tuple(values) == BINARY:
+        return np.array(BINARY)
+    kinds = {isinstance(value, str) for value in values}
+    if len(kinds) < 2 and all(map(np.isscalar, values)):
+        return np.array(values)
+    return np.fromiter(values, object, len(values))

@@ -1,0 +1,225 @@
+"""A theory's ``generate`` on one or more systems: run it, and weigh what it gives."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...errors import BadInput
+from ...evidence.kinds import Observation, Trial
+from ...evidence.names import EFFECT
+from ...integration.space import Space
+from ...mechanisms.arrays import named, users_code
+from ...mechanisms.conditionals import FormConditional
+from ...mechanisms.influence import GENERATIVE, NO_LINK, PREVENTIVE
+from ...mechanisms.likelihood import TrialLikelihoods
+from ...mechanisms.outline import Conditionals, Outline, as_conditionals
+from ...numerics import Array
+from ...priors import whole_valued
+from ..problem import Bound, Known, resolved_links, sole_effect
+from ..system import Objects, System
+from .choosing import Chooser, Request
+from .sites import Site, State
+
+_FLOATS_PER_ITEM = 3  # of a choice: its state, its value and its log prior
+
+
+class Program:
+    """The choices that a theory makes about some systems, and the outline of each one's network.
+
+    Attributes
+    ----------
+    sites
+        The choices, by name and in order. A field that is a `Discrete` over anything but numbers
+        counts as a choice, made before the others.
+    evidence
+        For each system, oldest first.
+    """
+
+    def __init__(self, theory: Bound, systems: Sequence[System]) -> None:
+        self.slots = theory.slots
+        self.whole_fields = [
+            s.path for s in self.slots if len(s.path) == 1 and whole_valued(s.prior)
+        ]
+        self.chosen_fields = theory.categorical_fields()
+        self.objects = [_objects_to_explain(system) for system in systems]
+        self.sites: dict[str, Site] = {}
+        space = Space([self.slots])
+        values = space.typical()
+        request = Request(values.shape[1], {}, rng=np.random.default_rng(0))
+        first = self._generate(space.bind(0, theory, values), Chooser(self.sites, request, True))
+        for conditionals in first:
+            _require_numbers(conditionals)
+        outlines = list(map(Outline, first, self.objects))
+        self.link_work = sum(map(Outline.link_work, outlines, first))
+        self.evidence = list(map(Evidence, outlines, systems))
+
+    def on(self, system: System) -> Program:
+        """The same program, with other trials or known links in the newest system."""
+        other = copy.copy(self)
+        other.evidence = [*self.evidence[:-1], Evidence(self.outline, system)]
+        return other
+
+    @property
+    def outline(self) -> Outline:
+        """That of the newest system."""
+        return self.evidence[-1].outline
+
+    @property
+    def may_have_cycles(self) -> bool:
+        """Whether some hypotheses may have to be left out."""
+        return any(each.outline.in_cycles for each in self.evidence)
+
+    @property
+    def floats(self) -> int:
+        """About how many numbers a run computes, for each of a batch."""
+        items = sum(map(len, self.sites.values()))
+        trials = sum(each.likelihoods.floats for each in self.evidence)
+        return 1 + _FLOATS_PER_ITEM * items + self.link_work + trials
+
+    def batch_of(self, theory: Bound) -> int:
+        """How many values of the parameters a bound theory holds."""
+        return max((np.size(theory.value_at(slot.path)) for slot in self.slots), default=1)
+
+    def run(self, theory: Bound, request: Request) -> Run:
+        """Run on a batch in which the parameters' values, repeated in turn, meet the state's."""
+        chooser = Chooser(self.sites, request)
+        conditionals = self._generate(theory, chooser)
+        for each, found in zip(self.evidence, conditionals):
+            each.outline.require_same(found)
+        return Run(self, chooser, conditionals)
+
+    def crossed(self, theory: Bound, state: State, count: int) -> Run:
+        """Run each of ``count`` states at each value of the parameters, which varies fastest."""
+        batch = self.batch_of(theory)
+        if batch > 1:
+            state = {name: rows.repeat(batch, axis=1) for name, rows in state.items()}
+        return self.run(theory, Request(count * batch, state))
+
+    def _generate(self, theory: Bound, chooser: Chooser) -> list[Conditionals]:
+        fields = {}
+        for slot in self.slots:
+            values = np.ravel(theory.value_at(slot.path))
+            values = np.tile(values, chooser.request.batch // len(values))
+            values = values.astype(int) if slot.path in self.whole_fields else values
+            # A form gets plain arrays, as it does from every other theory.
+            fields[slot.path] = (
+                values if len(slot.path) > 1 else named(values, f"the field {slot.name!r}")
+            )
+        theory, found = theory.bound(fields), []
+        for objects in self.objects:
+            chooser.begin(objects)
+            chosen = {(name,): chooser(name, prior) for name, prior in self.chosen_fields.items()}
+            with users_code(f"{type(theory).__name__}.generate"):
+                mechanisms = theory.bound(chosen).generate(objects, chooser)
+            chooser.end()
+            found.append(as_conditionals(mechanisms))
+        chooser.fields = {path[0]: values for path, values in fields.items() if len(path) == 1}
+        return found
+
+
+class Evidence:
+    """One system's trials and known links, laid out for its outline."""
+
+    def __init__(self, outline: Outline, system: System) -> None:
+        self.outline, self.system = outline, system
+        self.variables = list(dict.fromkeys([*system.objects, *outline.causes]))
+        if EFFECT in self.variables and EFFECT not in outline.causes:
+            raise BadInput(f"The theory gives no mechanism for {EFFECT!r}. Return one for it.")
+        self.effect = sole_effect(self.variables, outline.links)
+        tally = system.trials.tally
+        self.likelihoods = self.likelihoods_of(list(tally))
+        self.repeats = np.array(list(tally.values()), float)
+        self.known = resolved_links(system.known, self.variables, self.effect)
+
+    def observation(self, trial: Trial) -> Observation:
+        """A trial as values of variables."""
+        return trial.as_observation(self.system.objects, self.effect, self.variables)
+
+    def likelihoods_of(self, trials: Sequence[Trial]) -> TrialLikelihoods:
+        """What gives the likelihood of any trials about this system."""
+        return TrialLikelihoods(self.outline, [self.observation(trial) for trial in trials])
+
+    def log_agreement(self, kinds: Array, known: Known) -> Array:
+        """For each known link, 0 where a hypothesis agrees with it and -inf where not."""
+        rows = dict(zip(self.outline.links, kinds))
+        logs = np.zeros((len(known), kinds.shape[1]))
+        for log_row, (link, value) in zip(logs, known.items()):
+            kind = rows.get(link, np.full(len(log_row), NO_LINK))
+            if isinstance(value, str):
+                log_row[kind != (PREVENTIVE if value == "preventive" else GENERATIVE)] = -np.inf
+            else:
+                log_row[(kind != NO_LINK) != value] = -np.inf
+        return logs
+
+
+class Run:
+    """One run on a batch of hypotheses. Each of its results has an entry for each of them."""
+
+    def __init__(self, program: Program, chooser: Chooser, found: list[Conditionals]) -> None:
+        self.program, self.chooser, self.conditionals = program, chooser, found
+        self.batch, self.state = chooser.request.batch, chooser.state
+        self._kinds: dict[int, Array] = {}
+
+    def kinds(self, system: int = -1) -> Array:
+        """Each possible link's kind, as (links, batch). By default, in the newest system."""
+        system %= len(self.conditionals)
+        if system not in self._kinds:
+            kinds = self.program.evidence[system].outline.link_kinds(self.conditionals[system])
+            self._kinds[system] = np.broadcast_to(kinds, (len(kinds), self.batch))
+        return self._kinds[system]
+
+    @cached_property
+    def has_cycle(self) -> Array:
+        """Whether any system's links form a cycle."""
+        found = np.zeros(self.batch, bool)
+        for system, each in enumerate(self.program.evidence):
+            if each.outline.in_cycles:
+                found |= each.outline.has_cycle(self.kinds(system))
+        return found
+
+    @cached_property
+    def log_prior(self) -> Array:
+        """Of the choices that are not seen. It is not yet renormalised for the cycles left out."""
+        return np.where(self.has_cycle, -np.inf, self.chooser.log_prior)
+
+    def log_likelihood(self, penalty: float = -np.inf, newest_trials: bool = True) -> Array:
+        """Of the trials, the known links and the seen choices.
+
+        Each of them that is impossible adds ``penalty``.
+        """
+        total = _summed(self.chooser.log_seen(), penalty)
+        for system, each in enumerate(self.program.evidence):
+            if each.known:
+                total = total + _summed(each.log_agreement(self.kinds(system), each.known), penalty)
+            if newest_trials or each is not self.program.evidence[-1]:
+                logs = each.likelihoods(self.conditionals[system])
+                total = total + _summed(logs, penalty, each.repeats)
+        return total
+
+
+def _summed(logs: Array, penalty: float, repeats: Array | None = None) -> Array:
+    """The sum of some rows, each taken ``repeats`` times, with a penalty in place of -inf."""
+    repeats = np.ones(len(logs)) if repeats is None else repeats
+    total = np.einsum("r,rb->b", repeats, logs)
+    if penalty > -np.inf and total.min() == -np.inf:
+        return repeats @ np.where(logs > -np.inf, logs, penalty)
+    return total
+
+
+def _objects_to_explain(system: System) -> Objects:
+    """The objects that ``generate`` is given. A table's column for the effect is not one."""
+    objects = system.objects
+    return objects.with_features(objects.features.drop(EFFECT)) if EFFECT in objects else objects
+
+
+def _require_numbers(conditionals: Conditionals) -> None:
+    for name, conditional in conditionals.items():
+        if isinstance(conditional, FormConditional) and conditional.form.slots:
+            raise BadInput(
+                f"The form of {name!r} has a prior on its {conditional.form.slots[0].name}. Inside "
+                "generate, draw that value with choose, or make it a field of the theory."
+            )
