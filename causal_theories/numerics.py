@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from .errors import BadInput, TooLarge
@@ -123,6 +124,28 @@ def stacked(rows: Sequence[Array]) -> Array:
     """Join arrays of shape (rows, batch) whose batch is either whole or 1."""
     width = max(part.shape[1] for part in rows)
     return np.concatenate([p if p.shape[1] == width else p.repeat(width, 1) for p in rows])
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Consecutive slices that cover ``count`` items, with ``size`` in each, or at least one."""
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def row_codes(counts: Array) -> Array:
+    """Number the distinct rows of a table of whole numbers, 0 or more, by first appearance.
+
+    Rows are read as numerals and hashed, which is many times faster than ``np.unique`` sorts them.
+    """
+    codes, span = np.zeros(len(counts), np.int64), 1
+    for column, most in zip(counts.T, counts.max(0, initial=0).tolist()):
+        if not most:
+            continue
+        base = int(most) + 1
+        if span * base >= 2**63:
+            codes, span = pd.factorize(codes)[0], len(counts)
+        codes, span = codes * base + column.astype(np.int64), span * base
+    return pd.factorize(codes)[0]
 
 
 def central_interval(level: float) -> Array:

@@ -3,7 +3,8 @@
 On a smooth integrand that dies away at both ends, the rule's error falls exponentially with the
 number of points (Trefethen & Weideman 2014, SIAM Review 56). So the gap between its odd and its
 even points is a generous estimate of the error. Each pass crops the lattice to the posterior, and
-halves the spacing along the axes where that gap is too wide.
+halves the spacing along the axes where that gap is too wide. A large lattice skips the cells that
+the last pass found empty, and is filled in after all if the posterior turns out to reach them.
 
 It usually takes 150 points for one parameter, 6,000 for two and 200,000 for three. Arrays over a
 lattice have an axis for each parameter, after any axis of their own.
@@ -14,7 +15,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from .integrand import (
     off_the_edge,
     unseen_peaks,
 )
+from .probing import NEGLIGIBLE_PEAK, Gaps, hide_nothing
 
 _TOLERANCE = 6e-5  # leaves room under the promised 1e-4
 _MOST_POINTS = {1: 2**11, 2: 2**16, 3: 2**20}  # past these, panels are cheaper
@@ -38,8 +40,10 @@ _MOST_POINTS_IF_IMPOSSIBLE = {1: 2**10, 2: 2**14, 3: 2**14}  # in search of any 
 # A pass costs as much as a thousand points, so past this error it is worth halving twice.
 _FAR_OFF = {1: 0.003, 2: 0.003, 3: 0.013}
 _CROPPED_MASS = 1e-7  # a point with less may be left outside the next lattice
+_SKIPPED_MASS = 1e-6  # that all the points may hold which are not refined
+_ROUGHLY_RIGHT = 0.05  # an error below which a lattice shows where the posterior is
+_FEWEST_TO_SKIP = 2**12  # points; in a smaller lattice too few would be skipped to repay it
 _NEGLIGIBLE_MASS = 1e-13  # a point with less is no node
-_NEGLIGIBLE_PEAK = -16  # the log of the share that an unseen peak may hold
 _NEGLIGIBLE_STEPS = 5e-4  # the mass that may lie beside steps of a probability
 
 _Gaps = tuple[int, Array]
@@ -89,10 +93,24 @@ class _Axis(NamedTuple):
 
 
 class _Known(NamedTuple):
-    """A coarser lattice's table, and where its points lie in the finer one."""
+    """What a coarser lattice hands on to the next."""
 
-    places: tuple[slice, ...]
+    places: tuple[slice, ...]  # where its points lie in the finer one
     table: Array
+    skipped: Array | None  # its points that were never evaluated
+    wanted: Array | None  # the points of the finer one that need evaluating, if not all do
+
+
+class _Grid(NamedTuple):
+    """What is known at each point of a lattice."""
+
+    axes: list[_Axis]
+    points: Array
+    log_prior: Array
+    log_total: float
+    log_mass: Array
+    mass: Array
+    chances: Array  # NaN where a point was skipped
 
 
 def on_lattice(
@@ -105,12 +123,13 @@ def on_lattice(
     axes = [_Axis(prior, n, 0, 2 * REACH * 2**n) for prior, n in zip(priors, levels)]
     known, estimate = None, None
     steep = set(range(dimensions))  # the axes along which steps have not been ruled out
-    # Each pass halves the spacing on some axis, so this ends.
+    # Each pass halves the spacing on some axis, or fills in all that was skipped, so this ends.
     while _affordable(axes):
         points, log_prior = _points(axes)
-        table = _tabulate(f, points, known)
+        table, skipped = _tabulate(f, points, known)
         log_f, watched = table[0] + log_prior, table[1:]
         log_total = peak = log_f.max()
+        needed = None
         if peak == -np.inf:
             if log_f.size * 2**dimensions > _MOST_POINTS_IF_IMPOSSIBLE[dimensions]:
                 nodes = np.zeros((dimensions, 0)), np.zeros(0)
@@ -125,23 +144,36 @@ def on_lattice(
             means, errors = _means_and_errors(mass, watched)
             halvings = [_halvings(error, f.noise, dimensions) for error in errors]
             matters = mass > _CROPPED_MASS
+            reaches_skipped = skipped is not None and (_widened(matters) & skipped).any()
             chances = watched[f.first_chance :]
-            doubtful = _hiding_steps(steep, chances, mass, log_prior)
-            steep = {axis for axis, _ in doubtful}
-            for axis, gaps in doubtful + _hiding_peaks(f.trials, chances, log_mass):
+            if skipped is not None:
+                chances = np.where(skipped, np.nan, chances)
+            grid = _Grid(axes, points, log_prior, log_total, log_mass, mass, chances)
+            for axis, gaps in _doubtful(f, grid, steep, converged=not any(halvings)):
                 halvings[axis] = max(halvings[axis], 1)
                 matters.swapaxes(axis, -1)[..., 1:] |= gaps
                 matters.swapaxes(axis, -1)[..., :-1] |= gaps
-            if not any(halvings):
+            if not any(halvings) and not reaches_skipped:
                 _require_inside(axes, matters)
                 kept = mass > _NEGLIGIBLE_MASS
                 found = Quadrature(log_total, means, max(errors), points[:, kept], log_prior[kept])
                 return found, Lattice([axis.ticks() for axis in axes], log_mass)
-        spans = [_span(matters, axis) for axis in range(dimensions)]
+            if dimensions > 1 and max(errors) < _ROUGHLY_RIGHT and not reaches_skipped:
+                needed = matters | (mass > _SKIPPED_MASS / mass.size)
+        spans = tuple(_span(matters, axis) for axis in range(dimensions))
         axes = [axis.refined(span, n) for axis, span, n in zip(axes, spans, halvings)]
-        known = _Known(tuple(slice(None, None, 2**n) for n in halvings), table[:, *spans])
+        known = _Known(
+            tuple(slice(None, None, 2**n) for n in halvings),
+            table[:, *spans],
+            None if skipped is None else skipped[spans],
+            _wanted(needed[spans], halvings) if needed is not None and _large(axes) else None,
+        )
         estimate = Unconverged(log_total, sorted(range(dimensions), key=lambda i: axes[i].level))
     return estimate
+
+
+def _large(axes: list[_Axis]) -> bool:
+    return math.prod(axis.size for axis in axes) > _FEWEST_TO_SKIP
 
 
 def _affordable(axes: list[_Axis]) -> bool:
@@ -158,23 +190,45 @@ def _points(axes: list[_Axis]) -> tuple[Array, Array]:
     return points, reduce(np.add.outer, [log_weights for _, log_weights in nodes])
 
 
-def _tabulate(f: Integrand, points: Array, known: _Known | None) -> Array:
-    """The log-likelihood and then the watched probabilities, as (rows, *lattice)."""
+def _tabulate(f: Integrand, points: Array, known: _Known | None) -> tuple[Array, Array | None]:
+    """The log-likelihood and then the watched probabilities, as (rows, *lattice).
+
+    With it comes a mask of the points that were skipped, if any. They count as impossible.
+    """
     shape, flat = points.shape[1:], points.reshape(len(points), -1)
     # Under a third of the points would not repay the sorting.
-    if known is None or 3 * known.table[0].size <= flat.shape[1]:
+    if known is None or (known.wanted is None and 3 * known.table[0].size <= flat.shape[1]):
         log_f, watched = f.at(flat)
-        return np.concatenate([log_f[None], watched]).reshape(-1, *shape)
-    new = np.ones(shape, bool)
-    new[known.places] = False
-    places = np.flatnonzero(new)
-    log_f, watched = f.at(flat.take(places, 1))
-    table: Array = np.empty((1 + len(watched), new.size))
-    for row, values in zip(table, (log_f, *watched)):
-        row[places] = values
-    table = table.reshape(-1, *shape)
+        return np.concatenate([log_f[None], watched]).reshape(-1, *shape), None
+    table = np.zeros((len(known.table), *shape))
+    table[0] = -np.inf
     table[:, *known.places] = known.table
-    return table
+    missing = np.ones(shape, bool)
+    missing[known.places] = False if known.skipped is None else known.skipped
+    places = np.flatnonzero(missing if known.wanted is None else missing & known.wanted)
+    if len(places):
+        log_f, watched = f.at(flat.take(places, 1))
+        for row, values in zip(table.reshape(len(table), -1), (log_f, *watched)):
+            row[places] = values
+    return table, None if known.wanted is None else missing & ~known.wanted
+
+
+def _widened(mask: Array) -> Array:
+    """These points and their neighbours, the diagonal ones included."""
+    for axis in range(mask.ndim):
+        narrow, mask = mask.swapaxes(axis, 0), mask.copy()
+        mask.swapaxes(axis, 0)[1:] |= narrow[:-1]
+        mask.swapaxes(axis, 0)[:-1] |= narrow[1:]
+    return mask
+
+
+def _wanted(needed: Array, halvings: list[int]) -> Array:
+    """The points of the finer lattice in any cell that has a needed corner."""
+    wanted = _widened(needed)
+    for axis, n in enumerate(halvings):
+        fine = np.arange((wanted.shape[axis] - 1) * 2**n + 1)
+        wanted = wanted.take(fine >> n, axis) & wanted.take(-(-fine >> n), axis)
+    return wanted
 
 
 def _means_and_errors(mass: Array, watched: Array) -> tuple[Array, list[float]]:
@@ -208,6 +262,16 @@ def _halvings(error: float, noise: float, dimensions: int) -> int:
     return 2 if error > _FAR_OFF[dimensions] else 1
 
 
+def _doubtful(f: Integrand, grid: _Grid, steep: set[int], converged: bool) -> list[_Gaps]:
+    """The gaps that may hide something. The axes that show no step are taken out of ``steep``."""
+    steps = _hiding_steps(steep, grid.chances, grid.mass, grid.log_prior)
+    steep.intersection_update(axis for axis, _ in steps)
+    peaks = _hiding_peaks(f.trials, grid.chances, grid.log_mass)
+    if converged and not steps:
+        return [gaps for gaps in peaks if not _cleared(f, grid, *gaps)]
+    return steps + peaks
+
+
 def _hiding_steps(axes: set[int], chances: Array, mass: Array, log_prior: Array) -> list[_Gaps]:
     """The gaps along these axes in which a probability leaps from 0 to 1, where that matters."""
     found = []
@@ -237,9 +301,25 @@ def _hiding_peaks(trials: float, chances: Array, log_mass: Array) -> list[_Gaps]
     found = []
     for axis in range(log_mass.ndim):
         peaks = unseen_peaks(log_mass.swapaxes(axis, -1), chances.swapaxes(axis + 1, -1), trials)
-        if (gaps := peaks > _NEGLIGIBLE_PEAK).any():
+        if (gaps := peaks > NEGLIGIBLE_PEAK).any():
             found.append((axis, gaps))
     return found
+
+
+def _cleared(f: Integrand, grid: _Grid, axis: int, doubtful: Array) -> bool:
+    """Whether probes find no peak in these gaps, for fewer points than a halving would take."""
+    lower: tuple[Any, ...] = np.nonzero(doubtful.swapaxes(axis, -1))
+    upper = tuple(places + (i == axis) for i, places in enumerate(lower))
+    prior, level, *_ = grid.axes[axis]
+    start = grid.axes[axis].ticks()[lower[axis]]
+    gaps = Gaps(
+        start,
+        grid.points[:, *lower],
+        grid.log_prior[lower] - grid.log_total - normal(start)[1],
+        np.array([grid.log_mass[lower], grid.log_mass[upper]]),
+        np.stack([grid.chances[:, *lower], grid.chances[:, *upper]], 1),
+    )
+    return hide_nothing(f, prior, axis, gaps, 2.0**-level, grid.log_mass.size / 2)
 
 
 def _span(matters: Array, axis: int) -> slice:

@@ -13,7 +13,7 @@ from ..integration.integrand import Integrand
 from ..integration.scan import GOLDEN, fingerprint
 from ..integration.space import Space, squashed
 from ..integration.survey import NARROWEST, Plan, survey, tolerance_for
-from ..numerics import NO_ROWS, Array, normalised, stacked
+from ..numerics import NO_ROWS, Array, normalised, slices, stacked
 from ..parameters import Path
 from .abilities import ChecksWithPgmpy, Inexact
 from .oracle import PgmpyProblem
@@ -53,7 +53,7 @@ class Likelihood:
     def log_evidence(self, values: Array, systems: Sequence[int] | None = None) -> Array:
         """log P(trials, known | values) of these systems, by default all."""
         total = np.zeros(values.shape[1])
-        for some in _slices(len(total), self.batch):
+        for some in slices(len(total), self.batch):
             for system in range(len(self.solvers)) if systems is None else systems:
                 total[some] += self._solve(system, values[:, some], False).log_evidence
         return total
@@ -63,7 +63,7 @@ class Likelihood:
         last = len(self.solvers) - 1
         total = self.log_evidence(values, range(last))
         marginals = np.empty((len(self.solvers[last].links), len(total)))
-        for some in _slices(len(total), self.batch):
+        for some in slices(len(total), self.batch):
             solution = self._solve(last, values[:, some], True)
             total[some] += solution.log_evidence
             marginals[:, some] = solution.marginals
@@ -90,9 +90,9 @@ class Likelihood:
 
     def _at(self, points: Array) -> tuple[Array, Array]:
         combinations, parts = self.space.combinations, []
-        for some in _slices(points.shape[1], _VALUES_AT_ONCE // combinations):
+        for some in slices(points.shape[1], _VALUES_AT_ONCE // combinations):
             values, log_prior = self.space.crossed(points[:, some])
-            batches = _slices(len(log_prior), self.batch)
+            batches = slices(len(log_prior), self.batch)
             log_f, watched = _side_by_side([self._watched(values[:, b]) for b in batches])
             log_f = log_f + log_prior
             if combinations > 1:
@@ -146,10 +146,10 @@ class Likelihood:
         space, parts = self.space, []
         # Each combination of the discrete parameters has a weight of its own, as each row has.
         weights = (0.5 + np.arange(space.combinations) * GOLDEN % 1) / math.sqrt(space.combinations)
-        for some in _slices(points.shape[1], _VALUES_AT_ONCE // space.combinations):
+        for some in slices(points.shape[1], _VALUES_AT_ONCE // space.combinations):
             values, log_prior = space.crossed(points[:, some])
             marks = fingerprint(squashed(log_prior)) if space.tilts else np.zeros(len(log_prior))
-            for batch in _slices(len(marks), self.batch):
+            for batch in slices(len(marks), self.batch):
                 marks[batch] += fingerprint(stacked([NO_ROWS, *self._chances(values[:, batch])]))
             parts.append(marks.reshape(-1, space.combinations) @ weights)
         return np.concatenate(parts)
@@ -179,11 +179,6 @@ def _is_smooth(problem: Problem, path: Path) -> bool:
         if isinstance(owner, Form):
             return owner.smooth or field in _APPLIED_AFTER_THE_FORM
     return True
-
-
-def _slices(count: int, size: int) -> list[slice]:
-    size = max(size, 1)
-    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def _side_by_side(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:

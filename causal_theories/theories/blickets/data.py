@@ -36,7 +36,7 @@ class TrialArrays(NamedTuple):
     repeats: Array  # (trials,)
 
 
-@dataclass
+@dataclass(eq=False)
 class CauseData:
     """One system's objects, trials and limits on the number of causes.
 

@@ -5,24 +5,31 @@ O(structures × (objects × trials + table cells × batch)), nearly all of it in
 
 A block is ``bits``, (structures, undecided objects), with its log joint, (structures, batch). Only
 one block is held at a time: sums, rankings and draws are all carried from each block to the next.
+A sum for many values of the parameters visits `histograms` in place of structures.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, combinations, islice
 
 import numpy as np
 
-from ...numerics import Array, logsumexp, restored
+from ...numerics import Array, logsumexp, restored, slices
 from ..categorical import draw_in_columns
 from .data import CauseData
+from .histograms import histograms, merging_helps
 from .model import CauseModel
 
 # A block's arrays should have about 2^17 floats, to stay in the processor's cache. It has 2^5
 # structures at least, or the interpreter's work would dominate, and gains nothing past 2^12.
 _CACHE_BITS, _LEAST_BITS, _MOST_BITS = 17, 5, 12
+_COLUMNS_AT_ONCE = 2**8  # of the batch, beside as many histograms as then fill a block
+
+# A weight below e^-700 of the largest counts as 0. Near underflow, exp is five times slower.
+_LEAST_LOG = -700.0
+_LEAST_WEIGHT = np.exp(_LEAST_LOG)
 
 # Costs, in array operations, as measured against one another.
 _COST_OF_FORM = 30  # to evaluate a form whose causes differ
@@ -32,8 +39,11 @@ _COST_OF_LISTING = 16  # of one structure that is built by Python, in those that
 _MOST_OBJECTS_COSTED = 200  # 2^200 structures are far past any limit, and far from overflow
 
 
-def cost(model: CauseModel, nodes: float) -> float:
-    """The array operations of a sum for this many values of the parameters."""
+def cost(model: CauseModel, nodes: float, merged: bool = False) -> float:
+    """The array operations of a sum for this many values of the parameters.
+
+    What merging saves is known only by merging. So it counts only if ``merged`` is set.
+    """
     data = model.data
     trials, objects = len(data.trials), len(data.undecided)
     if model.table is None:
@@ -42,10 +52,18 @@ def cost(model: CauseModel, nodes: float) -> float:
         per_value = 2 + _COST_OF_CELL * (model.cells + 2 * (model.log_rates.shape[1] - 1))
     counting = _COST_OF_COUNTING * (trials + objects)
     if _lists_allowed_only(data):
-        structures, counting = data.structure_count(), counting * _COST_OF_LISTING
-    else:
-        structures = 2.0 ** min(objects, _MOST_OBJECTS_COSTED)
-    return min(structures, 2.0**_MOST_OBJECTS_COSTED) * (counting + nodes * per_value)
+        counting *= _COST_OF_LISTING
+    structures = summed = _visited(data)
+    if merged and merging_helps(model, structures, nodes):
+        summed = len(histograms(model, _all_bits(data, _MOST_BITS)).times)
+    return structures * counting + summed * nodes * per_value
+
+
+def _visited(data: CauseData) -> float:
+    """How many structures the blocks hold."""
+    if _lists_allowed_only(data):
+        return min(data.structure_count(), 2.0**_MOST_OBJECTS_COSTED)
+    return 2.0 ** min(len(data.undecided), _MOST_OBJECTS_COSTED)
 
 
 def blocks(model: CauseModel) -> Iterator[tuple[Array, Array]]:
@@ -53,12 +71,14 @@ def blocks(model: CauseModel) -> Iterator[tuple[Array, Array]]:
     data = model.data
     widest = max(model.batch, len(data.trials), model.cells, len(data.undecided))
     block_bits = min(_MOST_BITS, max(_LEAST_BITS, _CACHE_BITS - widest.bit_length()))
-    if _lists_allowed_only(data):
-        all_bits = _allowed_sets(data, 2**block_bits)
-    else:
-        all_bits = _all_sets(len(data.undecided), block_bits)
-    for bits in all_bits:
+    for bits in _all_bits(data, block_bits):
         yield bits, model.log_joint(bits)
+
+
+def _all_bits(data: CauseData, block_bits: int) -> Iterator[Array]:
+    if _lists_allowed_only(data):
+        return _allowed_sets(data, 2**block_bits)
+    return _all_sets(len(data.undecided), block_bits)
 
 
 def _lists_allowed_only(data: CauseData) -> bool:
@@ -97,14 +117,28 @@ def _allowed_sets(data: CauseData, block_size: int) -> Iterator[Array]:
 
 def solve(model: CauseModel, marginals: bool) -> tuple[Array, Array]:
     """The log evidence, and if asked each undecided object's probability of being a cause."""
+    if not merging_helps(model, _visited(model.data), model.batch):
+        return _summed(blocks(model), marginals)
+    times, fixed, causes = histograms(model, _all_bits(model.data, _MOST_BITS))
+    width = min(model.batch, _COLUMNS_AT_ONCE)
+    rows = slices(len(times), 2**_CACHE_BITS // max(width, model.cells))
+    parts = [
+        _summed(((causes[r], model.joint_of(times[r], fixed[r], columns)) for r in rows), marginals)
+        for columns in slices(model.batch, width)
+    ]
+    return np.concatenate([total for total, _ in parts]), np.hstack([means for _, means in parts])
+
+
+def _summed(blocks: Iterable[tuple[Array, Array]], marginals: bool) -> tuple[Array, Array]:
     # The running sums are held relative to the largest log joint so far.
     peak = total = by_object = np.zeros((0, 1))
-    for block, (bits, joint) in enumerate(blocks(model)):
+    for block, (bits, joint) in enumerate(blocks):
         old_peak, peak = peak, joint.max(0)
         if block > 0:
             peak = np.maximum(peak, old_peak)
         joint -= peak
-        weights = np.exp(joint, out=joint)
+        weights = np.exp(np.maximum(joint, _LEAST_LOG, out=joint), out=joint)
+        weights -= _LEAST_WEIGHT
         block_total = np.ones(len(bits)) @ weights
         block_by_object = bits.T @ weights if marginals else weights[:0]
         if block > 0:

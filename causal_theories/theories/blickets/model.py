@@ -102,56 +102,64 @@ class CauseModel:
         distinct = dict.fromkeys(placements)
         return stacked([chances_by_cause(self.form, placed, len(names)) for placed in distinct])
 
-    def log_joint(self, bits: Array) -> Array:
-        """log P(structure, trials, known), as (structures, batch).
+    # The log joint is a sum of a few logs, each taken some number of times. So all structures and
+    # all values of the parameters are one matrix product. ``bits`` is always (structures, undecided
+    # objects), with 1.0 for a cause.
 
-        ``bits`` is (structures, undecided objects), with 1.0 for a cause. The log joint is a sum of
-        a few logs, each taken some number of times, so all structures and all values of the
-        parameters are one matrix product.
-        """
-        causes = bits.sum(1)
+    def log_joint(self, bits: Array) -> Array:
+        """log P(structure, trials, known), as (structures, batch)."""
+        times, fixed = self.split_joint(bits)
+        joint = fixed[:, None] + self.constant if self.batch == 1 else self.joint_of(times, fixed)
         if self.table is None:
-            joint = self._multiplicities(bits, causes) @ self._logs
+            causes = bits.sum(1, keepdims=True)
             for trial in self.data.trials:
                 states = [bits[:, place, None] for place in trial.scope]
-                joint = joint + self.by_cause(trial, states, causes[:, None])
-            return joint
-        membership, first_cells, repeats = self.data.arrays
+                joint = joint + self.by_cause(trial, states, causes)
+        return joint
+
+    def joint_of(self, times: Array, fixed: Array, columns: slice = slice(None)) -> Array:
+        """The log joint from the two parts of `split_joint`, at these columns of the batch."""
+        return np.column_stack([np.ones(len(fixed)), fixed, times]) @ self._logs[:, columns]
+
+    def split_joint(self, bits: Array) -> tuple[Array, Array]:
+        """How often each structure takes each log that varies over the batch, and the others' sum.
+
+        They are (structures, logs) and (structures,). Neither has the constant, or `by_cause`.
+        """
+        data, causes = self.data, bits.sum(1)
+        fixed = np.where(data.allows(causes), 0.0, IMPOSSIBLE) if data.limited else 0 * causes
+        if self.log_rates.shape[1] == 1:
+            times = np.array([bits.shape[1] - causes, causes]).T
+        else:
+            times = np.hstack([1 - bits, bits])
+        if self.log_rates.shape[-1] == 1:
+            fixed += times @ self.log_rates.ravel()
+            times = times[:, :0]
+        if self.table is None:
+            return times, fixed
+        membership, first_cells, repeats = data.arrays
         cells = (bits @ membership).astype(np.intp) + first_cells  # (structures, trials)
         if len(self.table) > 1:
             cells += causes.astype(np.intp)[:, None] * self.table[0, ..., 0].size
-        multiplicities = self._multiplicities(bits, causes)
         if self.table.shape[-1] == 1:
-            return multiplicities @ self._logs + (self.table.take(cells) @ repeats)[:, None]
+            return times, fixed + self.table.take(cells) @ repeats
         # Count how many trials meet each cell, with one histogram for each structure.
         structures, width = len(bits), self.cells
         cells += np.arange(structures)[:, None] * width
         weights = repeats[None].repeat(structures, 0)
         histograms = np.bincount(cells.ravel(), weights.ravel(), structures * width)
-        multiplicities[:, -width:] = histograms.reshape(structures, width)
-        return multiplicities @ self._logs
+        return np.hstack([times, histograms.reshape(structures, width)]), fixed
+
+    def fixed_terms(self) -> list[tuple]:
+        """Equal for two models of the same data if their `split_joint` is."""
+        return [(part.shape[:-1], part.shape[-1] == 1 and part.tobytes()) for part in self._parts]
+
+    @property
+    def _parts(self) -> list[Array]:
+        return [self.log_rates] if self.table is None else [self.log_rates, self.table]
 
     @cached_property
     def _logs(self) -> Array:
-        """The constant, the log of 0, the rates, and the cells if they vary: (terms, batch)."""
-        rates = 2 * self.log_rates.shape[1]
-        cells = self.cells if self.table is not None and self.table.shape[-1] > 1 else 0
-        logs = np.empty((2 + rates + cells, max(self.batch, np.size(self.constant))))
-        logs[0], logs[1] = self.constant, IMPOSSIBLE
-        logs[2 : 2 + rates] = self.log_rates.reshape(rates, self.log_rates.shape[-1])
-        if self.table is not None and cells:
-            logs[2 + rates :] = self.table.reshape(cells, -1)
-        return logs
-
-    def _multiplicities(self, bits: Array, causes: Array) -> Array:
-        """How often each structure takes each of `_logs`. The cells' columns are left unset."""
-        times = np.empty((len(bits), len(self._logs)))
-        times[:, 0] = 1
-        times[:, 1] = ~self.data.allows(causes) if self.data.limited else 0
-        objects = self.log_rates.shape[1]
-        if objects == 1:
-            times[:, 2], times[:, 3] = bits.shape[1] - causes, causes
-        else:
-            times[:, 2 : 2 + objects] = 1 - bits
-            times[:, 2 + objects : 2 + 2 * objects] = bits
-        return times
+        """The constant, a row of ones, and the rates and the cells that vary: (terms, batch)."""
+        varying = [part.reshape(-1, part.shape[-1]) for part in self._parts if part.shape[-1] > 1]
+        return stacked([np.reshape(self.constant, (1, -1)), np.ones((1, 1)), *varying])

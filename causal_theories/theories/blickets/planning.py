@@ -23,6 +23,7 @@ from .model import CauseModel
 # they are huge, but chains sometimes allow a narrower order, so a costly plan tries those too.
 _WIDEST = {"elimination": (2**14, 2**4), "chains": (0,)}
 _CHEAP_ENOUGH = 1e8  # array operations, below which a second plan would cost more than it saves
+_WORTH_MERGING = 5e9  # operations: several times what the largest merge of histograms takes
 _NEVER_CHAINED = 4  # objects in a trial: they have at most 2^4 joint states
 
 _COST_OF_BUCKET = 25_000  # the interpreter's work for one variable, in array operations
@@ -110,7 +111,9 @@ def cheapest(model: CauseModel, nodes: float, engine: str) -> tuple[float, Elimi
     best_plan = None
     best_cost = math.inf if engine in _WIDEST else enumeration.cost(model, nodes)
     per_variable = _COST_OF_BUCKET * (1 + nodes // _NODES_PER_PASS)
-    if engine == "enumeration" or best_cost <= per_variable * len(model.data.undecided):
+    if engine == "enumeration":
+        return enumeration.cost(model, nodes, merged=best_cost > _WORTH_MERGING), None
+    if best_cost <= per_variable * len(model.data.undecided):
         return best_cost, None
     for widest in _WIDEST.get(engine, _WIDEST["elimination"]):
         try:
@@ -125,4 +128,8 @@ def cheapest(model: CauseModel, nodes: float, engine: str) -> tuple[float, Elimi
         small_trials = all(len(trial.scope) <= _NEVER_CHAINED for trial in model.data.trials)
         if best_cost < _CHEAP_ENOUGH or small_trials:
             break
+    if engine not in _WIDEST and best_cost > _WORTH_MERGING:
+        merged = enumeration.cost(model, nodes, merged=True)
+        if merged < best_cost:
+            return merged, None
     return best_cost, best_plan
