@@ -28,6 +28,7 @@ from ..files import participant_column
 from ..networks.hypothesis import Hypothesis
 from ..numerics import Seed, generator
 from ..portable import Portable
+from ..progress import methods_show_progress, shows_progress
 from ..theories.base import Theory
 from ..theories.hypotheses import Drawn
 from ..theories.mixture import Trained
@@ -98,12 +99,14 @@ def require_one_learner(trials: Trials) -> Trials:
     return trials
 
 
+@methods_show_progress
 class Posterior(Portable):
     """What a learner believes after some trials. It never changes: `update` returns a new one.
 
     Where it was sampled, each table says so in its heading, and each float is an `Approximate`.
     """
 
+    @shows_progress("Inference")
     def __init__(self, theory: Theory, system: System) -> None:
         if system.objects != system.trials.names:
             _require_objects(theory, system)

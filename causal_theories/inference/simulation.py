@@ -15,6 +15,7 @@ from ..evidence.tests import parse_tests
 from ..evidence.trials import Trials
 from ..networks.hypothesis import Hypothesis
 from ..numerics import Seed, generator, require_within
+from ..progress import shows_progress
 from ..theories.base import Theory
 from ..theories.candidates import Candidates
 from ..theories.hypotheses import Drawn, Generated
@@ -24,6 +25,7 @@ from .posterior import infer
 _MOST_TRIALS = 5_000_000  # each is a Python object while it is simulated
 
 
+@shows_progress("Simulation")
 def simulate(
     source: Theory | Hypothesis,
     tests: Any,

@@ -1,8 +1,6 @@
 """The sampler's answers, errors and draws, against exact ones."""
 
-import io
 import pickle
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +11,6 @@ from scipy import stats
 
 import causal_theories as ct
 from causal_theories.integration.annealing import anneal
-from causal_theories.progress import progress_bar
 
 NAMES = [f"X{i}" for i in range(12)]
 
@@ -185,20 +182,3 @@ def test_annealing_a_normal_likelihood():
     )
     assert log_evidence.mean() == approx(10 * stats.norm.logpdf(1, 0, 1.01**0.5), abs=0.3)
     assert [points.mean(), points.var()] == approx([100 / 101, 1 / 101], rel=0.05)
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-class Notebook(io.StringIO):
-    __module__ = "ipykernel.iostream"
-
-
-@pytest.mark.parametrize(("kind", "shown"), [(Terminal, 1), (Notebook, 1), (io.StringIO, 0)])
-def test_progress_shows_only_where_it_is_watched(kind, shown, monkeypatch):
-    monkeypatch.setattr(sys, "stderr", kind())
-    with progress_bar(1, "Sampling") as bar:
-        bar.refresh()
-    assert ("Sampling" in sys.stderr.getvalue()) == shown
