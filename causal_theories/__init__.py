@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from .active import (
+    Game,
     compare_strategies,
     fit_choices,
     information_gain,
@@ -14,6 +15,7 @@ from .active import (
     simulate_learner,
     summarise_replay,
 )
+from .agents import TextGame, score_agent
 from .approximate import Approximate
 from .contract import BrokenContract, check_theory
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName

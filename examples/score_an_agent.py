@@ -1,44 +1,41 @@
-"""Score an agent's log of tests of eight objects against an ideal learner and a random one.
+"""Score an agent that reads and writes text, against an ideal learner and a random one.
 
-The agent here is simulated. It tries each object alone, then all together, then random pairs, and
-reports the objects in the smallest tests that lit the machine. Put a real log in its place.
+The agent here is a script. It tries each object alone. If none works, it leaves out each in turn
+from the whole set. Put a call to a language model in its place.
 """
 
-import numpy as np
-import pandas as pd
+import re
 
 import causal_theories as ct
 
-OBJECTS, BUDGET, EPISODES = list("ABCDEFGH"), 16, 30
+OBJECTS = list("ABCDE")
 theory = ct.Mixture(
     {
-        "any": ct.BlicketTheory(ct.ActivationLaw(), base_rate=0.3, min_causes=2),
-        "all": ct.BlicketTheory(ct.AllCauses(), base_rate=0.3, min_causes=2),
+        "any": ct.BlicketTheory(ct.ActivationLaw(), min_causes=1),
+        "all": ct.BlicketTheory(ct.AllCauses(), min_causes=1),
     }
 )
-rng = np.random.default_rng(0)
-truths = [ct.infer(theory, objects=OBJECTS).draw(rng) for _ in range(EPISODES)]
 
-rows, right = [], []
-for episode, truth in enumerate(truths):
-    pairs = [rng.choice(OBJECTS, 2, replace=False) for _ in range(BUDGET - len(OBJECTS) - 1)]
-    trials = list(ct.simulate(truth, [*OBJECTS, OBJECTS, *pairs], seed=rng))
-    smallest = min(len(trial.names) for trial in trials if trial.outcome)
-    answer = {n for t in trials if t.outcome and len(t.names) == smallest for n in t.names}
-    right.append(answer == truth.structure)
-    rows += [(episode, ", ".join(t.names), t.outcome, ", ".join(sorted(answer))) for t in trials]
-log = ct.read_trials(pd.DataFrame(rows, columns=["episode", "objects", "outcome", "answer"]))
 
-steps = ct.replay(theory, log, by="episode", reported="answer")
-agent = ct.summarise_replay(steps)
-shown = ["trial", "test", "outcome", "possible", "expected_gain", "best_gain", "best_test"]
-print(f"The first episode\n{steps[shown].head(BUDGET).round(2).to_string(index=False)}\n")
+def agent(transcript):
+    """From all that has been said so far to the next reply."""
+    lit = [said == "comes on" for said in re.findall("machine (comes on|stays off)", transcript)]
+    alone, left_out = lit[: len(OBJECTS)], lit[len(OBJECTS) :]
+    if len(alone) < len(OBJECTS):
+        return f"test: {OBJECTS[len(alone)]}"
+    if any(alone):
+        return "answer: " + ", ".join(name for name, on in zip(OBJECTS, alone) if on)
+    if len(left_out) < len(OBJECTS) and "No tests are left" not in transcript:
+        return "test: " + ", ".join(name for name in OBJECTS if name != OBJECTS[len(left_out)])
+    not_needed = [name for name, on in zip(OBJECTS, left_out) if on]
+    return "answer: " + ", ".join(name for name in OBJECTS if name not in not_needed)
 
-agent = agent.assign(resolved=agent["resolved_after"].notna(), accuracy=right)
-baselines = [
-    ct.simulate_learner(theory, OBJECTS, truth=truths, policy=policy, budget=BUDGET, seed=0).means()
-    for policy in ("ideal", "random")
-]
-scores = pd.concat(baselines, axis=1).assign(agent=agent.astype(float).mean())
-print(f"Means over {EPISODES} simulated episodes, with the same truths\n{scores.round(2)}")
-print(f"\nThe ideal observer's mean belief in the agent's answer: {agent['reported'].mean():.2f}")
+
+game = ct.TextGame(ct.Game(theory, OBJECTS, budget=8))
+report = ct.score_agent(game, agent, episodes=40, seed=0)
+
+print(f"The first episode\n\n{report.transcripts[1]}\n\n{report}")
+gaps = report.differences().xs("ideal", level="baseline").loc[["accuracy", "tests", "entropy"]]
+print(f"\nThe agent less the ideal learner, on the same tasks\n{gaps.round(2)}")
+ct.plot.save(report.plot(), "figures/agent.png")
+print("Saved figures/agent.png")

@@ -17,14 +17,15 @@ from ..theories.abilities import HasUniformRates, SumsOutcomeEntropy
 from ..theories.belief import Belief
 from ..theories.outcome_entropy import OutcomeEntropy, entropy_terms, given_each_node
 from ..theories.problem import Problem
-from .predictive import About, Predictive, by_form
+from .focus import About
+from .predictive import Predictive, by_form
 from .testspace import TestList
 
 _MOST_TESTS = 2000  # each takes a millisecond or more
 _WORK_PER_OUTCOME = 6000  # the interpreter's, to set up one sum
 
 
-def applies(beliefs: Sequence[tuple[Belief, float]], tests: TestList, about: About) -> bool:
+def applies(beliefs: Sequence[tuple[Belief, float]], tests: TestList, about: str) -> bool:
     """Whether the problems' sums can give the information about this."""
     if len(tests) > _MOST_TESTS:
         return False
@@ -73,7 +74,7 @@ class FewTests(Predictive):
             "List fewer tests, or force more variables in each.",
         )
 
-    def information(self, about: About) -> Array:
+    def _information(self, about: About) -> Array:
         return np.array([[self._of_one_test(test, about) for test in self.tests.each]])
 
     def _of_one_test(self, test: Trial, about: About) -> float:

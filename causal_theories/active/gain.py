@@ -12,12 +12,12 @@ from ..errors import BadInput
 from ..inference import Posterior
 from ..numerics import Array
 from .predictive import Predictive
-from .scores import find_score, gain_name
+from .scores import Score, find_gain, find_score
 from .scoring import TabulatedPosterior
 
 
 def information_gain(
-    posterior: Posterior, tests: Any = None, about: str = "all", *, method: str = "auto"
+    posterior: Posterior, tests: Any = None, about: Any = "all", *, method: str = "auto"
 ) -> pd.Series:
     r"""The expected information from each test, in bits.
 
@@ -34,7 +34,9 @@ def information_gain(
         ``{"x": 1}``. By default, every possible test.
     about
         ``"structure"``, which is which links exist; ``"form"``, which is the theory and its
-        parameters; or ``"all"`` for everything that is unknown.
+        parameters; or ``"all"`` for everything that is unknown. Or something narrower: a link
+        such as ``"x -> y"`` or ``("x", "y")``, a variable's name for its direct effects, a list
+        of these, or a function of a `Hypothesis`.
     method
         ``"table"``, ``"transform"`` or ``"sums"``, which agree. By default, the cheapest.
 
@@ -45,7 +47,7 @@ def information_gain(
     >>> information_gain(posterior).round(3).to_dict()
     {'{}': 0.0, 'A': 0.918, 'AB': 0.0, 'B': 0.918}
     """
-    return score_tests(posterior, gain_name(about), tests, method=method)
+    return _scored(posterior, *find_gain(about), tests, method)
 
 
 def probability_gain(posterior: Posterior, tests: Any = None, *, method: str = "auto") -> pd.Series:
@@ -81,7 +83,10 @@ def score_tests(
 
     The function is given a `Predictive`. The other arguments are as for `information_gain`.
     """
-    name, found = find_score(score)
+    return _scored(posterior, *find_score(score), tests, method)
+
+
+def _scored(posterior: Posterior, name: str, score: Score, tests: Any, method: str) -> pd.Series:
     if not isinstance(posterior, Posterior):
         raise BadInput(
             f"Tests are scored against a posterior, not {posterior!r}. Before any trial, use "
@@ -90,5 +95,5 @@ def score_tests(
     tabulated = TabulatedPosterior(posterior.average)
     listed = tabulated.space.tests(tests)
     # The labels may be shared with other results, so this one gets a view that it can rename.
-    scores = pd.Series(tabulated.score(listed, found, method), listed.labels.view(), name=name)
+    scores = pd.Series(tabulated.score(listed, score, method), listed.labels.view(), name=name)
     return marked(scores, tabulated.approximate)

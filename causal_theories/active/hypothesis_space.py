@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import parse_links
+from ..evidence.notation import Link, parse_links
 from ..files.placed import split_names
 from ..inference import claims
+from ..inference.average import ModelAverage
 from ..inference.posterior import Posterior
 from ..networks.hypothesis import Hypothesis
 from ..numerics import IMPOSSIBLE, Array, draw, most_floats, require_within
 from ..theories.hypotheses import Generated
 from ..theories.joint_table import JointTable
 from ..theories.problem import Known
+from .focus import numbered_rows
 from .scoring import TabulatedPosterior
 from .weights import possible
 
@@ -50,15 +52,22 @@ class HypothesisSpace:
             self.size += table.size
 
     @cached_property
+    def links(self) -> list[Link]:
+        """Those that any of the theories allows."""
+        return list(dict.fromkeys(link for table in self.tables for link in table.problem.links))
+
+    @cached_property
     def features(self) -> tuple[list[str], Array]:
         """Names for the links and theories, and whether each hypothesis has each, as 0 or 1."""
-        links = list(dict.fromkeys(link for table in self.tables for link in table.problem.links))
-        theories = list(self.spans) if self.prior.average.mixed else []
+        links = self.links
+        average = self.prior.average
+        theories = [belief.branch.name for belief in average.all] if average.mixed else []
         flags = np.zeros((self.size, len(links) + len(theories)))
         for table, span in zip(self.tables, self.spans.values()):
             flags[span, [links.index(link) for link in table.problem.links]] = table.has_link
         for column, theory in enumerate(theories, len(links)):
-            flags[self.spans[theory], column] = 1
+            if theory in self.spans:  # or else earlier trials have refuted it
+                flags[self.spans[theory], column] = 1
 
         space, names = self.prior.space, []
         for cause, effect in links:
@@ -67,29 +76,27 @@ class HypothesisSpace:
         return names + [f"P(theory: {theory})" for theory in theories], flags
 
     def having(self, structure: Any) -> Array:
-        """Which hypotheses have a structure, given as `Posterior.probability` or a file does."""
-        candidates = [name for table in self.tables for name in table.problem.names]
-        if isinstance(structure, Hypothesis):
-            structure = structure.name if structure.name in candidates else structure.graph
-        if not isinstance(structure, str):
-            links = claims.links_in(self.prior.average, structure)
-        elif structure in candidates:
-            return np.concatenate([_named(table, structure) for table in self.tables])
-        else:
-            links = self._links_in_text(structure, candidates)
-        return np.concatenate([_with_exactly(table, links) for table in self.tables])
+        """Which hypotheses have a structure, given in any way that `read_structure` takes."""
+        claim = read_structure(self.prior.average, structure)
+        if isinstance(claim, str):
+            return np.concatenate([_named(table, claim) for table in self.tables])
+        return np.concatenate([_with_exactly(table, claim) for table in self.tables])
 
-    def _links_in_text(self, text: str, candidates: list[str]) -> Known:
-        """From ``x -> y, y -| z``, ``AB``, ``red``, ``red, blue`` or a printed list."""
-        average, names = self.prior.average, split_names(text)
-        # A bar separates names too, so links such as "x -| y" are split only by their quotes.
-        unquoted = ", ".join(names) if text.lstrip("[({ ").startswith(("'", '"')) else text
-        if parse_links(unquoted) is not None:
-            return claims.links_in(average, unquoted)
-        if candidates:
-            require_known([text], candidates, "candidate")
-        is_notation = names == (text,) and text not in self.prior.space.objects
-        return claims.links_in(average, text if is_notation else names)
+    @cached_property
+    def answers(self) -> Array:
+        """A number for each hypothesis, shared by those with one name, or else one signed graph."""
+        links = self.links
+        names: dict[str, int] = {}
+        keys = np.zeros((self.size, 1 + len(links)), np.int32)
+        for table, span in zip(self.tables, self.spans.values()):
+            if table.problem.names:
+                keys[span, 0] = [names.setdefault(s, 1 + len(names)) for s in table.structures]
+                continue
+            columns = [1 + links.index(link) for link in table.problem.links]
+            keys[span, columns] = table.has_link
+            if table.problem.preventable:
+                keys[span, columns] += table.prevents
+        return numbered_rows(keys)
 
     def log_masses(self, posterior: TabulatedPosterior) -> Array:
         """The log-probability of each hypothesis in the prior or a later posterior."""
@@ -98,19 +105,54 @@ class HypothesisSpace:
             logs[self.spans[weights.table.belief.branch.name]] = weights.log_masses[0]
         return logs
 
+    @cached_property
+    def log_priors(self) -> Array:
+        """`log_masses` before any trial."""
+        return self.log_masses(self.prior)
+
     def draw(self, structure: Any, rng: np.random.Generator) -> Hypothesis:
         """One of the hypotheses that have a structure, in proportion to their priors."""
-        logs = np.where(self.having(structure), self.log_masses(self.prior), -np.inf)
+        logs = np.where(self.having(structure), self.log_priors, -np.inf)
         if not possible(logs).any():
             raise BadInput(
                 f"The theory rules out the structure {structure!r}. For a truth outside it, give "
                 "a hypothesis of another theory."
             )
-        place = int(draw(logs, rng))
+        return self.hypothesis(int(draw(logs, rng)))
+
+    def hypothesis(self, place: int) -> Hypothesis:
+        """The one with this number."""
         theories = zip(self.tables, self.spans.values())
         table, span = next((table, span) for table, span in theories if place < span.stop)
-        prior = float(np.exp(logs[place]))
+        prior = float(np.exp(self.log_priors[place]))
         return Generated(table.belief, table.structure(place - span.start), prior)
+
+
+def read_structure(average: ModelAverage, structure: Any) -> str | Known:
+    """A candidate's name, or some links, from what `Posterior.probability` takes or a file holds.
+
+    Text may be ``x -> y, y -| z``, ``AB``, ``red``, ``red, blue`` or a printed list.
+    """
+    candidates = [name for belief in average.all for name in belief.problem.names]
+    if isinstance(structure, Hypothesis):
+        structure = structure.name if structure.name in candidates else structure.graph
+    if not isinstance(structure, str):
+        return claims.links_in(average, structure)
+    if structure in candidates:
+        return structure
+    if structure.startswith("{") and structure.endswith("}"):
+        inside = [name.strip() for name in structure[1:-1].split(",")]
+        if set(inside) <= set(average.system.objects):  # our notation, whatever signs a name has
+            return claims.links_in(average, inside)
+    text, names = structure, split_names(structure)
+    # A bar separates names too, so links such as "x -| y" are split only by their quotes.
+    unquoted = ", ".join(names) if text.lstrip("[({ ").startswith(("'", '"')) else text
+    if parse_links(unquoted) is not None:
+        return claims.links_in(average, unquoted)
+    if candidates:
+        require_known([text], candidates, "candidate")
+    is_notation = names == (text,) and text not in average.system.objects
+    return claims.links_in(average, text if is_notation else names)
 
 
 def _named(table: JointTable, name: str) -> Array:

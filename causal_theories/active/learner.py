@@ -1,80 +1,34 @@
-"""A simulated learner who chooses its own tests: the baselines for scoring a person or an agent."""
+"""Let a learner choose its own tests: the built-in baselines, or anyone's agent."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..approximate import marked
-from ..display import html_table
 from ..errors import BadInput, ImpossibleEvidence, positive, require_known, whole
 from ..evidence.kinds import Trial
-from ..evidence.names import hidden_names
 from ..evidence.trials import Trials
-from ..inference import Posterior, infer, simulate
-from ..inference.simulation import world_of
-from ..networks.hypothesis import Hypothesis
-from ..numerics import Array, Seed, draw, generator, require_within
+from ..numerics import Seed, draw, generator, require_within
+from ..progress import progress_bar
 from ..theories.base import Theory
 from ..theories.hypotheses import Drawn
-from .hypothesis_space import HypothesisSpace
-from .replay import replay, summarise_replay
-from .scores import ROUNDING, SCORES, Score, gain_name
+from .episodes import Episodes, scored
+from .game import Episode, Game, Policy, episode_seeds
+from .scores import ROUNDING, information_score
 from .scoring import TabulatedPosterior
 
 POLICIES = ("ideal", "softmax", "random")
 
+Task = tuple[int, Drawn]
+"""The seed and the truth that `Game.reset` takes."""
+
 _DEFAULT_EPISODES = 100
 _MOST_TESTS = 10**6  # in all the episodes; each takes an inference
-_TIED_LOGS = 1e-9  # hypotheses whose log-probabilities are this close are equally good
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Episodes:
-    """What a simulated learner did.
-
-    Attributes
-    ----------
-    trials
-        All its trials, with a column ``episode`` for `replay`'s ``by``.
-    steps
-        Their `replay`, in which ``reported`` is the probability of the true structure.
-    summary
-        `summarise_replay` of the steps, with the ``truth``, and the ``accuracy`` of naming the
-        structure of the most probable hypothesis at the end. Ties share the credit.
-    """
-
-    policy: str
-    trials: Trials
-    steps: pd.DataFrame
-    summary: pd.DataFrame
-
-    @property
-    def approximate(self) -> bool:
-        """Whether any of the learner's beliefs were sampled."""
-        return bool(self.steps.attrs.get("approximate"))
-
-    def means(self) -> pd.Series:
-        """Over episodes. ``resolved`` is the share that left one hypothesis."""
-        summary = self.summary.assign(resolved=self.summary["resolved_after"].notna())
-        names = ["tests", "resolved", "resolved_after", "redundant", "efficiency", "accuracy"]
-        means = summary[names].astype(float).mean().rename(self.policy).rename_axis(None)
-        return marked(means, self.approximate)
-
-    def _heading(self) -> str:
-        heading = f"{len(self.summary):,} of a simulated {self.policy} learner"
-        return f"{heading}; approximate" if self.approximate else heading
-
-    def __repr__(self) -> str:
-        means = self.means().to_string(float_format="{:.3f}".format)
-        return f"Episodes({self._heading()})\n{means}"
-
-    def _repr_html_(self) -> str:
-        return html_table(f"Episodes: {self._heading()}", self.means(), digits=3)
+_CHOICES = 1  # tells a learner's own stream of random numbers from the game's
 
 
 def simulate_learner(
@@ -82,18 +36,19 @@ def simulate_learner(
     objects: Any,
     *,
     truth: Any = None,
-    policy: str = "ideal",
+    policy: str | Policy = "ideal",
+    answer: Policy | None = None,
     temperature: float = 0.1,
-    about: str = "all",
+    about: Any = "all",
     available: Any = None,
     hidden: Any = (),
     budget: int = 20,
     episodes: int | None = None,
     seed: Seed = None,
 ) -> Episodes:
-    """Let a Bayesian learner choose tests against a hidden hypothesis.
+    """Let a learner choose tests against a hidden hypothesis, in episodes of a `Game`.
 
-    An episode ends when the budget is spent, or when no test has any expected gain.
+    A built-in learner stops when the budget is spent, or when no test has any expected gain.
 
     Parameters
     ----------
@@ -106,7 +61,10 @@ def simulate_learner(
     policy
         ``"ideal"`` takes the test with the most expected gain, breaking ties at random.
         ``"softmax"`` takes each with probability ∝ exp(gain / ``temperature``), in bits.
-        ``"random"`` takes any.
+        ``"random"`` takes any. Or a function from the `Trials` so far to the next test, or to
+        None to stop. If it raises an error, it loses that episode.
+    answer
+        A function from the trials to the final answer. By default, the most probable structure.
     about, available
         As for `replay`.
     hidden
@@ -116,7 +74,8 @@ def simulate_learner(
     episodes
         How many to play: by default one for each truth in a list, and otherwise 100.
     seed
-        Without one, each call plays afresh. With one seed, every policy meets the same truths.
+        Without one, each call plays afresh. With one seed, every policy meets the same truths
+        and the same noise.
 
     Examples
     --------
@@ -125,116 +84,116 @@ def simulate_learner(
     >>> played.summary[["resolved_after", "redundant", "accuracy"]].mean().to_dict()
     {'resolved_after': 3.0, 'redundant': 0.0, 'accuracy': 1.0}
     """
-    require_known([policy], POLICIES, "policy")
-    temperatures = {"ideal": 0, "softmax": positive(temperature, "temperature"), "random": math.inf}
-    budget, hidden = whole(budget, "budget"), hidden_names(hidden)
-    if episodes is None:
-        episodes = len(truth) if isinstance(truth, list) and truth else _DEFAULT_EPISODES
-    episodes = whole(episodes, "episodes")
-    require_within(budget * episodes, _MOST_TESTS, "That is up to {} tests", "Play fewer episodes.")
-    prior = infer(theory, Trials.coded((), (), (), (), hidden), objects=objects)
-    truths = _listed_truths(truth, prior)
-    learner = _Learner(prior, SCORES[gain_name(about)], available, temperatures[policy], budget)
-
-    # All the truths are drawn before any test is chosen, so that the policy cannot change them.
-    rng = generator(seed)
-    drawn = [learner.draw_truth(truths[i % len(truths)], objects, rng) for i in range(episodes)]
-    played = [learner.play(each, rng) for each in drawn]
-
-    joined = Trials.of([trial for episode in played for trial in episode.trials])
-    numbers = np.arange(1, episodes + 1).repeat([len(episode.trials) for episode in played])
-    extra = pd.DataFrame({"episode": numbers})
-    trials = Trials.coded(
-        joined.distinct, joined.codes, joined.repeats, prior.objects, hidden, extra
-    )
-    steps = replay(
-        theory,
-        trials,
-        objects=prior.objects,
-        by="episode",
-        available=available,
-        about=about,
-        reported=dict(enumerate(drawn, 1)),
-    )
-    summary = summarise_replay(steps).assign(
-        truth=[f"{each.theory}: {each.name}" if each.theory else each.name for each in drawn],
-        accuracy=[episode.accuracy for episode in played],
-    )
-    return Episodes(policy, trials, steps, summary)
+    temperature = positive(temperature, "temperature")
+    require_answer(answer)
+    game = Game(theory, objects, budget, available=available, hidden=hidden)
+    listed = tasks(game, truth, episodes, seed)
+    require_scorable(game, about)
+    if not callable(policy):
+        require_known([policy], POLICIES, "policy", "Or give a function of the trials so far.")
+        played = play_built_in(game, listed, policy, about, temperature, answer)
+    else:
+        played = play_each(partial(game.play, policy, answer), listed)
+    name = getattr(policy, "__name__", "agent") if callable(policy) else policy
+    return scored(game, name, played, about, answered=answer is not None)
 
 
-def _listed_truths(truth: Any, prior: Posterior) -> list[Any]:
-    """What ``truth=`` gives for the episodes, in turn."""
-    if not isinstance(truth, list):
-        return [truth]
-    if all(isinstance(item, str) and item in prior.objects for item in truth):
+def require_answer(answer: Any) -> None:
+    """Refuse now what would otherwise lose every episode."""
+    if answer is not None and not callable(answer):
+        raise BadInput(f"answer= takes a function of the trials, not {answer!r}.")
+
+
+def require_scorable(game: Game, about: Any) -> None:
+    """Refuse a game that cannot be scored, before an agent has spent time or money on it."""
+    gains = game.answers.hypotheses.prior.score(game.all_tests, information_score(about))
+    if not gains.any():
+        raise BadInput("No available test can tell this learner anything. Offer others.")
+
+
+def tasks(game: Game, truth: Any, episodes: int | None, seed: Seed) -> list[Task]:
+    """The task of each episode. All are drawn first, so a bad truth is refused at once."""
+    truths = truth if isinstance(truth, list) else [truth]
+    if truths is truth and all(isinstance(item, str) and item in game.objects for item in truths):
         raise BadInput(
             "A list in truth= has one truth for each episode. Write the causes of one truth as a "
             "set, such as {'A', 'B'}."
         )
-    return truth
+    if episodes is None:
+        episodes = len(truth) if isinstance(truth, list) else _DEFAULT_EPISODES
+    episodes = whole(episodes, "episodes")
+    what = "That is up to {} tests"
+    require_within(game.budget * episodes, _MOST_TESTS, what, "Play fewer episodes.")
+    seeds = episode_seeds(seed, episodes)
+    return [(each, game.draw(each, truths[i % len(truths)])) for i, each in enumerate(seeds)]
 
 
-class _Episode(NamedTuple):
-    trials: list[Trial]
-    accuracy: float
+def play_built_in(
+    game: Game,
+    listed: list[Task],
+    policy: str,
+    about: Any,
+    temperature: float = 0.1,
+    answer: Policy | None = None,
+) -> list[Episode]:
+    """Let one of `POLICIES` play these tasks."""
+    temperature = {"ideal": 0, "softmax": temperature, "random": math.inf}[policy]
+
+    def play(seed: int, truth: Any) -> Episode:
+        rng = generator(np.random.SeedSequence(seed, spawn_key=(_CHOICES,)))
+        learner = _Learner(game, about, temperature, rng)
+        episode = game.play(learner, answer, seed=seed, truth=truth)
+        if learner.failure is not None:
+            raise learner.failure
+        return episode
+
+    return play_each(play, listed, f"The {policy} learner")
+
+
+def play_each(
+    play: Callable[..., Episode], listed: list[Task], player: str = "The agent"
+) -> list[Episode]:
+    """Call a function of ``seed`` and ``truth`` for each task."""
+    played = []
+    with progress_bar(len(listed), player, "episode") as bar:
+        for seed, truth in listed:
+            played.append(play(seed=seed, truth=truth))
+            bar.update()
+    return played
 
 
 class _Learner:
-    """Chooses tests by a softmax of their scores. At a temperature of 0 it takes the best."""
+    """A policy that takes a softmax of the tests' gains. At a temperature of 0 it takes the best.
+
+    ``failure`` keeps any error of its own, which is the user's to see and no lost episode.
+    """
 
     def __init__(
-        self, prior: Posterior, score: Score, available: Any, temperature: float, budget: int
+        self, game: Game, about: Any, temperature: float, rng: np.random.Generator
     ) -> None:
-        self.prior, self.score, self.available = prior, score, available
-        self.temperature, self.budget = temperature, budget
-        self.hypotheses = HypothesisSpace(prior)
-        self.space = self.hypotheses.prior.space
-        self.all_tests = self.space.tests(None if callable(available) else available)
+        self.game, self.score = game, information_score(about)
+        self.temperature, self.rng = temperature, rng
+        self.failure: Exception | None = None
 
-    def draw_truth(self, truth: Any, objects: Any, rng: np.random.Generator) -> Drawn:
-        """The truth of one episode, with all that it leaves open drawn."""
-        if truth is None:
-            truth = self.prior.draw(rng)
-        elif not isinstance(truth, Theory | Hypothesis):
-            truth = self.hypotheses.draw(truth, rng)
-        return world_of(truth, objects, rng)
+    def __call__(self, trials: Trials) -> Trial | None:
+        try:
+            return self._next_test(TabulatedPosterior(self.game.prior.update(trials).average))
+        except ImpossibleEvidence:
+            return None
+        except Exception as error:
+            self.failure = error
+            raise
 
-    def play(self, truth: Drawn, rng: np.random.Generator) -> _Episode:
-        """Run tests until the budget is spent, nothing is left to learn, or the theory fails."""
-        posterior = self.prior
-        trials: list[Trial] = []
-        for _ in range(self.budget):
-            test = self._next_test(posterior, trials[-1] if trials else None, rng)
-            if test is None:
-                break
-            trials += simulate(truth, [test], hidden=self.space.hidden, seed=rng)
-            try:
-                posterior = posterior.update(trials[-1:])
-            except ImpossibleEvidence:
-                return _Episode(trials, accuracy=0.0)
-        if not trials:
-            raise BadInput("No available test can tell this learner anything. Offer others.")
-        logs = self.hypotheses.log_masses(TabulatedPosterior(posterior.average))
-        is_best = logs > logs.max() - _TIED_LOGS
-        return _Episode(trials, float(self.hypotheses.having(truth)[is_best].mean()))
-
-    def _next_test(
-        self, posterior: Posterior, last: Trial | None, rng: np.random.Generator
-    ) -> Trial | None:
+    def _next_test(self, posterior: TabulatedPosterior) -> Trial | None:
         """None where no test is worth running."""
-        tabulated, tests = TabulatedPosterior(posterior.average), self.all_tests
-        if callable(self.available):
-            tests = self.space.tests(self.available(last))
-        gains = tabulated.score(tests, self.score)
-        if not gains.any():
+        game, tests = self.game, self.game.offer()
+        gains = posterior.score(tests, self.score)
+        worth_going_on = gains.any()
+        if not worth_going_on and callable(game.available):
             # Where each test leads to others, a useless one may be the way to a useful one.
-            leads_on = callable(self.available) and len(tests) > 0
-            if not (leads_on and tabulated.score(self.all_tests, self.score).any()):
-                return None
-        return tests.each[self._pick(gains, rng)]
-
-    def _pick(self, gains: Array, rng: np.random.Generator) -> int:
+            worth_going_on = posterior.score(game.all_tests, self.score).any()
+        if not worth_going_on:
+            return None
         if self.temperature > 0:
-            return int(draw(gains / self.temperature, rng))
-        return int(rng.choice(np.flatnonzero(gains >= gains.max() - ROUNDING)))
+            return tests.each[int(draw(gains / self.temperature, self.rng))]
+        return tests.each[self.rng.choice(np.flatnonzero(gains >= gains.max() - ROUNDING))]

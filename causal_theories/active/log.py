@@ -115,6 +115,24 @@ class Log:
         for start, stop in pairwise(bounds):
             yield [self.trials.distinct[code] for code in set(self.codes[start:stop].tolist())]
 
+    def places_of(self, groups: list[int]) -> Array:
+        """Where the trials of some groups are, given in their order."""
+        starts, stops = np.searchsorted(self.groups, np.add.outer([0, 1], groups))
+        return np.concatenate(list(map(np.arange, starts, stops)))
+
+    def episodes_by_person(self) -> list[list[int]]:
+        """Each person's groups. Of the columns that name no person, the last is the episode."""
+        named = [name for name in self.by if self._may_name_people(name)]
+        participant = named[0] if named else participant_column(self.trials)
+        others = [name for name in self.by if name != participant]
+        if not others:
+            raise BadInput("transfer= needs episodes. Name their column, as in by='episode'.")
+        owners = self._keys(others[:-1] if participant is None else [participant, *others[:-1]])
+        people: dict[Hashable, list[int]] = {}
+        for group in range(len(self.keys)):
+            people.setdefault(_as_text(owners[group % len(owners)]), []).append(group)
+        return list(people.values())
+
     def check_order(self) -> None:
         """Warn where the log's own numbering shows that a group's rows are not one history."""
         usual = set(map(cells.key, _NUMBERING))

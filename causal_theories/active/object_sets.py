@@ -3,6 +3,8 @@
 A log shows only what was tried. Groups that tried an object in common, directly or through other
 groups, had the same set. Where that leaves several sets, each group gets its own. A lone object
 is no sign of a separate set, since someone may have stopped after one try.
+
+A row of variables shows more: a variable that is blank throughout a group was not in its system.
 """
 
 from __future__ import annotations
@@ -36,9 +38,11 @@ def object_sets(trials: Trials, groups: Iterable[Iterable[Trial]]) -> ObjectSets
     tried = []
     for group in groups:
         names = {name for trial in group for name in _tried(trial)} & objects
-        if names == objects:
+        if names == objects and trials.places_objects:
             return ObjectSets()
         tried.append(names)
+    if not trials.places_objects:
+        return _with_values(trials.names, tried)
 
     sets = _connected(tried)
     if sum(len(names) > 1 for names in sets) > 1:
@@ -50,6 +54,21 @@ def object_sets(trials: Trials, groups: Iterable[Iterable[Trial]]) -> ObjectSets
         doubt=f"No group tried more than {most} of the log's {everything} objects, but each is "
         f"taken to have had them all. {_MEND}"
     )
+
+
+def _with_values(names: Sequence[str], tried: list[set[str]]) -> ObjectSets:
+    """Give each group the variables that it has values for, and those that no group has any for."""
+    varying = set().union(*tried)
+    lacking = [varying - shown if shown else set() for shown in tried]
+    if not any(lacking):
+        return ObjectSets()
+    each = [tuple(name for name in names if name not in absent) for absent in lacking]
+    blank = listing(sorted(set().union(*lacking)))
+    doubt = (
+        f"Some variables are blank throughout some groups: {blank}. "
+        f"Those groups are taken to have had only their other variables. {_MEND}"
+    )
+    return ObjectSets(each, doubt)
 
 
 def _tried(trial: Trial) -> Sequence[str]:

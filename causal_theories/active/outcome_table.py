@@ -20,7 +20,8 @@ from ..numerics import MAX_WORK, Array, most_floats, require_within
 from ..theories.belief import Belief
 from ..theories.joint_table import JointTable
 from ..theories.outcome_entropy import entropy_terms
-from .predictive import LOG_NEGLIGIBLE, About, ByCount, ByStructure, Predictive, by_form
+from .focus import About, Focus, every_link
+from .predictive import LOG_NEGLIGIBLE, ByCount, ByStructure, Predictive, by_form
 from .testspace import TestList
 from .weights import Weights, possible
 
@@ -47,6 +48,7 @@ class OutcomeTable:
 
     def __init__(self, tables: Sequence[JointTable], tests: TestList) -> None:
         self.tables = tables
+        self._classes: dict[Focus, tuple[Array, Array]] = {}
         entries = sum(table.entries for table in tables)
         hypotheses = sum(table.size for table in tables)
         what, mend = "Scoring these tests takes {} operations", f"{LIST_SOME} Or fix a parameter."
@@ -79,19 +81,13 @@ class OutcomeTable:
         for part in self.parts:
             yield _TablePredictive(beliefs, weights, self, part)
 
-    @cached_property
-    def same_links(self) -> tuple[Array, Array]:
-        """An order that brings together hypotheses with the same links, and each run's start."""
-        links = list(dict.fromkeys(link for table in self.tables for link in table.problem.links))
-        rows = []
-        for table in self.tables:
-            flags = np.zeros((table.size, len(links) + 1), bool)  # never of width 0
-            flags[:, [links.index(link) for link in table.problem.links]] = table.has_link
-            rows.append(np.packbits(flags, axis=1))
-        packed = np.concatenate(rows)
-        order = np.lexsort(packed.T)
-        differs = np.diff(packed[order], axis=0).any(axis=1)
-        return order, np.flatnonzero(np.append(True, differs))
+    def classes(self, focus: Focus) -> tuple[Array, Array]:
+        """An order that brings together the hypotheses of each class, and each run's start."""
+        if focus not in self._classes:
+            classes = focus(self.tables)
+            order = np.argsort(classes, kind="stable")
+            self._classes[focus] = order, np.flatnonzero(np.diff(classes[order], prepend=-1))
+        return self._classes[focus]
 
 
 class _Part:
@@ -181,17 +177,22 @@ class _TablePredictive(Predictive):
         together = self.part.per_test(entropy_terms(joint).sum(axis=0))
         return together - entropy_terms(marginal).sum(axis=0)
 
-    def information(self, about: About) -> Array:
+    def _information(self, about: About) -> Array:
         if about == "all":
             joint, remaining = self._over_structures
         else:
-            joint = self._over_structures[0] if about == "form" else self._by_links()
+            if about == "form":
+                joint = self._over_structures[0]
+            else:
+                joint = self._by_class(
+                    every_link(self.whole.tables) if about == "structure" else about
+                )
             remaining = self._entropy(joint)
         return self._entropy(joint.sum(axis=0, keepdims=True)) - remaining
 
-    def _by_links(self) -> Array:
-        """P(set of links, cell), as (sets, states, cells)."""
-        order, starts = self.whole.same_links
+    def _by_class(self, focus: Focus) -> Array:
+        """P(class, cell), as (classes, states, cells)."""
+        order, starts = self.whole.classes(focus)
         if len(starts) == len(order):
             return self._over_nodes
         return np.add.reduceat(self._over_nodes[order], starts, axis=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,9 @@ from ..numerics import Array
 from ..theories.abilities import HasAttributes
 from ..theories.belief import Belief
 from ..theories.joint_table import JointTable
+from .focus import About, read_about
 from .testspace import TestList
 from .weights import Weights
-
-About = Literal["all", "structure", "form"]
 
 ByStructure = Callable[[JointTable, TestList], Array]
 """Gives a number for each structure of a table and each test, as (structures, tests)."""
@@ -45,8 +44,11 @@ class Predictive:
     ) -> None:
         self.beliefs, self.tests, self.weights = beliefs, tests, weights
 
-    def information(self, about: About) -> Array:
-        """The mutual information between the outcome and what is asked about, in bits."""
+    def information(self, about: Any) -> Array:
+        """The mutual information with the outcome, in bits. ``about`` is as for the gain."""
+        return self._information(read_about(about, self.tests.space.problems))
+
+    def _information(self, about: About) -> Array:
         raise NotImplementedError
 
     def expected_top(self) -> Array:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..approximate import marked
-from ..errors import BadInput, ImpossibleEvidence
+from ..errors import BadInput, ImpossibleEvidence, truth
 from .hypothesis_space import HypothesisSpace
 from .log import Log
 from .run import Run
-from .scores import SCORES, Score, find_score, gain_name
+from .scores import SCORES, Score, find_gain, find_score
 from .starts import Start, priors
 
 _MOST_NAMED = 10  # refuted histories, in one message
@@ -34,8 +34,10 @@ def replay(
     available: Any = None,
     chosen: Any = None,
     reported: Any = None,
-    about: str = "all",
+    about: Any = "all",
+    scores: Any = (),
     options: Any = False,
+    transfer: bool = False,
     engine: str = "auto",
 ) -> pd.DataFrame:
     """Go through a history trial by trial, as the ideal learner would have seen it.
@@ -44,7 +46,8 @@ def replay(
     ----------
     theory, objects, known
         As for `infer`, or each a function from a group's key to that. By default the objects are
-        those of the whole log, unless it falls into sets of objects that no group mixed.
+        those of the whole log, unless it falls into sets of objects that no group mixed, or a
+        variable is blank throughout a group.
     trials
         Blicket or graph trials, in the order in which they were run.
     by
@@ -62,9 +65,15 @@ def replay(
         group's key, or a column.
     about
         What the expected gains are about, as for `information_gain`.
+    scores
+        More scores, each as `score_tests` takes it, in a list or in a mapping from their names.
+        Each gets the columns ``expected_<name>`` and ``best_<name>``.
     options
-        True for a row for each trial and available test, as `fit_choices` takes. Or a list of the
-        scores to put in that table, each as `score_tests` takes it.
+        True for a row for each trial and available test, as `fit_choices` takes. Or the scores to
+        put in that table, given as for ``scores``.
+    transfer
+        Whether what each episode teaches about the theory and its parameters carries over to the
+        same person's next, as by `Posterior.transfer`.
     engine
         As for `infer`.
 
@@ -92,16 +101,19 @@ def replay(
     if not len(log.rows):
         raise BadInput("There are no trials to replay. For the prior, use infer(theory, objects=).")
     log.check_order()
-    if np.iterable(options) and not isinstance(options, str):
-        options = list(options)
-    scores = _scores(about, options)
+    if isinstance(options, bool | np.bool_ | None):
+        options = list(SCORES) if options else []
+    options = _named_scores(options, taken=("trial", "option", "chosen"))
+    scores = _named_scores(scores, taken=("gain", "test", "trial", "option", "chosen", *options))
+    scores = (options or {"gain": find_gain(about)[1]}) | scores
     was_chosen = log.chosen(chosen)
     reports = None if reported is None or options else log.reports(reported)
-    # The available tests are the same for all groups, so they show that the objects are too.
-    find_objects = objects is None and available is None
+    # Placements that were available to all groups show that the objects were too.
+    find_objects = objects is None and (available is None or not log.trials.places_objects)
+    start, transfer = Start(theory, objects, known), truth(transfer, "transfer=")
 
     parts, refuted, approximate = [], [], False
-    for prior, places in priors(log, Start(theory, objects, known), engine, find_objects):
+    for prior, places in priors(log, start, engine, find_objects, transfer):
         run = Run(log, places, HypothesisSpace(prior), available, was_chosen[places], scores)
         parts.append(run.options() if options else run.table(reports))
         refuted += run.refuted
@@ -117,17 +129,20 @@ def replay(
     return marked(table, approximate)
 
 
-def _scores(about: str, options: Any) -> dict[str, Score]:
-    """The scores that a replay computes, by the names of their columns."""
-    wanted = [gain_name(about)]
-    if options is True:
-        wanted = list(SCORES)
-    elif options:
-        wanted = options if isinstance(options, list) else [options]
+def _named_scores(given: Any, taken: Collection[str]) -> dict[str, Score]:
+    """From a score, a list of them, or a mapping from names to them."""
+    if isinstance(given, Mapping):
+        pairs = [(str(name), find_score(score)[1]) for name, score in given.items()]
+    else:
+        several = np.iterable(given) and not isinstance(given, str)
+        pairs = list(map(find_score, given if several else [given]))
     scores: dict[str, Score] = {}
-    for name, score in map(find_score, wanted):
-        if scores.setdefault(name, score) != score or name in ("trial", "option", "chosen"):
-            raise BadInput(f"Two columns would be called {name!r}. Give the score another name.")
+    for name, score in pairs:
+        if scores.setdefault(name, score) != score or name in taken:
+            raise BadInput(
+                f"Two columns would be named after {name!r}. Give the scores names of their own, "
+                "as in {'mine': score}."
+            )
     return scores
 
 

@@ -44,8 +44,10 @@ class _ByState(NamedTuple):
 
 
 class _ByTrial(NamedTuple):
-    expected_gain: Array
-    best_gain: Array
+    """Each is (trials, scores)."""
+
+    ran: Array  # the score of the test that was run
+    best: Array
     best_test: Array
 
 
@@ -92,9 +94,9 @@ class Run:
         self.steps = np.insert(self.codes, np.flatnonzero(is_first), START)
         self.refuted: list[int] = []
         self.approximate = False
-        self._list_tests(available)
+        self._list_tests(available, set(log.trials.names) - set(hypotheses.prior.average.variables))
 
-    def _list_tests(self, available: Any) -> None:
+    def _list_tests(self, available: Any, absent: set[str]) -> None:
         """Set the tests, which of them each offer holds, and the offer made before each trial."""
         space = self.hypotheses.prior.space
         if callable(available):
@@ -102,7 +104,7 @@ class Run:
             given = [available(None if i == START else self.trials[i]) for i in lasts.tolist()]
         else:
             self._offer, given = np.zeros(len(self.places), np.intp), [available]
-        offers = [space.tests(tests).each for tests in given]
+        offers = [space.tests(tests, absent).each for tests in given]
         offered = [test for offer in offers for test in offer]
         tests, codes = _numbered(offered + [space.test_of(trial) for trial in self.trials])
         self.tests, self.ran = TestList(space, tests), codes[len(offered) :][self.codes]
@@ -182,11 +184,14 @@ class Run:
             "top_posterior": at(states.top, after),
             "entropy_drop": at(entropy, before) - at(entropy, after),
             "divergence": at(without_rounding(states.divergence) / np.log(2), after),
-            "expected_gain": np.where(scored, trials.expected_gain, np.nan),
-            "best_gain": np.where(scored, trials.best_gain, np.nan),
-            "best_test": labels.take(np.where(scored, trials.best_test, -1), allow_fill=True),
-            "impossible": ~self._explained[after],
+            "best_test": labels.take(np.where(scored, trials.best_test[:, 0], -1), allow_fill=True),
         }
+        best_test = columns.pop("best_test")
+        for name, ran, best in zip(self.scores, trials.ran.T, trials.best.T):
+            columns[f"expected_{name}"] = np.where(scored, ran, np.nan)
+            columns[f"best_{name}"] = np.where(scored, best, np.nan)
+            columns.setdefault("best_test", best_test)
+        columns["impossible"] = ~self._explained[after]
         if reports is not None:
             reported = np.where(claims == NO_REPORT, np.nan, states.reported.clip(0, 1))
             columns["reported"] = at(reported, after)
@@ -212,12 +217,11 @@ class Run:
         )
 
     def _by_trial(self, block: _Block) -> _ByTrial:
-        (scores,) = block.states.scores.values()
-        gains = scores[block.before]
-        expected = gains[np.arange(len(gains)), self.ran[block.rows]]
-        gains = np.where(block.available, gains, -np.inf)
-        best = gains.max(axis=1)
-        return _ByTrial(expected, best, np.argmax(gains >= best[:, None] - ROUNDING, axis=1))
+        scores = np.stack([each[block.before] for each in block.states.scores.values()], axis=-1)
+        ran = scores[np.arange(len(scores)), self.ran[block.rows]]
+        scores = np.where(block.available[..., None], scores, -np.inf)
+        best = scores.max(axis=1)
+        return _ByTrial(ran, best, np.argmax(scores >= best[:, None] - ROUNDING, axis=1))
 
     def _claims(self, reports: Reports | None) -> tuple[Array, Array]:
         """Which hypotheses fit each distinct report, and the report that goes with each state.

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +18,8 @@ from ..numerics import Array
 from ..theories.abilities import HasUniformRates
 from ..theories.joint_table import JointTable
 from ..theories.outcome_entropy import entropy_terms
-from .predictive import About, Predictive
+from .focus import KEYWORDS
+from .predictive import Predictive
 from .testspace import TestList, is_on
 
 ROUNDING = 1e-12
@@ -30,7 +31,7 @@ class Score(NamedTuple):
 
     compute: Callable[[Predictive], Array]
     by_transform: bool = False  # whether it avoids `Predictive.expected_rise`
-    about: About | None = None  # what it is about, if it needs only `Predictive.information`
+    about: str | None = None  # its keyword, if it needs only `Predictive.information` of that
 
 
 def without_rounding(gain: Array) -> Array:
@@ -38,10 +39,10 @@ def without_rounding(gain: Array) -> Array:
     return np.where(gain < ROUNDING, 0.0, gain)
 
 
-def _information_gain(predictive: Predictive, about: About) -> Array:
+def _information_gain(predictive: Predictive, about: Any) -> Array:
     """The mutual information between the outcome and what is asked about, in bits."""
     gain = predictive.information(about)
-    if about != "structure":
+    if isinstance(about, str) and about in ("all", "form"):
         gain = gain + _gain_about_uniform_rates(predictive)
     return without_rounding(gain)
 
@@ -102,14 +103,18 @@ def _downstream_shares(table: JointTable, tests: TestList) -> Array:
     return counts / np.maximum(table.has_link.sum(axis=1, keepdims=True), 1)
 
 
-def _information(about: About) -> Score:
-    return Score(partial(_information_gain, about=about), by_transform=True, about=about)
+def information_score(about: Any) -> Score:
+    """The gain that ``about=`` asks for. Its links are checked once there is a theory."""
+    keyword = about if isinstance(about, str) and about in KEYWORDS else None
+    if isinstance(about, Iterator):
+        about = list(about)  # it is read for each state of belief
+    return Score(partial(_information_gain, about=about), by_transform=True, about=keyword)
 
 
 SCORES = {
-    "gain": _information("all"),
-    "structure_gain": _information("structure"),
-    "form_gain": _information("form"),
+    "gain": information_score("all"),
+    "structure_gain": information_score("structure"),
+    "form_gain": information_score("form"),
     "probability_gain": Score(_probability_gain, by_transform=True),
     "positive_testing": Score(_positive_testing, by_transform=True),
 }
@@ -118,10 +123,10 @@ GAINS = {score.about: name for name, score in SCORES.items() if score.about is n
 """The score for each value of ``about=``."""
 
 
-def gain_name(about: Any) -> str:
-    """The score that ``about=`` asks for."""
-    require_known([about], list(GAINS), "value of about=:")
-    return GAINS[about]
+def find_gain(about: Any) -> tuple[str, Score]:
+    """A name and a score, from ``about=``."""
+    score = information_score(about)
+    return ("gain", score) if score.about is None else find_score(GAINS[score.about])
 
 
 def find_score(given: Any) -> tuple[str, Score]:

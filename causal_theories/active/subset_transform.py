@@ -19,7 +19,8 @@ from ..numerics import MAX_WORK, Array, require_within
 from ..theories.belief import Belief
 from ..theories.joint_table import CauseCounts, JointTable
 from ..theories.outcome_entropy import entropy_terms
-from .predictive import LOG_NEGLIGIBLE, About, ByCount, ByStructure, Predictive
+from .focus import About, Focus
+from .predictive import LOG_NEGLIGIBLE, ByCount, ByStructure, Predictive
 from .testspace import TestList
 from .weights import Weights, possible
 
@@ -72,6 +73,8 @@ class SubsetTransform:
         self.width = len(self.undecided) + len(self.causes) + 1  # the numbers of causes placed
         self.entries = sum(table.entries for table in tables)
         self.require_work(self.entries)
+        self.tables = tables
+        self._classes: dict[Focus, list[Array]] = {}
         # For each test: the bit code of its undecided objects, and how many known causes it has.
         self.codes, self.known_placed = np.zeros((2, len(tests)), np.intp)
         for name, placed in zip(tests.space.objects, tests.placed.T):
@@ -109,6 +112,12 @@ class SubsetTransform:
     def sizes(self) -> Array:
         """How many of the undecided objects are causes, in each structure."""
         return np.bitwise_count(np.arange(2 ** len(self.undecided))).astype(np.intp)
+
+    def classes(self, focus: Focus) -> list[Array]:
+        """The class of each structure, for each theory."""
+        if focus not in self._classes:
+            self._classes[focus] = np.split(focus(self.tables), len(self.tables))
+        return self._classes[focus]
 
     def at_tests(self, table: Array, merge: np.ufunc = np.add) -> Array:
         """From (..., causes placed, structures) to (..., tests)."""
@@ -155,15 +164,37 @@ class _TransformPredictive(Predictive):
         effect = self.transform.at_tests(self._pooled.effect)
         return _weighted_entropy(effect, self._pooled.mass.sum(axis=-1))
 
-    def information(self, about: About) -> Array:
+    def _information(self, about: About) -> Array:
         if about == "form":
             remaining = self._entropy_given_form()
         elif about == "structure":
             sums = self._pooled
             remaining = self.transform.at_tests(_weighted_entropy(sums.effect, sums.mass))
-        else:
+        elif about == "all":
             remaining = self.transform.at_tests(self._pooled.entropy)
+        else:
+            remaining = self._entropy_given_class(about)
         return self._outcome_entropy - remaining
+
+    def _each_theory(self) -> list[_Sums]:
+        if len(self.weights) == 1:
+            return [self._pooled]
+        stacked = map(self._over_nodes, self.weights, self.transform.summands)
+        return list(map(self.transform.split, stacked))
+
+    def _entropy_given_class(self, focus: Focus) -> Array:
+        """This takes a transform for each class."""
+        transform, total = self.transform, np.zeros(1)
+        classes, sums = transform.classes(focus), self._each_theory()
+        count = 1 + max(each.max() for each in classes)
+        transform.require_work(count * len(classes[0]) * transform.width * len(transform.undecided))
+        for number in range(count):
+            effect = mass = np.zeros(1)
+            for part, each in zip(sums, classes):
+                effect = effect + part.effect * (each == number)
+                mass = mass + part.mass @ (each == number)
+            total = total + _weighted_entropy(transform.at_tests(effect), mass)
+        return total
 
     def _entropy_given_form(self) -> Array:
         """This takes a transform for each value of the parameters."""
@@ -184,11 +215,7 @@ class _TransformPredictive(Predictive):
 
     def expected_top(self) -> Array:
         transform, best = self.transform, np.zeros(1)
-        for weights, summands in zip(self.weights, transform.summands):
-            if len(self.weights) == 1:
-                sums = self._pooled
-            else:
-                sums = transform.split(self._over_nodes(weights, summands))
+        for sums in self._each_theory():
             with_effect = transform.at_tests(sums.effect, np.maximum)
             without = transform.at_tests(sums.mass - sums.effect, np.maximum)
             best = np.maximum(best, [with_effect, without])

@@ -6,7 +6,7 @@ A test is a trial with no outcome yet. It is a placement of objects, or an inter
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 from functools import cached_property, lru_cache
 from itertools import compress, product
 from typing import Any
@@ -55,7 +55,12 @@ class TestSpace:
                     f"{type(problem.source).__name__} has no objects to place or variables to "
                     "force, so there are no tests to score. Use a theory of blickets or graphs."
                 )
-        system = problems[0].system
+            if problem.numeric:
+                raise BadInput(
+                    f"{problem.numeric[0]!r} is a number, so a test has no list of outcomes. To "
+                    "score tests, give it a few states."
+                )
+        self.problems, system = problems, problems[0].system
         latent = [name for problem in problems for name in problem.hidden]
         self.hidden = tuple(dict.fromkeys([*system.trials.hidden, *latent]))
         self.inputs = {name for problem in problems for name in problem.inputs}
@@ -83,10 +88,11 @@ class TestSpace:
         watched = set(problem.variables) - {*problem.inputs, *self.hidden}
         return bool(problem.inputs) and watched == {problem.effect}
 
-    def tests(self, given: Any = None) -> TestList:
-        """The tests that a user gave, or by default every possible one."""
+    def tests(self, given: Any = None, absent: Set[str] = frozenset()) -> TestList:
+        """The tests that a user gave, less those of ``absent`` objects. By default, all."""
         if given is not None:
-            return TestList(self, [self.test_of(test) for test in parse_tests(given)[0]])
+            tests = [test for test in parse_tests(given)[0] if absent.isdisjoint(test.names)]
+            return TestList(self, list(map(self.test_of, tests)))
         if self.placing:
             limit = most_floats() / _FLOATS_PER_PLACEMENT
             require_within(2 ** len(self.objects), limit, _TOO_MANY, LIST_SOME)
@@ -123,6 +129,16 @@ class TestSpace:
             elif name in self.inputs:
                 values.append((name, states[0]))
         return Observation(tuple(values))
+
+    def require_offered(self, test: Trial) -> None:
+        """Refuse a test, as `test_of` spells it, that is not among those listed by default."""
+        if self.placing and not test.places_objects:
+            raise BadInput("A test here places objects, as in ['A', 'B'].")
+        if test.places_objects and not self.placing:
+            raise BadInput("A test here forces variables, as in {'x': 1}.")
+        if not self.placing:
+            for name, state in self.forced(test).items():
+                require_state(self._forcible[name], state, name)
 
     def _placement(self, names: Sequence[str]) -> Placement:
         if self.effect is None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import click
 
 from .. import __version__
-from . import infer, replay, reproduce, suggest
+from . import infer, play, replay, reproduce, suggest
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -19,6 +19,7 @@ def main() -> None:
 
 
 main.add_command(infer.command)
+main.add_command(play.command)
 main.add_command(replay.command)
 main.add_command(reproduce.command)
 main.add_command(suggest.command)

@@ -19,7 +19,6 @@ from typing import Any, TypeAlias
 
 import click
 
-from ..active.scores import GAINS
 from ..evidence.kinds import Trial
 from ..evidence.tests import parse_tests
 from . import values
@@ -82,6 +81,10 @@ test_flags = flag_group(
         help="Only these can be run: 'A AB', or x=1,y=0. Repeat it for more.  [default: all]",
     ),
     click.option(
-        "--about", type=click.Choice(GAINS), default="all", show_default=True, help="What to learn."
+        "--about",
+        default="all",
+        metavar="WHAT",
+        help="What to learn: all, structure, form, a link as in 'x->y', or a variable's effects."
+        "  [default: all]",
     ),
 )

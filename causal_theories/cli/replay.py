@@ -37,6 +37,10 @@ _PRINTED_COLUMNS = [
 @test_flags
 @click.option("--chosen", metavar="COLUMN", help="Whether each trial was chosen, or only seen.")
 @click.option("--reported", metavar="COLUMN", help="The structure that the participant reported.")
+@click.option(
+    "--episode", metavar="COLUMN", help="Tells a participant's episodes apart. Each starts afresh."
+)
+@click.option("--transfer", is_flag=True, help="Carry the parameters from one episode to the next.")
 @click.option("--options", is_flag=True, help="Give a row for each trial and available test.")
 @click.option(
     "--summary", type=OutputFile(*TABLE_FORMATS), help="Save the summary of each participant."
@@ -44,6 +48,7 @@ _PRINTED_COLUMNS = [
 def command(
     trials: Trials,
     by: str | None,
+    episode: str | None,
     theory: Theory,
     output: Output,
     tests: list[Trial] | None,
@@ -63,13 +68,27 @@ def command(
         raise BadInput('Give trials, such as "AB+ A+" or a file.')
     if given["reported"]:
         given["reported"] = column_for("--reported", given["reported"], trials)
+    split = [by] if by else []
+    if episode:
+        split.append(column_for("--episode", episode, trials))
+    elif given["transfer"]:
+        raise BadInput("--transfer needs episodes. Name their column with --episode.")
     with prints_to_stderr(), plain_errors(available="--test"):
-        table = steps = replay(theory, trials, by=by, available=tests, **given)
+        table = steps = replay(
+            theory, trials, by=list(dict.fromkeys(split)) or None, available=tests, **given
+        )
         groups = steps.columns[: steps.columns.get_loc("trial")]  # which may gain the participant
         printed = steps[[*groups, *_PRINTED_COLUMNS]]
         if options:
-            printed = table = replay(theory, trials, by=by, available=tests, options=True, **given)
-    people = summarise_replay(steps).reset_index(drop=not by)
+            printed = table = replay(
+                theory,
+                trials,
+                by=list(dict.fromkeys(split)) or None,
+                available=tests,
+                options=True,
+                **given,
+            )
+    people = summarise_replay(steps).reset_index(drop=not split)
     approximate = bool(steps.attrs.get("approximate"))
     summary_text = titled("Summary", people.rename_axis(columns=None), approximate)
 

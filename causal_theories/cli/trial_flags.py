@@ -58,7 +58,7 @@ def load_trials(sources: Sequence[str]) -> Trials:
             raise BadInput(f"There is no file {source!r}. Give either files or notation, not both.")
     files = list(map(_protected, sources))
     with plain_errors(objects="--objects-column"):
-        return read_trials(files, **click.get_current_context().meta[_READING])
+        return read_trials(files, **click.get_current_context().meta.get(_READING, {}))
 
 
 def several_participants(trials: Trials, mend: str) -> str | None:

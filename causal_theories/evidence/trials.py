@@ -208,7 +208,8 @@ class Trials:
                 name += "_"
             frame[name] = self.repeats
         if self.extra is not None:
-            frame = self.extra.reset_index(drop=True).join(frame, lsuffix="_")
+            shared = {name: f"{name}_" for name in self.extra if name in frame}
+            frame = self.extra.reset_index(drop=True).rename(columns=shared).join(frame)
         return frame
 
     def __add__(self, other: Any) -> Trials:

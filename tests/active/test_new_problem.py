@@ -152,10 +152,10 @@ def test_a_continuous_prior_and_a_mixture_with_a_built_in_theory():
 
 @pytest.mark.parametrize("kind", [LevelsProblem, ArrayProblem])
 def test_a_simulated_learner(kind):
-    played = ct.simulate_learner(Levels(0.95, kind), "AB", truth={"A"}, episodes=3, seed=0)
+    played = ct.simulate_learner(Levels(0.95, kind), "AB", truth={"A"}, episodes=5, seed=0)
     assert set(played.summary["truth"]) <= {"(1, 0)", "(2, 0)"}
     assert played.means()["efficiency"] == pytest.approx(1)
-    assert played.summary["reported"].mean() > 0.8
+    assert played.summary["reported"].median() > 0.9  # noise misleads in a few episodes
 
 
 def test_nothing_in_active_imports_a_particular_theory():

@@ -344,3 +344,58 @@ def test_answers_that_are_records_of_their_own(tmp_path):
     assert steps["reported"].tolist() == pytest.approx([1 / 3])
     with pytest.raises(ct.BadInput, match="blank on every trial"):
         ct.replay(theory, log, by="episode", reported="answer")
+
+
+def test_episodes_whose_variables_overlap():
+    theory = ct.GraphTheory(form=NOISY)
+    values = {"x": [1, 1, 1], "y": [1, 0, 1], "z": [0, None, None]}
+    frame = pd.DataFrame(values).assign(episode=[1, 2, 2], do_x=1)
+    log, tests = ct.read_trials(frame, variables=list(values)), [{"y": 1}, {"z": 1}]
+    with pytest.warns(AssumedObjects, match="blank throughout some groups: 'z'"):
+        table = ct.replay(theory, log, by="episode", available=tests)
+    alone = ct.replay(theory, ct.Trials(frame[["x", "y"]][1:], do=["x"]), available=tests[:1])
+    pd.testing.assert_frame_equal(table[1:][alone.columns].reset_index(drop=True), alone)
+    # A theory that names the variable has it in every episode, and so does objects=.
+    with warnings.catch_warnings(action="error"):
+        assert set(ct.replay(theory, log, by="episode", objects=list(values))["possible"]) == {25}
+        named = ct.replay(ct.Candidates(GRAPHS, NOISY), log, by="episode")
+    assert named["P(y -> z)"].notna().all()
+
+
+@pytest.mark.parametrize("theory", [GRID, EITHER, ct.BlicketTheory(ct.NoisyOr(stats.uniform()))])
+def test_parameters_carry_over_between_one_persons_episodes(theory):
+    histories = {"ann": "A-*2 B- AB+ A- AB+ A+", "bo": "A+ AB+"}
+    frame = with_participants(histories, episode=[1, 1, 1, 1, 2, 2, 3, 2, 3]).to_frame()
+    log = ct.read_trials(frame.drop(index=1).assign(count=[2] + [1] * 7))
+    table = ct.replay(theory, log, by="episode", transfer=True)
+    parts = []
+    for episodes in (["A-*2 B- AB+", "A- AB+", "A+"], ["A+", "AB+"]):
+        learned = theory
+        for trials in episodes:
+            parts.append(ct.replay(learned, trials, objects="AB"))
+            learned = ct.infer(learned, trials, objects="AB").transfer()
+    expected = pd.concat(parts, ignore_index=True)
+    pd.testing.assert_frame_equal(table[expected.columns], expected)
+    afresh = ct.replay(theory, log, by="episode")
+    assert list(table["probability"] == afresh["probability"])[3:5] == [True, False]
+    with pytest.raises(ct.BadInput, match="needs episodes"):
+        ct.replay(theory, log, transfer=True)
+
+
+def test_scores_of_ones_own():
+    def doubt(predictive):
+        return predictive.information("A")
+
+    table = ct.replay(GRID, "AB+ B-", scores=[doubt, "probability_gain"])
+    before = ct.infer(GRID, "AB+")
+    for name, scores in [
+        ("doubt", ct.information_gain(before, about="A")),
+        ("probability_gain", ct.probability_gain(before)),
+        ("gain", ct.information_gain(before)),
+    ]:
+        found = table.loc[1, [f"expected_{name}", f"best_{name}"]]
+        assert list(found) == pytest.approx([scores["B"], scores.max()])
+    options = ct.replay(GRID, "AB+ B-", options={"mine": doubt})
+    assert options["mine"].max() == pytest.approx(table["best_doubt"].max())
+    with pytest.raises(ct.BadInput, match="names of their own"):
+        ct.replay(GRID, "A+", scores={"gain": doubt})
