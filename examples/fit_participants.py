@@ -25,7 +25,7 @@ columns = {  # what each column of the sheet asked: condition, object, trials se
 }
 
 rng = np.random.default_rng(1)
-truth = pd.Series(rng.beta(2, 4, 40), [f"P{i:02}" for i in range(1, 41)])
+truth = pd.Series(rng.beta(2, 4, 20), [f"P{i:02}" for i in range(1, 21)])
 ideal = [
     [conditions[c].after(k).posterior(detector(rate)).causes()[o] for c, o, k in columns.values()]
     for rate in truth
@@ -50,7 +50,7 @@ figure, ax = plt.subplots(figsize=(4.2, 4.2), layout="constrained")
 ax.axline((0, 0), slope=1, color="0.6", linewidth=1, zorder=0)
 ax.scatter(truth, apart.parameters["rate"][truth.index], color="#0072B2", s=22)
 ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="True base rate", ylabel="Estimated base rate")
-ax.set_title("40 simulated participants, 5 ratings each")
+ax.set_title("20 simulated participants, 5 ratings each")
 ax.spines[["top", "right"]].set_visible(False)
 ct.plot.save(figure, "figures/fit_participants.png")
 print("\nSaved figures/fit_participants.png")

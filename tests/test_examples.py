@@ -1,7 +1,6 @@
 """The examples and the tour run from start to end."""
 
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
 import nbformat
@@ -11,11 +10,13 @@ from nbclient import NotebookClient
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
-def test_an_example_prints_its_result_and_nothing_else(script, tmp_path):
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.strip()
+def test_an_example_prints_its_result_and_nothing_else(script, tmp_path, capfd, caplog):
+    runpy.run_path(str(script), run_name="__main__")
+    printed = capfd.readouterr()
+    assert printed.out.strip()
+    assert (printed.err, caplog.text) == ("", "")
     assert ("figures" in script.read_text()) == any(tmp_path.glob("figures/*.png"))
 
 

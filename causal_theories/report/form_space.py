@@ -15,7 +15,7 @@ from .functional_form import MODEL, rivals
 from .sections import Section, finding, merits, scores
 
 _SOURCE = "Lucas (2010), dissertation, chapter 2, published as Lucas & Griffiths (2010)."
-_INDIVIDUALS = 5000
+_INDIVIDUALS = 2000  # which gives each share to about 0.01, at one inference for each person
 _KEY = (0.01, 0.1, 0.5)  # the shares of people in the legend
 _AREA = 800  # of the dot that everyone would make, in square points
 

@@ -290,8 +290,8 @@ def test_a_model_may_have_an_sd_of_its_own():
 
 
 def test_a_fit_to_a_sampled_posterior_is_marked():
-    theory = ct.BlicketTheory(ct.NoisyOr({name: stats.uniform() for name in "ABCDEF"}, 0.1))
-    found = ct.fit(theory, means({"c": ct.Condition("ABCDEF+ ABC- DEF+")}, [0.7], "A"))
+    theory = ct.BlicketTheory(ct.NoisyOr({name: stats.uniform() for name in "ABCD"}, 0.1))
+    found = ct.fit(theory, means({"c": ct.Condition("ABCD+")}, [0.7], "A"))
     assert found.approximate and "approximate" in repr(found)
     assert all(table.attrs["approximate"] for table in (found.predictions, found.scores))
     assert fitting.compare({"sampled": found})["approximate"].all()

@@ -169,7 +169,7 @@ def test_a_dask_cluster():
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": scheduler}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster,
         distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):

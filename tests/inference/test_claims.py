@@ -100,15 +100,14 @@ def test_data_are_fresh_unless_seeded():
 
 
 def test_a_sampled_float_says_so_and_its_error_is_calibrated():
-    names = "ABCD"
-    theory = ct.BlicketTheory(ct.NoisyOr(dict.fromkeys(names, stats.uniform())), 1)
+    theory = ct.BlicketTheory(ct.NoisyOr({"A": stats.uniform()}), 1)
     exact = {"predict": 3 / 5, "query": 3 / 5, "evidence": math.log(1 / 12)}  # A is Beta(3, 2)
     misses = []
     for seed in range(6):
-        posterior = ct.infer(theory, "A+*2 A-", objects=names, seed=seed)
+        posterior = ct.infer(theory, "A+*2 A-", engine="sample", seed=seed)
         found = {
             "predict": posterior.predict("A"),
-            "query": posterior.query("effect", do={"A": 1, "B": 0, "C": 0, "D": 0}),
+            "query": posterior.query("effect", do={"A": 1}),
             "evidence": posterior.log_evidence,
         }
         misses += [(found[name] - exact[name]) / found[name].error for name in exact]

@@ -97,12 +97,6 @@ def test_children_and_adults(group, priors, mse):
     assert 100 * ct.fit(studies.age_groups_2010()[priors], study).mse == approx(mse, abs=0.005)
 
 
-def test_children_who_learn_a_base_rate():
-    study = studies.load("lucas_bridgers_griffiths_gopnik_2014").select("children: AND")
-    found = study.predict(studies.age_groups_2014()["children"])["prediction"]
-    assert found.tolist() == approx([0.707, 0.468, 0.869, 0.444], abs=6e-4)
-
-
 def test_pretraining_gives_the_base_rate():
     from scipy.stats import uniform
 

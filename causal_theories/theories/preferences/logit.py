@@ -134,8 +134,10 @@ class ReactedObject(NamedTuple):
         """The features of one candidate from its posterior at each point: (features, points)."""
         picks = np.empty(len(uniforms), np.intp)
         for part in chunks(len(uniforms), len(self.prior)):
-            below = self.joint(weights[:, part]).cumsum(0)
-            picks[part] = (below < uniforms[part] * below[-1]).sum(0)
+            # As (points, candidates), since running sums are several times faster along rows.
+            below = np.multiply(self.fits(weights[:, part]).T, self.prior, order="C")
+            np.cumsum(below, axis=1, out=below)
+            picks[part] = (below >= uniforms[part, None] * below[:, -1:]).argmax(1)
         return self.candidates[picks].T
 
 
