@@ -31,7 +31,7 @@ _LEAST_WIDTH, _MOST_WIDTH = 6.5, 10
 _AXIS_WIDTH, _BAR_ROOM = 0.8, 0.75
 _PANEL_HEIGHT, _TILTED_LABELS, _LEGEND_ROW, _TOP_MARGIN = 2.5, 0.8, 0.3, 0.2
 _SCATTER_WIDTH, _SCATTER_HEIGHT = 5.5, 4.8
-_LEGEND_MARK, _LEGEND_CHARACTER = 0.55, 0.062
+_LEGEND_MARK, _LEGEND_CHARACTER, _LEGEND_LINE = 0.55, 0.062, 0.15
 
 _TITLE_CHARACTERS, _TICK_CHARACTERS = 11, 12  # that fit in an inch
 _LONGEST_TILTED, _LONGEST_NAME = 30, 40  # characters in a line
@@ -71,10 +71,14 @@ def side_by_side(*parts: Mapping[str, Fit]) -> SideBySide:
         means = {name: each.means.reset_index(drop=True) for name, each in fits.items()}
         people.append(next(iter(means.values())).drop(columns="prediction"))
         models.append(pd.DataFrame({name: table["prediction"] for name, table in means.items()}))
+    notes: dict[str, list[str]] = {}
+    for name in parts[0]:
+        notes[name] = list(dict.fromkeys(note for fits in parts for note in fits[name].notes))
     return SideBySide(
         pd.concat(people, ignore_index=True),
         pd.concat(models, ignore_index=True),
         Scale.of(next(iter(parts[0].values())).scale),
+        notes,
     )
 
 
@@ -167,9 +171,7 @@ def _marks(shown: SideBySide, colours: Shades) -> dict[str, Looks]:
         # Where line styles go on to dashes, marks go on to being hollow.
         if looks.get("linestyle") != "-":
             looks["mfc"] = colours.paper
-        text = name
-        if notes := shown.caveats.get(name):
-            text += f"\n({', '.join(notes)})"
+        text = "\n".join([name, *(f"({note})" for note in shown.caveats.get(name, ()))])
         marks[name] = looks | {"ms": 5.5, "linestyle": "", "label": _wrapped(text, _LONGEST_NAME)}
     return marks
 
@@ -216,7 +218,8 @@ def _legend(figure: Figure, inches: float) -> float:
         fontsize=9,
         handletextpad=0.4,
     )
-    return rows * _LEGEND_ROW
+    lines = max(text.count("\n") for text in labels) + 1
+    return rows * (_LEGEND_ROW + _LEGEND_LINE * (lines - 1))
 
 
 def _scatter(shown: SideBySide, figure: Figure, label: str) -> Figure:

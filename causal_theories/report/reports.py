@@ -56,11 +56,12 @@ def _by_group(fits: Mapping[str, Fit]) -> dict[str, pd.DataFrame]:
     estimates, failures = [], []
     for name, each in fits.items():
         if each.by:
-            at_bound = each.at_bound.stack()
+            at_bound, unidentified = each.at_bound, ~each.identified
             for key, value in each.parameters.stack().items():
-                estimates.append((name, *key, value, at_bound[key]))
+                marks = at_bound.at[key], unidentified.at[key], each.approximate
+                estimates.append((name, *key, value, *marks))
             failures += [(name, *failure) for failure in each.failures.items()]
-    columns = ["model", "group", "parameter", "estimate", "at_bound"]
+    columns = ["model", "group", "parameter", "estimate", "at_bound", "unidentified", "approximate"]
     return {
         "Estimates": pd.DataFrame(estimates, columns=columns),
         "Failures": pd.DataFrame(failures, columns=["model", "group", "failure"]),

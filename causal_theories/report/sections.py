@@ -49,15 +49,16 @@ def scores(fits: Mapping[str, Fit], cross_validate: str | None = None) -> pd.Dat
 
 
 def _estimates(fit: Fit) -> str:
+    """The estimates, each with what a reader must know of it. For groups, just the latter."""
     if fit.by:
-        failed = len(fit.failures)
-        return f"by {fit.by}, {failed} failed" if failed else f"by {fit.by}"
+        failed = [f"{len(fit.failures)} failed"] if len(fit.failures) else []
+        return ", ".join([f"by {fit.by}", *failed, *fit.notes])
     parts = []
     for name, value in fit.parameters.items():
-        text = f"{name} {value:.3g}"
-        if fit.at_bound[name]:
-            text += " (at a bound)"
-        parts.append(text)
+        marks = [mark for mark in ("not identified", "at a bound") if f"{name} {mark}" in fit.notes]
+        if fit.approximate:
+            marks.append(APPROXIMATE)
+        parts.append(f"{name} {value:.3g} ({', '.join(marks)})" if marks else f"{name} {value:.3g}")
     return ", ".join(parts)
 
 

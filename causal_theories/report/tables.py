@@ -49,7 +49,7 @@ def for_page(caption: str, table: pd.DataFrame, highlighted: Sequence[bool] = ()
     """The first rows, with the index as columns, and without columns that say nothing."""
     if len(table) > MOST_ROWS:
         caption += f": the first {MOST_ROWS} of {len(table):,} rows"
-    idle = [name for name in HIDDEN_IF_EMPTY if name in table and not any(table[name])]
+    idle = [name for name in HIDDEN_IF_EMPTY if name in table and not table[name].any()]
     index_is_named = any(name is not None for name in table.index.names)
     table = table.drop(columns=idle).head(MOST_ROWS)
     table = table.reset_index(drop=not index_is_named, allow_duplicates=True)

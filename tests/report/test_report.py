@@ -77,6 +77,9 @@ def test_reproduce(tmp_path):
     # On average, individuals who match probabilities give the posterior, but for rounding.
     people = table("figure_2_8").query("condition == '1: conjunctive'")
     assert people["share"] @ people["D"] == approx(7.878, abs=0.15)
+    children = table("children_2014").query("condition == 'children: AND'")
+    predicted = children[children["source"] == "the group's own priors"]["value"]
+    assert predicted.tolist() == approx([0.707, 0.468, 0.869, 0.444], abs=6e-4)
     assert table("fawcett_markson_scores")["r"][0] > 0.8
 
     checks = table("checks")
@@ -107,6 +110,34 @@ def test_a_users_own_fits(fits, tmp_path):
     assert values["value"][:4].tolist() == approx([95, 30, 100, 30], abs=0.01)
     report.write(fits["ΔP"], tmp_path)
     assert pd.read_csv(tmp_path / "tables/fit_failures.csv").empty
+
+
+def test_what_the_data_do_not_determine_is_marked_everywhere(fits, tmp_path):
+    def idle(rate, unused):
+        return learner(rate)
+
+    study, free = fits["each"].study, {"rate": (0, 1), "unused": (0, 1)}
+    both = {"one": ct.fit(idle, study, free), "each": ct.fit(idle, study, free, by="participant")}
+    report.write(both, tmp_path)
+    one, each = pd.read_csv(tmp_path / "tables/fit_scores.csv")["estimates"]
+    assert one.startswith("rate 0.3, unused") and "(not identified" in one
+    assert "unused not identified in 2 of 2" in each
+    estimates = pd.read_csv(tmp_path / "tables/fit_estimates.csv")
+    assert estimates["unidentified"].equals(estimates["parameter"] == "unused")
+    legend = [text.get_text() for text in ct.plot.fit(both, Figure()).legends[0].texts]
+    assert legend[1].startswith("one\n(unused not identified)")
+
+
+def test_a_sampled_fit_is_marked_everywhere(tmp_path):
+    seen = [ct.Choice("ann", "A", "ABCDE")]
+    asked = {"A": ct.fitting.Prediction(list("AB"), option="A")}
+    rows = pd.DataFrame({"condition": ["c"], "object": "A", "response": 0.7})
+    found = ct.fit(
+        ct.PreferenceTheory(), ct.Study({"c": ct.Condition(seen, questions=asked)}, rows)
+    )
+    report.write(found, tmp_path)
+    assert pd.read_csv(tmp_path / "tables/fit.csv")["approximate"].tolist() == [False, True]
+    assert ct.plot.fit(found, Figure()).legends[0].texts[1].get_text() == "model\n(approximate)"
 
 
 def test_held_out_scores(tmp_path):
