@@ -78,6 +78,7 @@ class Trials:
                 "for each trial, as in {'x': [1, 0], 'y': [1, None]}."
             ) from None
         frame = frame.set_axis(distinct_names(frame.columns), axis=1)
+        _refuse_collections(frame)
         repeats = np.ones(len(frame), np.int64)
         if counts is not None:
             require_known([counts], list(frame), "column")
@@ -249,6 +250,16 @@ class Trials:
         if len(self.codes) > _ROWS_IN_NOTEBOOK:
             caption += f", of which these are the first {_ROWS_IN_NOTEBOOK} rows"
         return html_table(caption, self.take(slice(_ROWS_IN_NOTEBOOK)).to_frame())
+
+
+def _refuse_collections(frame: pd.DataFrame) -> None:
+    """A list in a cell shows that these are placements, and not rows of variables."""
+    for name, cell in frame.head(1).to_dict("list").items():
+        if cell and not isinstance(cell[0], Hashable):
+            raise BadInput(
+                f"Column {name!r} holds {cell[0]!r}, but a variable has one value in each trial. "
+                "For (objects, outcome) pairs use Trials.of, and for a log use read_trials."
+            )
 
 
 def _as_trial(item: Any, flagged: set[str]) -> Trial:

@@ -42,12 +42,15 @@ _QUALTRICS_CODE = re.compile(r"R_\w+")
 
 _ANYONE = "|".join(_PEOPLE) + (
     "|kid|infant|worker|turker|mturk|prolific|sona|player|student|volunteer|rater|observer"
+    "|agent|learner|patient|testee|examinee"
     "|teilnehmer|proband|versuchsperson|sujet|participante|proefpersoon"
 )
-_ABBREVIATIONS = "sub|vp|vpn|pp"  # too short to look for inside another word
+_ABBREVIATIONS = "sub|sbj|vp|vpn|pp|ppn|ptp"  # too short to look for inside another word
+_INITIALS = "p|s|pt|part"  # which need an ending, as in pnum
 _ANY_CODE = "id|pid|uuid|code|nr|no|num|number|name|label|index|idx|identifier|initials|hash"
 _LOOKALIKE = re.compile(
     rf"({_ANYONE})s?|.*({_ANYONE})s?({_ANY_CODE})(insession|\d)?|({_ABBREVIATIONS})({_ANY_CODE})?"
+    rf"|({_INITIALS})(id|code|nr|no|num|number)"
     r"|s?id\d?|uu?id|identifier"
     r"|.*(session|submission|assignment|response|unique|anon|random|external)(id|uuid)"
 )

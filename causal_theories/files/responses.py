@@ -216,6 +216,7 @@ def _without_footer(table: SourceTable, person: str | None, answers: list[str]) 
     """Leave out the rows that are set apart below the data, if they are nobody's or the means."""
     if person:
         refuse_summary(table, person)
+        _refuse_labelled_means(table, person, answers)
     start = _after_last_blank_row(table)
     if start is None and not person:
         # With no blank row, a last row is set apart if only it lacks a label in the first column.
@@ -229,6 +230,14 @@ def _without_footer(table: SourceTable, person: str | None, answers: list[str]) 
         table.blank([person])[footer].all() if person else _holds_means(table, answers, start)
     )
     return table.skip(footer, "stand below the data as a summary") if is_summary else table
+
+
+def _refuse_labelled_means(table: SourceTable, person: str, answers: list[str]) -> None:
+    """Refuse a row of means under any label, such as M, where everyone above it has a number."""
+    is_word = table.glance(person, lambda cell: bool(cell) and not any(map(str.isdigit, cell)))
+    first = int(is_word.argmax())
+    if first and is_word[first:].all() and _holds_means(table, answers, first):
+        table.refuse(person, is_word, "This row holds the means of those above it. Remove it.")
 
 
 def _after_last_blank_row(table: SourceTable) -> int | None:

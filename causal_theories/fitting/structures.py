@@ -68,7 +68,7 @@ def spelling(structure: Any) -> Spelling | None:
         with suppress(BadInput):
             links = parse_links(structure)
             if links is None:
-                return spelling(set(parse_objects(structure)))
+                return spelling(_causes_in(structure))
             return frozenset((link, sign == "preventive") for link, sign in links.items())
         return None
     if isinstance(structure, set | frozenset | list | tuple):
@@ -80,6 +80,12 @@ def spelling(structure: Any) -> Spelling | None:
         edges = structure.edges(data="sign")
         return frozenset(((str(a), str(b)), sign == "preventive") for a, b, sign in edges)
     return None
+
+
+def _causes_in(text: str) -> set[str]:
+    """Read ``AB`` or ``{A, B}``, or a list with no braces, as a log has it: ``A, B``."""
+    is_bare_list = "," in text and "{" not in text
+    return set(parse_objects(f"{{{text}}}" if is_bare_list else text))
 
 
 def labels_by_spelling(structures: Mapping[str, Any]) -> dict[Spelling, str]:

@@ -71,3 +71,9 @@ def test_links_in_any_order_and_spacing(text):
 def test_broken_links_are_refused(text):
     with pytest.raises(ct.BadInput, match="link"):
         parse_links(text)
+
+
+@pytest.mark.parametrize("rows", [[(["A"], True)], pd.DataFrame({"objects": [{"A": 1}], "y": 1})])
+def test_placements_are_not_taken_for_rows_of_variables(rows):
+    with pytest.raises(ct.BadInput, match=r"use Trials\.of"):
+        ct.Trials(rows)

@@ -244,3 +244,19 @@ def test_row_names_beside_an_empty_last_column():
     assert trials.extra["subject"].tolist() == ["S4"]
     with pytest.raises(BadInput, match=r"row name.*ends in a separator"):
         read_responses(StringIO("subject,Q1,Q2,age\n1,5,6,7,\n2,5,6,7,"), design=DESIGN)
+
+
+@pytest.mark.parametrize("footer", ["M,95,30", "Ø,95,30\nSD,7,14"])
+def test_a_row_of_means_is_nobody_under_any_label(footer):
+    design = {"q1": ("c", "A"), "q2": ("c", "B")}
+    sheet = "ID,q1,q2\nP7,100,20\nP9,90,40\n"
+    with pytest.raises(BadInput, match=r"row 4.*holds the means"):
+        read_responses(StringIO(sheet + footer), design=design)
+    assert len(read_responses(StringIO(sheet + "M,70,30"), design=design)) == 6
+
+
+@pytest.mark.parametrize("column", ["agent", "learner_id", "ppn", "p_num", "part_id", "SNo"])
+def test_other_names_for_a_learner_are_never_pooled(column):
+    log = pd.DataFrame({column: list("aabb"), "objects": "A", "outcome": [1, 1, 0, 0]})
+    with pytest.raises(BadInput, match="may hold participants"):
+        participant_column(read_trials(log))

@@ -150,3 +150,10 @@ def test_someone_who_reports_twice_counts_twice():
     theory, response = ct.BlicketTheory(ct.ActivationLaw()), fitting.Reported(tau=1, lapse=0)
     simulated = fitting.simulate_study(theory, study, response=response, seed=0)
     assert sorted(simulated.responses["participant"]) == [1, 1, 2, 2]
+
+
+def test_a_set_of_causes_has_the_spellings_of_a_log():
+    rows = pd.DataFrame({"participant": [1, 2, 3], "object": ["BA", "B, A", "{A,B}"]})
+    conditions = {"c": ct.Condition("AB+", structures="all")}
+    study = ct.Study(conditions, rows.assign(condition="c", response=1))
+    assert study.responses["object"].tolist() == ["AB"] * 3
