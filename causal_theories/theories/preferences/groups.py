@@ -1,12 +1,14 @@
 """Sort choices and reactions into groups of weights that can be integrated apart.
 
 The *owner* of a set of weights is an agent, or everyone if they are shared. Owners are independent
-unless they react to the same hidden object. Those who share just one such object are independent
-given what it is, so each still gets a group. Those who share several form one group.
+unless they react to the same hidden object. Even then they are independent given what the objects
+are, so each gets a group in which those objects are taken as one. Only where that would have too
+many candidates do the owners form one group.
 """
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,13 +19,14 @@ import numpy as np
 from ...errors import BadInput
 from ...numerics import Array, require_within
 from .evidence import Choice, Reaction
-from .logit import ChoiceLikelihood, GroupLikelihood, OptionCounts, ReactedObject
+from .logit import ChoiceLikelihood, Felt, GroupLikelihood, OptionCounts, ReactedObject
 from .options import FEWER_FEATURES, UNSEEN, candidates, is_hidden, owner_of, visible_features
 
 if TYPE_CHECKING:
     from .theory import PreferenceTheory
 
 _MOST_WEIGHTS = 500  # in one group, since Newton's method costs their cube
+_MOST_COMBINED = 2**8  # candidates of several objects taken as one. Every point goes through all
 
 
 class WeightGroup(NamedTuple):
@@ -34,7 +37,7 @@ class WeightGroup(NamedTuple):
     rows: dict[tuple[str, str], int]  # the place of each (owner, feature)
     features: int  # the most that one owner has
     contradictory: bool  # whether no weights at all could give these reactions
-    shared_object: str | None = None  # the hidden object through which other groups bear on it
+    shared_object: str | None = None  # the key of the object through which other groups bear on it
 
 
 @dataclass
@@ -63,13 +66,26 @@ def grouped(
             record.feelings[trial.about].add(trial.feeling)
     groups: dict[str, WeightGroup] = {}
     for owners, hidden in _connected(theory, records):
-        if len(owners) > 1 and len(hidden) == 1:
+        combinations = math.prod(len(candidates(theory, name)[2]) for name in hidden)
+        if len(owners) > 1 and (len(hidden) == 1 or combinations <= _MOST_COMBINED):
             for owner in owners:
-                group = _group(theory, [owner], records)
-                groups[owner] = group._replace(shared_object=min(hidden))
+                groups[owner] = _group(theory, [owner], records, shared=sorted(hidden))
         else:
             groups.update(dict.fromkeys(owners, _group(theory, owners, records)))
     return groups
+
+
+def taken_as_one(theory: PreferenceTheory, names: Sequence[str]) -> ReactedObject:
+    """One or more objects, with every combination of their candidates and as yet no reactions."""
+    _, tables, priors = zip(*(candidates(theory, name) for name in names))
+    picks = np.indices([len(prior) for prior in priors]).reshape(len(names), -1)
+    edges = np.cumsum([0, *(table.shape[1] for table in tables)]).tolist()
+    return ReactedObject(
+        np.hstack([table[pick] for table, pick in zip(tables, picks)]),
+        np.prod([prior[pick] for prior, pick in zip(priors, picks)], axis=0),
+        dict(zip(names, map(slice, edges, edges[1:]))),
+        reactions=[],
+    )
 
 
 def _connected(
@@ -92,10 +108,14 @@ def _connected(
 
 
 def _group(
-    theory: PreferenceTheory, owners: Sequence[str], records: Mapping[str, _Record]
+    theory: PreferenceTheory,
+    owners: Sequence[str],
+    records: Mapping[str, _Record],
+    shared: Sequence[str] = (),
 ) -> WeightGroup:
+    """The weights of these owners. Other groups bear on them through the ``shared`` objects."""
     rows: dict[tuple[str, str], int] = {}
-    objects: dict[str, ReactedObject] = {}
+    objects = {shared[0]: taken_as_one(theory, shared)} if shared else {}
     choices, contradictory = [], False
     for owner in owners:
         record, start = records[owner], len(rows)
@@ -108,14 +128,18 @@ def _group(
         only_reacted = np.zeros((len(options), len(rows) - start - len(features)))
         likelihood = ChoiceLikelihood(np.hstack([values, only_reacted]), counts)
         choices.append((slice(start, len(rows)), likelihood))
-        for name, (names, possible, prior) in reacted.items():
+        for name, (names, possible, _) in reacted.items():
             feelings = sorted(record.feelings[name])
             contradictory |= _contradictory(feelings, possible)
             places = np.array([rows[owner, feature] for feature in names], np.intp)
-            objects.setdefault(name, ReactedObject(possible, prior, []))
-            objects[name].reactions.extend((places, feeling) for feeling in feelings)
+            key = shared[0] if name in shared else name
+            if key not in objects:
+                objects[key] = taken_as_one(theory, [name])
+            table = objects[key].candidates[:, objects[key].columns[name]]
+            objects[key].reactions.extend(Felt(table, places, feeling) for feeling in feelings)
     most = max(likelihood.dimensions for _, likelihood in choices)
-    return WeightGroup(owners[0], GroupLikelihood(choices, objects), rows, most, contradictory)
+    together = GroupLikelihood(choices, objects)
+    return WeightGroup(owners[0], together, rows, most, contradictory, min(shared, default=None))
 
 
 def _counted(

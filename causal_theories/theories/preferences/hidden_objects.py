@@ -2,7 +2,8 @@
 
 Given what the object is, the agents are independent. So each has an importance sample of their own
 few weights, in which the others appear only as a prior over the object's candidates. Each agent's
-message is log P(their trials | candidate). The cost is linear in the number of agents.
+message is log P(their trials | candidate). The cost is linear in the number of agents. Several
+objects come here taken as one.
 """
 
 from __future__ import annotations

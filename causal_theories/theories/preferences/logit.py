@@ -103,21 +103,31 @@ class ChoiceLikelihood:
         return curvature
 
 
+class Felt(NamedTuple):
+    """One agent's feeling about one object."""
+
+    features: Array  # the object's, under each candidate: (candidates, its features)
+    rows: Array  # of the agent's weights for those features
+    feeling: str
+
+
 class ReactedObject(NamedTuple):
     """An object that might be any of some candidates, and the reactions to it.
 
-    A visible object has one candidate.
+    A visible object has one candidate. Several hidden objects may be taken as one, whose
+    candidates are all the combinations of theirs.
     """
 
-    candidates: Array  # (candidates, the object's features)
+    candidates: Array  # (candidates, features)
     prior: Array
-    reactions: list[tuple[Array, str]]  # the rows of the agent's weights, and the feeling
+    columns: Mapping[str, slice]  # the features of each of the objects that are taken as one
+    reactions: list[Felt]
 
     def fits(self, weights: Array) -> Array:
         """Whether each candidate would get these reactions, as (candidates, points)."""
         fits = np.ones((len(self.prior), weights.shape[1]), bool)
-        for rows, feeling in self.reactions:
-            utilities = self.candidates @ weights[rows]
+        for features, rows, feeling in self.reactions:
+            utilities = features @ weights[rows]
             if feeling == "favourite":
                 fits &= utilities == utilities.max(0)
             elif feeling == "like":
@@ -151,7 +161,7 @@ class GroupLikelihood:
     choices
         The rows of each agent's weights, with that agent's choices.
     objects
-        What they reacted to, by name.
+        What they reacted to, by name. Objects that are taken as one go by the first name.
     cost
         The array entries for one point.
     """
@@ -208,14 +218,14 @@ class GroupLikelihood:
         Each reaction becomes a choice between the object and nothing, which is row 0.
         """
         visible = [each for each in self.objects.values() if len(each.prior) == 1]
-        reactions = [(each.candidates[0], *felt) for each in visible for felt in each.reactions]
+        reactions = [felt for each in visible for felt in each.reactions]
         if not reactions:
             return None
         features = np.zeros((len(reactions) + 1, self.dimensions))
         counts: dict[tuple[OptionCounts, int], int] = {}
         for row, (values, columns, feeling) in enumerate(reactions, 1):
             if feeling != "favourite":  # which a sole candidate always is
-                features[row, columns] = sharpness * values
+                features[row, columns] = sharpness * values[0]
             counts[((0, 1), (row, 1)), row if feeling == "like" else 0] = 1
         slopes = slice(0, self.dimensions), ChoiceLikelihood(features, counts)
         return GroupLikelihood([*self.choices, slopes], {})

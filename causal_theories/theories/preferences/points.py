@@ -17,9 +17,9 @@ from ...numerics import Array, log, normalised
 from ..problem import Bound
 from .budget import importance_weights
 from .evidence import Features
-from .groups import WeightGroup
+from .groups import WeightGroup, taken_as_one
 from .logit import ReactedObject, chunks
-from .options import candidates, is_hidden, prior_mean, prior_sd, visible_features
+from .options import is_hidden, prior_mean, prior_sd, visible_features
 from .weights import WeightPosterior
 
 _PARTNERS = 512  # points whose differences propose the steps of a draw
@@ -33,6 +33,7 @@ class WeightPoints(ABC):
         self.posterior, self.theory, self.shape = posterior, theory, shape
         self.of_groups: dict[str, Array] = {}
         self.from_prior: dict[tuple[str, str], Array] = {}
+        self.of_objects: dict[str, Array] = {}
 
     @abstractmethod
     def _new_normals(self, *key: str) -> Array:
@@ -58,20 +59,37 @@ class WeightPoints(ABC):
 
     def hidden(self, name: str) -> Array:
         """The features of a hidden object. Ask for any weights that matter first."""
+        if name not in self.of_objects:
+            group, key = self._reacting_to(name)
+            if group is None:
+                reacted = taken_as_one(self.theory, [name])
+            else:
+                reacted = self.posterior.samples[group.name].likelihood.objects[key]
+            features = self._new_features(reacted, key, group)
+            for each, columns in reacted.columns.items():
+                self.of_objects[each] = features[columns].reshape(-1, *self.shape)
+        return self.of_objects[name]
+
+    def _reacting_to(self, name: str) -> tuple[WeightGroup | None, str]:
+        """A group that reacts to an object, if any does, and the object's key in its likelihood."""
+        found = [
+            (group, key)
+            for group in self.posterior.groups.values()
+            for key, reacted in group.likelihood.objects.items()
+            if name in reacted.columns
+        ]
+        if not found:
+            return None, name
+        # Each of them knows the others' evidence. Take the one that the question is about.
+        return max(found, key=lambda pair: pair[0].name in self.of_groups)
+
+    def _new_features(self, reacted: ReactedObject, key: str, group: WeightGroup | None) -> Array:
+        """A candidate for each point, drawn given the group's weights: (features, points)."""
         from scipy.special import ndtr
 
         count = math.prod(self.shape)
-        groups = [g for g in self.posterior.groups.values() if name in g.likelihood.objects]
-        if groups:
-            # Each of them knows the others' evidence. Take the one that the question is about.
-            group = max(groups, key=lambda group: group.name in self.of_groups)
-            reacted = self.posterior.samples[group.name].likelihood.objects[name]
-            weights = self._points(group).reshape(len(group.rows), count)
-        else:
-            _, possible, prior = candidates(self.theory, name)
-            reacted, weights = ReactedObject(possible, prior, []), np.zeros((0, count))
-        uniforms = ndtr(self._new_normals("object", name)).ravel()
-        return reacted.drawn(weights, uniforms).reshape(-1, *self.shape)
+        weights = np.zeros((0, count)) if group is None else self._points(group).reshape(-1, count)
+        return reacted.drawn(weights, ndtr(self._new_normals("object", key)).ravel())
 
     def utilities(self, owner: str, options: Sequence[str], new: Features | None = None) -> Array:
         """Of visible and hidden options, to one owner. ``new`` describes more visible ones."""
@@ -127,11 +145,11 @@ class RandomDraws(WeightPoints):
         super().__init__(posterior, theory, (count,))
         self.count, self.seed = count, seed
 
-    def hidden(self, name: str) -> Array:
+    def _new_features(self, reacted: ReactedObject, key: str, group: WeightGroup | None) -> Array:
         """An object that several groups react to is drawn first, and their weights given it."""
-        if name not in self.posterior.shared_objects:
-            return super().hidden(name)
-        return candidates(self.theory, name)[1][self._candidates(name)].T
+        if key in self.posterior.shared_objects:
+            return reacted.candidates[self._candidates(key)].T
+        return super()._new_features(reacted, key, group)
 
     def _rng(self, *key: str) -> np.random.Generator:
         return np.random.default_rng([*self.seed, *repr(key).encode()])

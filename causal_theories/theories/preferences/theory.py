@@ -49,7 +49,8 @@ class PreferenceTheory(Theory):
         Whether all agents have the same weights.
     tolerance
         How far off a probability may be, as five standard errors: by default 5e-4 up to 4
-        features, and 5e-3 past that. One above 1e-3 accepts an approximate answer.
+        features, and 5e-3 past that. One above 1e-3 accepts an approximate answer, and any
+        other refuses one. By default, an answer that misses 1e-3 is marked as approximate.
 
     Examples
     --------

@@ -202,14 +202,45 @@ def test_a_draw_keeps_tied_agents_in_agreement():
     assert sum(a == b for a, b in made) >= 28 and len({a for a, _ in made}) == 2
 
 
-def test_what_cannot_be_held_to_the_promise_is_refused_or_marked():
-    theory = replace(BOXED, hidden={box: ["red", "round"] for box in ("box", "bag")})
-    seen = [Reaction(agent, "favourite", box) for agent in range(4) for box in ("box", "bag")]
-    with pytest.raises(ct.NotConverged, match=r"tolerance=0\.01"):
-        ct.infer(theory, seen)
-    posterior = ct.infer(replace(theory, tolerance=0.01), seen)
-    assert posterior.approximate
-    assert posterior.log_evidence == approx(math.log(4 / 4**6), abs=5 * posterior.error)
+def test_agents_who_share_two_favourites():
+    """Each agent's signs must be those of the box, and so must the bag's features."""
+    theory = replace(BOXED, hidden={"box": {"red": 0.3, "round": 0.6}, "bag": ["red", "round"]})
+    seen = [Reaction(agent, "favourite", box) for agent in range(6) for box in ("box", "bag")]
+    posterior = ct.infer(theory, seen)
+    assert not posterior.approximate
+    assert posterior.log_evidence == approx(math.log(1 / 4**7), abs=1e-3)
+    assert posterior.features("bag").tolist() == approx([0.3, 0.6], abs=1e-3)
+    draws = posterior.sample(200, seed=0)
+    assert draws["has[box, red]"].equals(draws["has[bag, red]"])
+    assert (draws["weight[5, round]"] > 0).equals(draws["has[bag, round]"] == 1)
+
+
+def test_a_chain_of_agents_and_objects_against_a_sum():
+    """Ann's favourites make the box and the bag alike. Only Bo has chosen, and only the bag."""
+    hidden = {"box": {"red": 0.3}, "bag": {"red": 0.8}}
+    seen = [Reaction("ann", "favourite", box) for box in hidden]
+    seen += [Reaction("bo", "favourite", "bag"), Choice("bo", "brick", ["brick", "twig"])]
+    posterior = ct.infer(replace(BOXED, hidden=hidden), seen)
+    takes_red = stats.halfnorm(scale=2**0.5).expect(special.expit)  # given that he likes red
+    red, plain = 0.3 * 0.8 * takes_red / 4, 0.7 * 0.2 * (1 - takes_red) / 4
+    assert posterior.log_evidence == approx(math.log(red + plain), abs=1e-3)
+    assert posterior.features("box")["red"] == approx(red / (red + plain), abs=1e-3)
+    share = red / (red + plain)
+    found = posterior.predict(["box", "twig"], agent="bo")["box"]
+    twice = stats.halfnorm(scale=2**0.5).expect(lambda w: special.expit(w) ** 2)
+    assert found == approx(share * twice / takes_red + (1 - share) / 2, abs=1e-3)
+
+
+def test_what_cannot_be_held_to_the_promise_is_marked_or_refused():
+    """The objects have too many candidates together for the agents to be taken apart."""
+    hidden = {name: list("abc") for name in ("box", "bag", "tin")}
+    theory = PreferenceTheory(features={name: [name] for name in "abc"}, hidden=hidden)
+    seen = [Reaction(agent, "favourite", box) for agent in range(3) for box in theory.hidden]
+    posterior = ct.infer(theory, seen)
+    assert posterior.approximate and 5 * posterior.error > 1e-3
+    assert posterior.log_evidence == approx(math.log(8 / 8**6), abs=5 * posterior.error)
+    with pytest.raises(ct.NotConverged, match="to accept an approximate answer"):
+        ct.infer(theory, seen, engine="exact")
 
 
 def test_a_liking_truncates_the_utility():
