@@ -42,12 +42,14 @@ from .priors import Discrete, Parameter, joint
 from .theories.base import Theory
 from .theories.blickets.theory import BlicketTheory
 from .theories.candidates import Candidates
+from .theories.circuits.theory import NoisyLogical
 from .theories.generated.distributions import Partition
 from .theories.graphs.theory import Attribute, GraphTheory, Relation
 from .theories.mixture import Mixture
 from .theories.model import CausalModel
 from .theories.preferences.evidence import Choice, Reaction, read_choices
 from .theories.preferences.theory import PreferenceTheory
+from .theories.schemata import CausalSchemata
 from .theories.trapdoor import Drop, TrapDoorTheory
 
 __version__ = "0.1.0"

@@ -88,9 +88,9 @@ def _number(average: ModelAverage, means: list[Mean]) -> float:
     if not average.approximate:
         return value
     errors = [
-        math.exp(weight) * sampling_error(belief, values - value)
+        math.exp(weight)
+        * (sampling_error(belief, values - value) if belief.sample else belief.error)
         for (belief, weight), values in zip(average.live, by_node)
-        if belief.sample
     ]
     return Approximate(value, math.hypot(*errors))
 

@@ -80,6 +80,11 @@ class Hypothesis:
         graph = self.marks.put_on(graph_of(self.tables))
         return with_signs(graph, preventive_links(self.tables, self.marks.preventive))
 
+    @property
+    def picture(self) -> DiGraph:
+        """What `plot.hypothesis` draws: the `graph`, or in a circuit its gates."""
+        return self.graph
+
     def __repr__(self) -> str:
         name = f"{self.theory}: {self.name}" if self.theory else self.name
         posterior = "" if self.posterior is None else f", posterior={self.posterior:.4g}"

@@ -46,6 +46,10 @@ class Generated(Hypothesis):
     def graph(self) -> DiGraph:
         return self.problem.graph(self.structure)
 
+    @property
+    def picture(self) -> DiGraph:
+        return self.problem.picture(self.structure)
+
     def __repr__(self) -> str:
         mark = " (approximate)" if self.belief.approximate else ""
         return super().__repr__() + mark

@@ -93,6 +93,8 @@ class Integral:
         self._inner_error, self._sampled_within = 0.0, False
         if isinstance(problem, Inexact):
             self._inner_error, self._sampled_within = problem.accuracy(self)  # type: ignore[arg-type]
+            if self._sampled_within:
+                self.errors = np.maximum(self.errors, self._inner_error)
 
     # How it was done, and how well.
 

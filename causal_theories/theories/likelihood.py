@@ -44,6 +44,7 @@ class Likelihood:
         self.solvers = [_solver(problem) for problem in problems]
         self.space = Space([problem.theory.slots for problem in problems])
         self._link_step = max(1, math.ceil(len(problems[-1].links) / _MOST_WATCHED_LINKS))
+        self._links = len(problems[-1].links) if self.solvers[-1].watches_links else 0
 
     @property
     def batch(self) -> int:
@@ -82,7 +83,7 @@ class Likelihood:
         """
         return Integrand(
             at=self._at,
-            first_chance=math.ceil(len(self.problems[-1].links) / self._link_step),
+            first_chance=math.ceil(self._links / self._link_step),
             trials=sum(problem.events for problem in self.problems),
             noise=sum(problem.noise for problem in self.problems if isinstance(problem, Inexact)),
             fingerprint=self._fingerprint,
@@ -105,7 +106,7 @@ class Likelihood:
         last = len(self.solvers) - 1
         total, chances = np.zeros(values.shape[1]), []
         for system in range(last + 1):
-            solution = self._solve(system, values, system == last)
+            solution = self._solve(system, values, system == last and self._links > 0)
             total += solution.log_evidence
             chances.append(solution.chances[:: 1 + len(solution.chances) // _MOST_WATCHED_CHANCES])
         full_width = np.zeros((0, len(total)))

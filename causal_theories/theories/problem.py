@@ -77,6 +77,8 @@ class Problem:
     smooth
         Whether the parameters that are in no form reach the trials by smooth, monotone formulas.
         If not, the integrator scans `chances` along them for windows, steps and peaks.
+    watches_links
+        Whether a quadrature should watch the links too. If not, they are found only when asked for.
     method, engines
         How it sums, in words; and its methods that ``engine=`` can ask for by name.
     """
@@ -93,6 +95,7 @@ class Problem:
     count: float = 1
     footprint: float = 1
     smooth = True
+    watches_links = True
     method = "enumeration"
     engines: ClassVar[tuple[str, ...]] = ()
 
@@ -232,6 +235,10 @@ class Problem:
     def graph(self, structure: Structure) -> DiGraph:
         """Its nodes may have a ``type`` or be ``hidden``, and edges a ``sign``."""
         return self.system.marked(digraph(self.variables, self.links_of(structure)))
+
+    def picture(self, structure: Structure) -> DiGraph:
+        """What is drawn of it: the `graph`, unless there is more or less to see."""
+        return self.graph(structure)
 
     def scaffold(self) -> list[Link]:
         """Possible links that put types in order and the effect last, whichever links there are."""
