@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from . import learners
 from .active import (
     Game,
     compare_strategies,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadInput, require_known
-from ..evidence.notation import Link, parse_links
-from ..files.placed import split_names
+from ..evidence.notation import Link
+from ..files.placed import links_text, split_names
 from ..inference import claims
 from ..inference.average import ModelAverage
 from ..inference.posterior import Posterior
@@ -145,10 +145,8 @@ def read_structure(average: ModelAverage, structure: Any) -> str | Known:
         if set(inside) <= set(average.system.objects):  # our notation, whatever signs a name has
             return claims.links_in(average, inside)
     text, names = structure, split_names(structure)
-    # A bar separates names too, so links such as "x -| y" are split only by their quotes.
-    unquoted = ", ".join(names) if text.lstrip("[({ ").startswith(("'", '"')) else text
-    if parse_links(unquoted) is not None:
-        return claims.links_in(average, unquoted)
+    if (written := links_text(text)) is not None:
+        return claims.links_in(average, written)
     if candidates:
         require_known([text], candidates, "candidate")
     is_notation = names == (text,) and text not in average.system.objects

@@ -11,8 +11,8 @@ import pandas as pd
 
 from ..approximate import marked
 from ..errors import BadInput, ImpossibleEvidence, truth
+from ..files.log import Log
 from .hypothesis_space import HypothesisSpace
-from .log import Log
 from .run import Run
 from .scores import SCORES, Score, find_gain, find_score
 from .starts import Start, priors

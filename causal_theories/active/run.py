@@ -10,11 +10,11 @@ import pandas as pd
 
 from ..evidence.kinds import Placement, Trial
 from ..evidence.names import EFFECT, natural_order
+from ..files.log import NO_REPORT, Log, Reports
 from ..numerics import Array, most_floats, require_within
 from ..progress import progress_bar
 from .histories import START, Histories, States
 from .hypothesis_space import HypothesisSpace
-from .log import NO_REPORT, Log, Reports
 from .scores import ROUNDING, Score, without_rounding
 from .testspace import TestList
 from .weights import possible

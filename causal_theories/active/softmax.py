@@ -14,8 +14,8 @@ import pandas as pd
 
 from ..errors import BadInput, listing, require_known
 from ..files import PARTICIPANT, cells
+from ..files.log import flags
 from ..numerics import Array, log
-from .log import flags
 
 NORMALISATIONS = ("raw", "sum", "range")
 

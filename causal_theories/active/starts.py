@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, ImpossibleEvidence
+from ..evidence.object_sets import AssumedObjects, object_sets, restricted
 from ..evidence.trials import NO_TRIALS, Trials
+from ..files.log import Log
 from ..inference import Posterior, infer
 from ..numerics import Array
 from ..theories.base import Theory
 from ..theories.system import Objects, System, as_objects
-from .log import Log
-from .object_sets import AssumedObjects, object_sets, restricted
 
 
 class Start(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import BadInput
 from ..evidence.names import distinct_names, natural_order
-from ..evidence.notation import DASHES, parse_objects
+from ..evidence.notation import DASHES, parse_links, parse_objects
 from . import cells, printed
 from .table import SourceTable, combine
 
@@ -51,6 +51,18 @@ def split_names(cell: str, separator: str | None = None) -> tuple[str, ...]:
     (('red block', '007'), ('0', '1'), ('A', 'B'))
     """
     return _read_cell(cell, separator).placed
+
+
+def links_text(cell: str) -> str | None:
+    """A cell's links in notation, whether typed or printed as a list. None if it names no link.
+
+    >>> links_text("['x->y', 'y-|z']"), links_text("AB")
+    ('x->y, y-|z', None)
+    """
+    # A bar separates names too, so links such as "x -| y" are split only by their quotes.
+    if cell.lstrip("[({ ").startswith(("'", '"')):
+        cell = ", ".join(split_names(cell))
+    return None if parse_links(cell) is None else cell
 
 
 def _read_cell(cell: str, separator: str | None) -> _Cell:

@@ -15,6 +15,9 @@
 and ``fit(model, study)`` the scores of a model with no free parameters. A `Fit` can be
 bootstrapped, cross-validated, mapped and saved, and `compare` sets several side by side.
 
+``Study.from_log`` makes a study from trials with a report after each. The models in
+`causal_theories.learners` say how such reports change.
+
 **Baselines.** A baseline is any object with a method ``ratings(condition)``. It is given the
 condition cut to the trials seen so far, with ``trials`` (`Trials`), ``objects``, ``known``,
 ``training`` (a tuple of conditions) and ``questions`` (by label). It returns a mapping or a Series
@@ -44,11 +47,12 @@ from .fits import Fit, fit
 from .optimiser import Optimum, minimise
 from .parallel import each, groups, held_out
 from .predictions import Baseline, Domains
-from .questions import Prediction, Signed
+from .questions import Prediction, Query, Signed
 from .recovery import recover_models, recover_parameters, simulate_study
 from .responses import Bernoulli, Identity, Line, LogOdds, Power, Reported
 from .study import Study
 from .summary import Summary
+from .timeline import ReportOutsideTheory
 
 __all__ = [
     "Baseline",
@@ -62,6 +66,8 @@ __all__ = [
     "Optimum",
     "Power",
     "Prediction",
+    "Query",
+    "ReportOutsideTheory",
     "Reported",
     "Signed",
     "Study",

@@ -137,9 +137,8 @@ class Condition(Portable):
         """
         if text in self.structures or text in self.questions:
             return text
-        spelt = spelling(text)
-        if spelt is not None and spelt in self._labels_by_spelling:
-            return self._labels_by_spelling[spelt]
+        if found := self.structure_label(text):
+            return found
         if link := self._link_in(text):
             return "->".join(link)
         mend = "List it in the condition's objects=, questions= or structures=."
@@ -150,6 +149,11 @@ class Condition(Portable):
             f"{text!r} is no link among {listing(self.objects)}, and no structure that was "
             f"offered. {mend}"
         )
+
+    def structure_label(self, text: str) -> str | None:
+        """The label of the offered structure that this text spells, if there is one."""
+        spelt = spelling(text) if self.structures else None
+        return None if spelt is None else self._labels_by_spelling.get(spelt)
 
     def question(self, label: str) -> Question:
         """What a label in the responses' ``object`` column asks."""

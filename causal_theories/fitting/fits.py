@@ -14,11 +14,11 @@ from ..errors import counted
 from ..portable import Portable
 from . import resampling, saving
 from .estimation import FitRecord, Scores, fit_separately
+from .learner_estimator import study_estimator
 from .optimiser import USUAL_STARTS
 from .predictions import Model
 from .responses import Response
 from .study import Study
-from .study_estimator import StudyEstimator
 from .summary import Summary, as_html, as_text, by_group
 
 _GROUPS_SHOWN = 12  # in a fit's repr
@@ -69,7 +69,7 @@ def fit(
     >>> print(f"{found.parameters['rate']:.3f} {found.mse:.3f}")
     0.200 0.500
     """
-    estimator = StudyEstimator(model, study, free, response, method, starts)
+    estimator = study_estimator(model, study, free, response, method, starts)
     return Fit(fit_separately(estimator, by, n_jobs))
 
 

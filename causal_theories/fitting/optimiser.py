@@ -19,6 +19,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ _NEAR_BOUND = 0.03  # local searches slow down as they near a bound, so it is tr
 # The effort of each stage, which benchmarks/optima.py checks:
 _MIDDLE_DESIGN, _LARGE_DESIGN = 24, 160  # points, which double with each further parameter
 _MOST_DESIGN = 2048
+_GRID_TICKS = {1: 11, 2: 7, 3: 6}  # on each axis, by the number of parameters
+_GRID_STRIDE = 0.05  # well within a cell
 _DESCENTS_PER_START = 6
 _LONG_STRIDE, _SHORT_STRIDE = 0.5, 0.02  # a short first step keeps a descent in its own basin
 _SCAN_INTERVALS, _SCAN_BISECTIONS = 32, 24
@@ -152,6 +155,20 @@ def search_gentle(objective: Objective, free: FreeParameters, convex: bool) -> F
         endless = [math.isinf(span.ends[1]) for span in free.ranges.values()]
         far_out = np.where(endless, 1 - _FAR_OUT * (1 - design), design)
         _multistart(landscape, far_out, 1, _SHORT_STRIDE * _FAR_OUT)
+    return _findings(landscape, rough=False)
+
+
+def search_grid(objective: Objective, free: FreeParameters) -> Findings:
+    """`search`, for an objective with no steps and a few wide optima, from a grid's hollows.
+
+    A model may keep its work for each value of one parameter, and a grid repeats those values.
+    """
+    landscape = Landscape(objective, free, smooth=True)
+    if landscape.dimensions not in _GRID_TICKS:
+        return search(objective, free)
+    ticks = np.linspace(0, 1, _GRID_TICKS[landscape.dimensions])
+    grid = np.array(list(product(ticks, repeat=landscape.dimensions)))
+    _multistart(landscape, grid, USUAL_STARTS, _GRID_STRIDE)
     return _findings(landscape, rough=False)
 
 

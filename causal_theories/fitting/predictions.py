@@ -14,6 +14,7 @@ import pandas as pd
 from ..errors import BadInput, CausalError
 from ..evidence.kinds import Trial
 from ..inference import Posterior
+from ..learners import Learner
 from ..numerics import Array
 from ..theories.base import Theory
 from .conditions import Condition
@@ -21,7 +22,7 @@ from .questions import Question, answers, has_sign, is_about_link
 from .reweighting import HeldNodes, Step, Unsuited
 
 Model: TypeAlias = Any
-"""A theory, or a user's own object with one of the `_BASELINE_METHODS`."""
+"""A theory, a learner, or a user's own object with one of the `_BASELINE_METHODS`."""
 
 _BASELINE_METHODS = ("ratings", "rate", "learn")
 _MOST_REMEMBERED = 256  # models: enough for the starting points that participants share
@@ -44,18 +45,18 @@ class RatesDrops(Protocol):
 
 
 def is_model(model: object) -> bool:
-    """Whether this is a theory or a baseline, and not a function or a class that makes one."""
-    if isinstance(model, Theory):
+    """Whether this is a model, and not a function or a class that makes one."""
+    if isinstance(model, Theory | Learner):
         return True
     return not isinstance(model, type) and any(hasattr(model, name) for name in _BASELINE_METHODS)
 
 
 def require_model(model: object) -> Model:
-    """Refuse anything but a theory or a baseline."""
+    """Refuse anything but a theory, a learner or a baseline."""
     if not is_model(model):
         raise BadInput(
-            f"A model is a theory, or a baseline with a method ratings(condition), not {model!r}. "
-            "To fit a function's arguments, name them in free=."
+            f"A model is a theory, a learner, or a baseline with a method ratings(condition), not "
+            f"{model!r}. To fit a function's arguments, name them in free=."
         )
     return model
 

@@ -55,6 +55,23 @@ class Prediction:
 
 
 @dataclass(frozen=True)
+class Query:
+    """Asks for `Posterior.query`: will ``variable`` be on, when the values in ``do`` are forced?
+
+    >>> lights = Query("z", do={"x": 1})
+    """
+
+    variable: str
+    do: Any = ()
+
+    def __post_init__(self) -> None:
+        vars(self)["do"] = tuple(dict(self.do).items())
+
+    def __call__(self, posterior: Posterior) -> float:
+        return posterior.query({self.variable: 1}, do=dict(self.do))
+
+
+@dataclass(frozen=True)
 class Structure:
     """Asks for the probability of one of the structures that people chose among."""
 

@@ -81,6 +81,20 @@ class Range:
         return 0.0 if self.prior is None else float(self.prior.logpdf(value))
 
 
+class StretchedRange(Range):
+    """Finite bounds from 0, with log(1 + value) spread evenly over the places.
+
+    A count or an exponent is often given generous bounds such as (0, 100), and then nearly all
+    that changes does so in the first few units.
+    """
+
+    def at(self, place: float) -> float:
+        low, high = self.ends
+        if low != 0 or math.isinf(high):
+            return super().at(place)
+        return math.expm1(min(max(place, _INSIDE), 1 - _INSIDE) * math.log1p(high))
+
+
 def _are_bounds(given: Any) -> bool:
     if not (isinstance(given, tuple | list) and len(given) == 2):
         return False
@@ -93,7 +107,7 @@ class FreeParameters:
     A *point* is in the unit cube, and has a place for each of ``ranges``.
     """
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    def __init__(self, given: Mapping[str, Any], kind: type[Range] = Range) -> None:
         if not isinstance(given, Mapping):
             raise BadInput(f"free= maps names to bounds, as in {{'rate': (0, 1)}}, not {given!r}.")
         self.names = list(given)
@@ -103,7 +117,7 @@ class FreeParameters:
             if isinstance(entry, Real):
                 self.fixed[name] = entry
             else:
-                self.ranges[name] = Range(name, entry)
+                self.ranges[name] = kind(name, entry)
         self.has_priors = any(span.prior is not None for span in self.ranges.values())
 
     def at(self, point: Iterable[float]) -> dict[str, float]:

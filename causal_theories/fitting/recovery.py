@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..errors import BadInput, listing, number, require_known, whole
 from ..numerics import Array, Seed, generator
 from ..theories.base import Theory
 from .estimation import GroupEstimate
+from .learner_estimator import study_estimator
 from .optimiser import USUAL_STARTS
 from .parallel import each, groups, replicates
 from .predictions import learns
@@ -65,7 +67,7 @@ def simulate_study(
     Study('simulated', 1 condition, 20 participants, 40 responses from 0 to 10)
     """
     design = require_study(study).put_to(participants)
-    estimator = StudyEstimator(model, design, response=_usual_response(response, study))
+    estimator = study_estimator(model, design, response=_usual_response(response, study))
     rng = generator(seed)
     if estimator.free.ranges:
         raise BadInput(
@@ -73,11 +75,12 @@ def simulate_study(
             "response=Bernoulli(lapse=0.1) or Reported(tau=1, lapse=0)."
         )
     rows, values = np.arange(len(design.rows)), estimator.free.middle
+    more = partial(_line_and_noise, estimator, sd=sd, usual_noise=0)
     if matching:
         signal = _matched_signal(estimator, rng)
+        y = estimator.simulated(signal, values | more(signal), rows, rng)
     else:
-        signal = estimator.signal(estimator.predictor, rows)(values)
-    y = estimator.simulated(signal, values | _line_and_noise(estimator, signal, sd, 0), rows, rng)
+        y = estimator.generated(values, rows, rng, more)
     if step is not None and number(step, "step", 0) > 0 and estimator.gives_ratings:
         low, high = design.scale
         y = (low + np.round((y - low) / step) * step).clip(low, high)
@@ -129,9 +132,8 @@ def _generated(
     """Values drawn for the free parameters, and responses simulated from them."""
     rng, rows = np.random.default_rng(seed), np.arange(len(estimator.y))
     truth = estimator.free.draw(rng)
-    signal = estimator.signal(estimator.predictor, rows)(truth)
-    values = truth | _line_and_noise(estimator, signal, sd, _USUAL_NOISE)
-    return truth, estimator.simulated(signal, values, rows, rng)
+    more = partial(_line_and_noise, estimator, sd=sd, usual_noise=_USUAL_NOISE)
+    return truth, estimator.generated(truth, rows, rng, more)
 
 
 def recover_parameters(
@@ -154,7 +156,7 @@ def recover_parameters(
     and the shares of estimates that are at a bound and not identified. ``runs`` has the values.
     """
     design = require_study(study).put_to(participants)
-    estimator = StudyEstimator(model, design, free, _usual_response(response, study), None, starts)
+    estimator = study_estimator(model, design, free, _usual_response(response, study), None, starts)
     count, seed = whole(count, "count", 2), whole(seed, "seed", 0)
     if not estimator.free.ranges:
         raise BadInput("There are no parameters to recover. Name some in free=.")
@@ -227,13 +229,13 @@ def recover_models(
     rivals = {}
     for name, model in models.items():
         make, free = model if isinstance(model, tuple) and len(model) == 2 else (model, None)
-        rivals[name] = StudyEstimator(make, design, free, response, None, starts)
+        rivals[name] = study_estimator(make, design, free, response, None, starts)
     sources = [name for name, rival in rivals.items() if not learns(rival.typical)]
     if not sources:
         raise BadInput("Every model is made from responses, so none can generate any. Add one.")
     rows = np.arange(len(design.rows))
     for source in map(rivals.__getitem__, sources):
-        rows = rows[~np.isnan(source.signal(source.predictor, rows)(source.free.middle))]
+        rows = source.defined(rows)
 
     def job(item: tuple[int, int]) -> tuple[list[float], bool]:
         _, y = _generated(rivals[sources[item[0]]], sd, [seed, *item])

@@ -28,6 +28,7 @@ Values = Mapping[str, float]
 LEAST_SD = 0.01
 """As a share of the scale. Without it, a perfect fit would have an infinite likelihood."""
 
+_USUAL_TAU = (0.05, 20)  # from nearly guessing to nearly always picking the best
 _IMAGINED_MISS = 0.1  # as a share of the scale: the one residual that the variance's prior is worth
 _LEAST_PROBABILITY = 1e-300  # keeps the log of an impossible answer finite, for the optimiser
 _ROUNDING = 1e-12  # a model's number that is nearer 0 than this is 0
@@ -309,25 +310,35 @@ class Bernoulli(Response):
 class Reported(Response):
     """A person reports a structure in proportion to its posterior^``tau``, or else guesses.
 
-    ``tau`` = 1 is probability matching, and a large one picks the best.
+    ``tau`` = 1 is probability matching, and a large one picks the best. By default it is fitted
+    from 0.05 to 20 for a theory or a baseline, and is 1 for a learner.
     """
 
-    tau: Any = (0.05, 20)
+    tau: Any = None
     lapse: Any = (0, 1)
     limits: ClassVar = {"tau": (0, math.inf), "lapse": (0, 1)}
+
+    @property
+    def free(self) -> dict[str, Any]:
+        return {"tau": _USUAL_TAU if self.tau is None else self.tau, "lapse": self.lapse}
 
     def signal(
         self, numbers: Array, model: Model, stage: Array, values: Values, scale: Scale
     ) -> Array:
         posterior = scale.probabilities(numbers, is_unbounded(model))
-        best = np.zeros(stage[-1] + 1)
-        np.fmax.at(best, stage, posterior)
-        # Dividing by each stage's best keeps a large tau from underflowing. Where the model rules
-        # out every alternative the ratios stay at 1, so it guesses.
-        ratios = np.where(np.isnan(posterior), np.nan, 1.0)
-        np.divide(posterior, best[stage], out=ratios, where=best[stage] > 0)
-        weights = ratios ** values["tau"]
-        chosen = weights / np.bincount(stage, weights)[stage]
+        weights, totals = posterior, np.bincount(stage, posterior)
+        if values["tau"] != 1 or not totals.all():
+            best = np.zeros(len(totals))
+            np.fmax.at(best, stage, posterior)
+            # Dividing by each stage's best keeps a large tau from underflowing. Where the model
+            # rules out every alternative the ratios stay at 1, so it guesses.
+            ratios = np.where(np.isnan(posterior), np.nan, 1.0)
+            np.divide(posterior, best[stage], out=ratios, where=best[stage] > 0)
+            weights = ratios ** values["tau"]
+            totals = np.bincount(stage, weights)
+        chosen = weights / totals[stage]
+        if not values["lapse"]:
+            return chosen
         guessed = 1 / np.bincount(stage)[stage]
         return values["lapse"] * guessed + (1 - values["lapse"]) * chosen
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import combinations, permutations
 from typing import Any, TypeVar
 
@@ -33,7 +34,7 @@ def as_structures(given: Any, objects: Sequence[str], has_variables: bool) -> di
     size, mend = "structures='all' has {} objects", "List the structures that were offered."
     if has_variables and EFFECT not in objects:
         require_within(len(objects), _MOST_VARIABLES, size, mend)
-        return {_graph_label(links): frozenset(links) for links in _all_dags(objects)}
+        return dict(_labelled_dags(tuple(objects)))
     causes = [name for name in objects if name != EFFECT]
     require_within(len(causes), _MOST_CAUSES, size, mend)
     return {label(some): frozenset(some) for some in _subsets(causes)}
@@ -42,6 +43,11 @@ def as_structures(given: Any, objects: Sequence[str], has_variables: bool) -> di
 def _subsets(items: Sequence[_Item]) -> Iterator[tuple[_Item, ...]]:
     for size in range(len(items) + 1):
         yield from combinations(items, size)
+
+
+@lru_cache(maxsize=16)  # each of a log's episodes offers the same ones
+def _labelled_dags(variables: tuple[str, ...]) -> dict[str, frozenset[Link]]:
+    return {_graph_label(links): frozenset(links) for links in _all_dags(variables)}
 
 
 def _all_dags(variables: Sequence[str]) -> list[tuple[Link, ...]]:

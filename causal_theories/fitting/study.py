@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,17 +12,30 @@ import pandas as pd
 
 from ..approximate import marked
 from ..display import html_table
-from ..errors import BadInput, CausalError, counted, require_known, whole
-from ..files import read_responses
+from ..errors import BadInput, counted, require_known, whole
+from ..learners import Learner
 from ..numerics import Array, most_floats, require_within
+from ..theories.base import Theory
 from .conditions import Condition
+from .logs import Asked, LogReader, Setting
 from .predictions import Model, Stage, is_unbounded, learns, predicted, require_model
+from .reading import Reading
 from .scales import Scale
+from .study_rows import (
+    IMPLIED,
+    OWN_COLUMNS,
+    QUESTION,
+    blank_rows,
+    checked_rows,
+    is_about_structure,
+    named_conditions,
+    occasion_columns,
+    read_rows,
+    with_alternatives,
+)
+from .timeline import Timeline
 
-QUESTION = ["condition", "after", "object"]
-"""The columns that together say what a response answers."""
-
-_IMPLIED = "(implied)"  # the column that marks the row of a structure that was not reported
+_MANY_QUESTIONS = 150  # from which one table of a theory's structures beats inferring each
 _FLOATS_PER_RESPONSE = 16  # the memory that a row takes, with its copies during a fit
 
 
@@ -99,12 +111,77 @@ class Study:
         notes: str = "",
     ) -> None:
         scale = Scale.of(scale, bipolar)
-        named = _named(conditions, scale.bipolar)
-        rows = _blank_rows(named) if responses is None else _read(responses)
-        rows = _with_alternatives(_checked(rows, named, scale), named, scale)
+        named = named_conditions(conditions, scale.bipolar)
+        rows = blank_rows(named) if responses is None else read_rows(responses)
+        rows = with_alternatives(checked_rows(rows, named, scale), named, scale)
         vars(self).update(
             conditions=named, rows=rows, scale=scale, name=name, citation=citation, notes=notes
         )
+
+    @classmethod
+    def from_log(
+        cls,
+        log: Any,
+        *,
+        reported: str | None = None,
+        ratings: Mapping[str, Any] | Sequence[str] | None = None,
+        predicted: str | Mapping[str, str] | None = None,
+        episode: str | Sequence[str] | None = None,
+        participant: str | None = None,
+        carry: bool | float = False,
+        objects: Any = None,
+        known: Any = None,
+        structures: Any = "all",
+        scale: tuple[float, float] = (0, 1),
+        **others: Any,
+    ) -> Study:
+        """A study from a log of trials, with what each person said at each. A blank is missing.
+
+        Each episode becomes a condition. The log's other columns stay in `responses`, and one that
+        has a name of the study's own, such as ``condition``, becomes ``condition (other)``.
+
+        Parameters
+        ----------
+        log
+            The result of `read_trials`, with each episode's rows in the order of its trials.
+        reported
+            The column with the structure reported after the trial: its links as in
+            ``x->y, y->z``, its causes as in ``AB``, or ``{}`` for none.
+        ratings
+            Or the columns with ratings made after the trial, each mapped to its question:
+            ``{"q1": "A", "q2": "x->y", "q3": Prediction("AB")}``. In a list, each is named so.
+        predicted
+            The column with the prediction of the trial's own outcome, made before it was seen. For
+            graph trials, map each such column to the variable that it predicts to be on.
+        episode
+            The column, or columns, that tell one person's systems apart.
+        participant
+            The column of people, where its name is not a usual one.
+        carry
+            Whether what a person learns of a theory's parameters carries over to their later
+            episodes. A number is the probability that each episode shares them, as in `Condition`.
+        objects, known
+            As for `infer`, or each a function of the episode's value in its column. By default, an
+            episode has the variables that have a value in it, or the objects that `replay` finds.
+        structures
+            What could be reported, as in `Condition`, or a function of the episode's value.
+        scale, **others
+            As in `Study`.
+
+        Examples
+        --------
+        >>> from causal_theories import read_trials
+        >>> table = pd.DataFrame({"objects": ["A, B", "A"], "outcome": 1, "said": ["AB", None]})
+        >>> Study.from_log(read_trials(table), reported="said")
+        Study(1 condition, 1 participant, 1 response from 0 to 1, 1 missing)
+        """
+        ends = Scale.of(scale, others.get("bipolar"))
+        reader = LogReader(log, participant, episode, ends, OWN_COLUMNS)
+        conditions, rows = reader.read(
+            Asked(reported, ratings, predicted), Setting(objects, known, structures), carry
+        )
+        study = cls(conditions, rows[list(OWN_COLUMNS)].head(1), ends, **others)
+        return study.with_rows(with_alternatives(rows, study.conditions, ends))
 
     @property
     def responses(self) -> pd.DataFrame:
@@ -157,22 +234,39 @@ class Study:
         return self.with_rows(grouped.agg(response="mean", n="count", se="sem").reset_index())
 
     def predict(self, model: Model) -> pd.DataFrame:
-        """The responses, beside a theory's or a baseline's ``prediction`` on the scale.
+        """The responses, beside a model's ``prediction`` on the scale.
 
         If any prediction comes from a sampled posterior, a column ``approximate`` says which.
         """
         model = require_model(model)
         if learns(model):
             model = model.learn(self)
-        found = predicted(model, self.layout.stages)
-        _, places = self.layout.among(np.arange(len(self.rows)))
-        numbers = np.concatenate([answers.numbers for answers in found])[places]
+        numbers, sampled = self._numbers(model)
         probabilities = self.scale.probabilities(numbers, is_unbounded(model))
         table = self.rows.assign(prediction=self.scale.responses(probabilities))
-        sampled = np.array([answers.sampling_error is not None for answers in found])
         if sampled.any():
-            table["approximate"] = sampled[self.layout.stage]
+            table["approximate"] = sampled
         return marked(self.shown(table), bool(sampled.any()))
+
+    def _numbers(self, model: Model) -> tuple[Array, Array]:
+        """The model's number in each row, and whether it is approximate."""
+        rows = np.arange(len(self.rows))
+        if self.is_followed_by(model):
+            reports = self.timeline.reports(self.rows["response"].to_numpy(float))
+            self.timeline.check(model, reports)
+            reading = Reading(self.timeline, reports, rows)
+            numbers = reading.numbers(model)[reading.places(rows)]
+            return numbers, np.full(len(rows), reading.is_approximate(model))
+        found = predicted(model, self.layout.stages)
+        sampled = np.array([answers.sampling_error is not None for answers in found])
+        numbers = np.concatenate([answers.numbers for answers in found])
+        return numbers[self.layout.among(rows)[1]], sampled[self.layout.stage]
+
+    def is_followed_by(self, model: Model) -> bool:
+        """Whether the model answers from `timeline`, and not from a posterior for each stage."""
+        if isinstance(model, Theory) and len(self.rows) >= _MANY_QUESTIONS:
+            return self.timeline.question_count >= _MANY_QUESTIONS and self.timeline.suit(model)
+        return isinstance(model, Learner)
 
     # What fits and simulations use.
 
@@ -206,22 +300,32 @@ class Study:
     @cached_property
     def reports(self) -> Array:
         """For each row, a number that it shares with what the same person answered at that time."""
-        occasion = _occasion(self.rows)
+        occasion = occasion_columns(self.rows)
         # Someone who reports a structure twice has a second row for each alternative.
         repeat = self.rows.groupby([*occasion, "object"], sort=False).cumcount()
-        repeat = repeat.where(_about_structure(self.rows, self.conditions), 0)
+        repeat = repeat.where(self.about_structure, 0)
         return self.rows.groupby([*occasion, repeat], sort=False).ngroup().to_numpy()
+
+    @cached_property
+    def about_structure(self) -> Array:
+        """For each row, whether its label is one of its condition's structures."""
+        return is_about_structure(self.rows, self.conditions)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """The rows as moments in people's episodes, which is how a learner meets them."""
+        return Timeline(self.conditions, self.rows, self.reports, self.about_structure, self.scale)
 
     @cached_property
     def implied(self) -> Array:
         """For each row, whether it only stands for a structure that was not reported."""
-        if _IMPLIED not in self.rows:
+        if IMPLIED not in self.rows:
             return np.zeros(len(self.rows), bool)
-        return self.rows[_IMPLIED].to_numpy(bool)
+        return self.rows[IMPLIED].to_numpy(bool)
 
     def shown(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a row for each of ``rows``, cut to those that are responses."""
-        return table[~self.implied].drop(columns=_IMPLIED, errors="ignore").reset_index(drop=True)
+        return table[~self.implied].drop(columns=IMPLIED, errors="ignore").reset_index(drop=True)
 
     def with_rows(self, rows: pd.DataFrame, **texts: str) -> Study:
         """The same study with other rows, which are not checked, and perhaps other texts."""
@@ -237,7 +341,7 @@ class Study:
     def put_to(self, participants: int | None) -> Study:
         """The study's questions with no answers: put to this many new people, or to its own."""
         if participants is None and "participant" in self.rows:
-            rows = self.rows[["participant", *QUESTION]]
+            rows = self.rows[["participant", *QUESTION, *self._descriptive_columns()]]
         else:
             asked = self.rows[QUESTION].drop_duplicates()
             count = 1 if participants is None else whole(participants, "participants")
@@ -245,15 +349,23 @@ class Study:
             require_within(count * len(asked), limit, "This is {} responses", mend)
             rows = pd.DataFrame({"participant": np.arange(1, count + 1)}).merge(asked, how="cross")
         # Only an answered report gains its alternatives, so the answers are blanked afterwards.
-        rows = _with_alternatives(rows.assign(response=self.scale.low), self.conditions, self.scale)
-        return self.with_rows(rows.assign(response=np.nan).drop(columns=_IMPLIED, errors="ignore"))
+        rows = with_alternatives(rows.assign(response=self.scale.low), self.conditions, self.scale)
+        return self.with_rows(rows.assign(response=np.nan).drop(columns=IMPLIED, errors="ignore"))
+
+    def _descriptive_columns(self) -> list[str]:
+        """The other columns that describe a participant or a condition, such as age."""
+        others = [name for name in self.responses if name not in (*OWN_COLUMNS, IMPLIED)]
+        counts = [
+            self.responses.groupby(unit)[others].agg(lambda cells: len(set(map(str, cells))))
+            for unit in ("participant", "condition")
+        ]
+        return [name for name in others if any(each[name].max() == 1 for each in counts)]
 
     def with_responses(self, responses: Array, **texts: str) -> Study:
         """The same study with a simulated answer in each of its ``rows``."""
         rows = self.rows.assign(response=responses)
-        about_structure = _about_structure(rows, self.conditions)
-        if about_structure.any():
-            rows[_IMPLIED] = about_structure & (responses == self.scale.low)
+        if self.about_structure.any():
+            rows[IMPLIED] = self.about_structure & (responses == self.scale.low)
         return self.with_rows(rows, **texts)
 
     def __repr__(self) -> str:
@@ -276,96 +388,3 @@ class Study:
 
     def _repr_html_(self) -> str:
         return html_table(repr(self), self.responses)
-
-
-def _named(conditions: Any, bipolar: bool) -> dict[str, Condition]:
-    """The conditions under names that are text, each told whether the scale is bipolar."""
-    if not (
-        isinstance(conditions, Mapping)
-        and conditions
-        and all(isinstance(condition, Condition) for condition in conditions.values())
-    ):
-        raise BadInput("Study takes conditions by name: {'blocking': Condition('AB+ A+')}.")
-    named = {
-        str(name): condition if condition.bipolar == bipolar else condition.replace(bipolar=bipolar)
-        for name, condition in conditions.items()
-    }
-    if len(named) < len(conditions):
-        raise BadInput("Two conditions have the same name as text, as 1 and '1' do. Rename one.")
-    return named
-
-
-def _occasion(rows: pd.DataFrame) -> list[str]:
-    """The columns that say who answered, and when."""
-    return [name for name in ("participant", "condition", "after") if name in rows]
-
-
-def _read(responses: Any) -> pd.DataFrame:
-    """Rows that `read_responses` labelled before keep their places in the file, for messages."""
-    labelled_twice = re.compile(r"^DataFrame, row (?=.+, (row|line) )")
-    return read_responses(responses).rename(index=lambda label: labelled_twice.sub("", label))
-
-
-def _blank_rows(conditions: Mapping[str, Condition]) -> pd.DataFrame:
-    asked = [(name, label) for name, condition in conditions.items() for label in condition.asked]
-    return pd.DataFrame(asked, columns=["condition", "object"]).assign(response=np.nan)
-
-
-def _checked(rows: pd.DataFrame, conditions: Mapping[str, Condition], scale: Scale) -> pd.DataFrame:
-    """Refuse the first row that does not belong, fill in ``after``, and respell the labels."""
-    if rows.empty:
-        raise BadInput("The study asks nothing. Give it responses, or its conditions objects.")
-    lengths = rows["condition"].map({name: len(each.trials) for name, each in conditions.items()})
-    rows = rows.assign(after=rows["after"].fillna(lengths) if "after" in rows else lengths)
-    labels = {}
-    for where, name, after, text in rows[QUESTION].drop_duplicates().itertuples():
-        try:
-            require_known([name], conditions, "condition")
-            labels[name, text] = conditions[name].label(text)
-            count = len(conditions[name].trials)
-            if after > count:
-                raise BadInput(f"after is {after:.0f}, but there are {count} test trials.")
-        except CausalError as error:
-            raise type(error)(f"{where}, in condition {name!r}: {error}") from None
-    rows["object"] = [labels[asked] for asked in zip(rows["condition"], rows["object"])]
-
-    outside = rows["response"][(rows["response"] < scale.low) | (rows["response"] > scale.high)]
-    if len(outside):
-        raise BadInput(
-            f"{outside.index[0]}: the response {outside.iloc[0]:g} is outside the scale, "
-            f"{scale.low:g} to {scale.high:g}. Correct it, leave it blank, or give the study its "
-            "scale=."
-        )
-    first = [name for name in ("participant", *QUESTION, "response") if name in rows]
-    return rows[first + [name for name in rows if name not in first]].astype({"after": int})
-
-
-def _about_structure(rows: pd.DataFrame, conditions: Mapping[str, Condition]) -> Array:
-    """For each row, whether its label is one of its condition's structures."""
-    asked = zip(rows["condition"].tolist(), rows["object"].tolist())
-    return np.array([label in conditions[name].structures for name, label in asked], bool)
-
-
-def _with_alternatives(
-    rows: pd.DataFrame, conditions: Mapping[str, Condition], scale: Scale
-) -> pd.DataFrame:
-    """Where a structure was reported, add an implied row for each alternative that was not."""
-    rows = rows.reset_index(drop=True)
-    reported = rows[_about_structure(rows, conditions)].dropna(subset="response")
-    if reported.empty:
-        return rows
-    # An occasion's rows make one report together, unless each of them is a whole report.
-    occasions = reported.groupby(_occasion(rows), sort=False)["response"]
-    each_is_whole = occasions.transform("min") == scale.high
-    within = occasions.cumcount().where(each_is_whole & ("participant" in rows), 0)
-    report = reported.groupby([occasions.ngroup(), within], sort=False).ngroup()
-
-    firsts = reported[~report.duplicated()]
-    labels = [list(conditions[name].structures) for name in firsts["condition"]]
-    offered = firsts.assign(object=labels, response=float(scale.low)).explode("object")
-    has_row = pd.MultiIndex.from_arrays([report[offered.index], offered["object"]]).isin(
-        pd.MultiIndex.from_arrays([report, reported["object"]])
-    )
-    implied = offered[~has_row].astype({"object": rows["object"].dtype})
-    parts = [rows.assign(**{_IMPLIED: False}), implied.assign(**{_IMPLIED: True})]
-    return pd.concat(parts, ignore_index=True)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, CausalError, ImpossibleEvidence, listing, require_known, whole
+from ..learners import Learner
 from ..numerics import Array
 from ..theories.base import Theory
 from .estimation import Estimator, GroupEstimate, Scores, assessment
@@ -21,18 +23,22 @@ from .predictions import (
     Model,
     Predictor,
     Reweighter,
+    Stage,
     is_model,
     is_unbounded,
     learns,
     parameter_count,
     require_model,
 )
-from .questions import Structure
 from .ranges import FreeParameters
 from .responses import Bernoulli, Data, Identity, Reported, Response, Values, as_response
-from .study import QUESTION, Study
+from .study import Layout, Study
+from .study_rows import QUESTION
 
 METHODS = ("least squares", "likelihood")
+
+Completion = Callable[[Array], Values]
+"""From a signal to the values that a fit would solve for: a line and an sd."""
 
 # Gaps between a probability from held nodes and from a fresh inference:
 _EXACT_ENOUGH = 1e-4
@@ -68,20 +74,16 @@ class StudyEstimator(Estimator):
     ) -> None:
         self.study, self.table, self.scale = require_study(study), study.rows, study.scale
         self.y, self.is_answer = self.table["response"].to_numpy(float), ~study.implied
-        self.layout = study.layout
         self.sampling_unit = "participant" if "participant" in self.table else None
         self.given_model, self.method, self.starts = model, method, whole(starts, "starts")
 
         of_model = FreeParameters({} if free is None else free)
         self.model_free, self.middle = dict(free or {}), of_model.middle
-        self.predictor = Predictor(_maker(model, of_model.names), self.layout.stages)
+        self.predictor = Predictor(model_maker(model, of_model.names), self._stages)
         try:
             self.typical = self.predictor.model(self.middle)
         except CausalError:
             self.typical = None  # the search may yet find values that make a model
-        self.held = None
-        if isinstance(self.typical, Theory) and of_model.ranges:
-            self.held = Reweighter(self.predictor, self.middle, 0)
 
         self.response = _chosen_response(response, study, self.typical)
         for name in (*self.response.free, *self.response.solved):
@@ -94,6 +96,23 @@ class StudyEstimator(Estimator):
         self.gives_ratings = isinstance(self.response, Identity)
         self.by_residuals = self._by_residuals()
         self.people = self._people()
+
+    @property
+    def layout(self) -> Layout:
+        """The study's."""
+        return self.study.layout
+
+    @property
+    def _stages(self) -> Sequence[Stage]:
+        """Those that the predictor answers."""
+        return self.layout.stages
+
+    @cached_property
+    def held(self) -> Reweighter | None:
+        """Nodes that a search can hold, where it has a theory's parameters to move."""
+        if isinstance(self.typical, Theory) and self.model_free.keys() & self.free.ranges.keys():
+            return Reweighter(self.predictor, self.middle, 0)
+        return None
 
     def _by_residuals(self) -> bool:
         """Whether to use least squares. Under Gaussian noise that is maximum likelihood too."""
@@ -186,8 +205,8 @@ class StudyEstimator(Estimator):
         answered = self.answered(rows)
         if not len(answered):
             raise BadInput("Every response is blank. To predict without a fit, use study.predict.")
-        predictor, stages = self.predictor_from(rows), self.layout.among(answered)[0]
-        found = self._findings(predictor, answered, stages)
+        predictor = self.predictor_from(rows)
+        found = self._findings(predictor, answered)
         values, noise = self._solved(predictor, found.optimum.values, answered)
 
         at_bound = dict.fromkeys(values, False) | found.optimum.at_bound
@@ -200,12 +219,15 @@ class StudyEstimator(Estimator):
         of_model = self.for_model(values)
         size = len(self.free.ranges) + len(self.response.solved) + int(self.response.estimates_sd)
         size += parameter_count(predictor.model(of_model))
-        approximate = predictor.sampling_error(of_model, stages) is not None
+        approximate = self._is_approximate(predictor, of_model, answered)
         return GroupEstimate(rows, values, at_bound, identified, noise, size, approximate)
 
-    def _findings(self, predictor: Predictor, rows: Array, stages: list[int]) -> Findings:
+    def _is_approximate(self, predictor: Predictor, of_model: Values, rows: Array) -> bool:
+        return predictor.sampling_error(of_model, self.layout.among(rows)[0]) is not None
+
+    def _findings(self, predictor: Predictor, rows: Array) -> Findings:
         """Search on held nodes if they suit. Where they prove inexact, plain inference goes on."""
-        near = None
+        near, stages = None, self.layout.among(rows)[0]
         if self.held is not None and self.held.suits(stages):
             found = search(self._objective(self.held, rows), self.free, self.starts)
             gap = self._gap(self.held, found.optimum.values, stages)
@@ -297,6 +319,17 @@ class StudyEstimator(Estimator):
         y[defined] = self.response.draw(mean[defined], data, reports, values, rng)
         return y
 
+    def generated(
+        self, values: Values, rows: Array, rng: np.random.Generator, more: Completion
+    ) -> Array:
+        """`simulated`, from the model at these values."""
+        signal = self.signal(self.predictor_from(rows), rows)(values)
+        return self.simulated(signal, {**values, **more(signal)}, rows, rng)
+
+    def defined(self, rows: Array) -> Array:
+        """Those of the rows that the model predicts, at the middle of its ranges."""
+        return rows[~np.isnan(self.signal(self.predictor, rows)(self.free.middle))]
+
     def refit_simulated(self, estimate: GroupEstimate, rng: np.random.Generator) -> GroupEstimate:
         rows, noise = self.answered(estimate.rows), estimate.noise
         freedom = self.residual_freedom(estimate)
@@ -307,9 +340,8 @@ class StudyEstimator(Estimator):
                     "with response=Identity(sd=...)."
                 )
             noise = {"sd": noise["sd"] * math.sqrt(len(rows) / freedom)}  # Bessel's correction
-        signal = self.signal(self.predictor_from(rows), rows)(estimate.values)
         y = np.full(len(self.y), np.nan)
-        y[rows] = self.simulated(signal, estimate.values | noise, rows, rng)
+        y[rows] = self.generated(estimate.values, rows, rng, lambda signal: noise)
         return self.answering(y).estimate(rows)
 
     def residual_freedom(self, estimate: GroupEstimate) -> int | None:
@@ -398,7 +430,7 @@ def _itself(model: Model) -> Model:
     return model
 
 
-def _maker(model: Any, names: list[str]) -> Callable[..., Model]:
+def model_maker(model: Any, names: list[str]) -> Callable[..., Model]:
     """A function of the free parameters, checked against their names."""
     if is_model(model) or not callable(model):
         require_model(model)
@@ -420,20 +452,19 @@ def _maker(model: Any, names: list[str]) -> Callable[..., Model]:
 
 def _chosen_response(given: str | Response | None, study: Study, model: Model) -> Response:
     """The response model that was asked for, or else the one that suits the data and the model."""
-    questions = [question for stage in study.layout.stages for question in stage.questions]
-    reported = [isinstance(question, Structure) for question in questions]
-    if any(reported) and not all(reported):
+    reported = study.about_structure.any()
+    if reported and not study.about_structure.all():
         raise BadInput(
             "The study has both ratings and reported structures. Fit each kind on its own, "
             "with study.select(object=[...])."
         )
-    if given is not None:
-        response = as_response(given)
-        if isinstance(response, Reported) and not any(reported):
+    if given is not None or reported:
+        response = as_response("structure" if given is None else given)
+        if isinstance(response, Reported) and not reported:
             raise BadInput("Nobody reported a structure. Give the conditions their structures=.")
+        if isinstance(response, Reported) and response.tau is None and isinstance(model, Learner):
+            return dataclasses.replace(response, tau=1)
         return response
-    if any(reported):
-        return as_response("structure")
     if study.yes_or_no:
         return as_response("bernoulli")
     return as_response("power" if is_unbounded(model) else "identity")

@@ -14,6 +14,7 @@ from ..errors import BadInput, CausalError, listing
 from ..fitting import Fit, Study, saving
 from ..fitting.encoding import left_out
 from ..fitting.estimation import Estimator, FitRecord, GroupEstimate, rows_by_group
+from ..fitting.learner_estimator import study_estimator
 from ..fitting.responses import Response
 from ..fitting.saving import SavedFit
 from ..fitting.study_estimator import StudyEstimator
@@ -85,7 +86,7 @@ def _estimator(kind: str, settings: Mapping[str, Any], by: str | None) -> Estima
     if kind == ChoiceEstimator.kind:
         return ChoiceEstimator(by=by, **settings)
     if kind == StudyEstimator.kind:
-        return StudyEstimator(**{"model": left_out, **settings})
+        return study_estimator(**{"model": left_out, **settings})
     raise BadInput(f"It is a fit of {kind!r}, which this version lacks. Upgrade causal-theories.")
 
 

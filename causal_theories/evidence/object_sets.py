@@ -13,9 +13,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..errors import listing
-from ..evidence.kinds import Trial
-from ..evidence.names import EFFECT
-from ..evidence.trials import Trials
+from .kinds import Trial
+from .names import EFFECT
+from .trials import Trials
 
 _CONVINCING_SHARE = 2 / 3  # of a set: one group that tried this much shows that it is one set
 _MEND = "Give objects= to say what they had, as a list or as a function of the group's key."

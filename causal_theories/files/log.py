@@ -1,4 +1,4 @@
-"""A log of trials, laid out for replay: a row for each trial, with each group's rows together."""
+"""A log of trials, laid out with a row for each trial and each group's rows together."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ import pandas as pd
 from ..errors import BadInput, require_known, truth
 from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
-from ..files import FileWarning, cells, participant_column
 from ..numerics import Array, require_within
+from . import cells
+from .participants import participant_column
+from .table import FileWarning
 
 NO_REPORT = -1
 """The code of a trial with no reported structure, as `pandas.factorize` gives a blank."""
