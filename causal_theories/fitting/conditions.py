@@ -199,6 +199,7 @@ class Condition(Portable):
             trials.hidden,
             tuple(self.objects),
             tuple(self.objects.types.items()),
+            repr(self.objects.features.to_dict("list")) if self.objects.has_features else "",
             frozenset(self.known.items()),
         )
         return Exposure(test, tuple(step.exposure for step in self.training), self.shared)

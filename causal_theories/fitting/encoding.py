@@ -67,6 +67,8 @@ class Encoder:
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else {"type": "float", "text": str(value)}
+        if isinstance(value, Objects) and value.has_features:
+            return self(value.features)
         if isinstance(value, Objects):
             return self(dict(value.types) or list(value))
         if isinstance(value, Placement | Observation):

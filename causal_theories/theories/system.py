@@ -32,6 +32,11 @@ class Objects(tuple[str, ...]):
         """A row for each name, with the columns of the table that was given as ``objects=``."""
         return pd.DataFrame(index=pd.Index(self, dtype=str))
 
+    @property
+    def has_features(self) -> bool:
+        """Whether `features` has any column, found without making an empty table."""
+        return "features" in vars(self) and len(self.features.columns) > 0
+
     def with_features(self, features: pd.DataFrame) -> Objects:
         """The objects in this table's index, with their types."""
         other = Objects(features.index)

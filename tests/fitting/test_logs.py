@@ -4,6 +4,7 @@ import pickle
 
 import joblib
 import numpy as np
+import own_theories
 import pandas as pd
 import pytest
 from scipy import optimize, stats
@@ -305,3 +306,17 @@ def test_predictions_are_saved_with_their_questions():
     )
     found.save("guesses.json")
     assert ct.load_fit("guesses.json", Ideal(GRAPHS)).model == Ideal(GRAPHS)
+
+
+def test_conditions_that_differ_only_in_features_are_kept_apart():
+    theory = own_theories.ColourRule()
+    conditions = {
+        colour: ct.Condition("A+", objects=own_theories.features(colour=["red", colour]))
+        for colour in ("red", "blue")
+    }
+    ratings = pd.DataFrame({"condition": ["red", "blue"], "object": "B", "response": [1, 0.1]})
+    expected = [0.905 / 1.005, 0.05 / 1.005]
+    for model in (theory, Ideal(theory)):
+        ct.fit(model, ct.Study(conditions, ratings)).save("colours.json")
+        loaded = ct.load_fit("colours.json", model)
+        assert loaded.study.predict(model)["prediction"].tolist() == pytest.approx(expected)

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import combinations, product
 
 import numpy as np
+import own_theories
 import pandas as pd
 import pytest
 from scipy import integrate, linalg, stats
@@ -247,6 +248,7 @@ THEORIES = {
     "uncertain base rate": ct.BlicketTheory(ct.NoisyOr(0.8, 0.1), stats.beta(2, 3)),
     "mixture": ct.Mixture({"noisy": BLICKETS, "law": ct.BlicketTheory(ct.ActivationLaw())}),
     "few causes": ct.BlicketTheory(ct.NoisyOr(0.8, 0.1), max_causes=2),
+    "generated": own_theories.Blickets(stats.beta(2, 3), ct.NoisyOr(0.8, 0.1)),
     "trained": ct.infer(ct.BlicketTheory(ct.NoisyOr(stats.uniform(), 0.1)), "D+*3 D- E-").transfer(
         0.7
     ),
@@ -267,6 +269,46 @@ def test_the_ideal_learner_is_what_infer_gives(name):
         places = study.layout.among(np.flatnonzero(~study.implied))[1]
         expected = np.concatenate([stage.numbers for stage in stages])[places]
         assert found["prediction"].tolist() == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_generated_theory_gives_what_the_built_in_one_does():
+    own, study = own_theories.Blickets(0.3, BLICKETS.form), blicket_study(["A", None, "B", "BC"])
+    for make in (
+        lambda theory: NeurathsShip(theory, 2, 3),
+        lambda theory: Discounting(theory, 0.5),
+        WinStayLoseSample,
+    ):
+        assert predicted(make(own), study) == pytest.approx(predicted(make(BLICKETS), study))
+
+
+def test_hidden_kinds_are_summed_and_carry_over():
+    log = blicket_log([("A", 1), ("A", 1), ("B", 1), ("B", 0)], problem=[1, 1, 2, 2], guess=1)
+    study = ct.Study.from_log(
+        log, predicted="guess", episode="problem", carry=True, objects={"1": "A", "2": "B"}.get
+    )
+    theory = own_theories.Kinds()
+    expected = ct.infer(theory, "A+ A+ B+").predict("B")
+    assert predicted(Ideal(theory), study)[3] == pytest.approx(expected)
+    assert abs(expected - ct.infer(theory, "B+").predict("B")) > 0.01
+
+
+def test_candidates_are_reported_by_name():
+    def model(cause, effect):
+        return ct.CausalModel({cause: 0.5, effect: ct.NoisyOr(0.8, 0.1).of([cause])})
+
+    networks = {"forward": model("x", "y").network, "backward": model("y", "x").network}
+    theory = ct.Candidates(networks)
+    table = pd.DataFrame({"x": 1, "y": [1, 0], "do_x": 1, "do_y": 0, "said": "forward"})
+    log = ct.read_trials(table, variables=["x", "y"])
+    study = ct.Study.from_log(log, reported="said", structures=list(networks))
+    posterior = 0.82 * 0.18 / (0.82 * 0.18 + 0.25)
+    assert predicted(WinStayLoseSample(theory), study) == pytest.approx(
+        [0.82 / 1.32, 0.18 + 0.82 * posterior]
+    )
+    # The two are neighbours, so any step at all draws between them by the last trial.
+    moved = 1 - math.exp(-2)
+    ship = predicted(NeurathsShip(theory, 2), study)
+    assert ship[0] == pytest.approx((1 - moved) / 2 + moved * 0.82 / 1.32)
 
 
 def test_an_integral_that_falls_short_says_so():
