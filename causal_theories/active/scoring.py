@@ -19,7 +19,7 @@ import numpy as np
 from ..errors import BadInput, TooLarge, require_known
 from ..inference.average import ModelAverage
 from ..numerics import Array
-from ..theories.abilities import HasUniformRates
+from ..theories.abilities import HasOwnParameters, HasUniformRates
 from ..theories.belief import Belief
 from ..theories.joint_table import JointTable, joint_table, structure_count
 from . import few_tests, subset_transform
@@ -53,8 +53,10 @@ class TabulatedPosterior:
         if isinstance(problem, HasUniformRates):
             hidden = [name for name in problem.source_counts if name in self.space.hidden]
             if hidden:
-                return Belief(belief.branch, problem.with_rates_as_parameters(hidden))
-        return belief
+                problem = problem.with_rates_as_parameters(hidden)
+        if isinstance(problem, HasOwnParameters):  # a test informs about those too
+            problem = problem.with_all_parameters()
+        return belief if problem is belief.problem else Belief(belief.branch, problem)
 
     @property
     def approximate(self) -> bool:

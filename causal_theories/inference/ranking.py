@@ -102,7 +102,7 @@ def _scored(average: ModelAverage, top: int | None) -> Iterator[_Scored]:
             after = np.full(len(structures), -np.inf)
             if alive:
                 after = belief.log_posteriors(structures) + belief.log_mass - average.log_total
-            if top is not None and len(structures) > _FEW:
+            if top is not None and (len(structures) > _FEW or before.structures_sampled):
                 best = _best_first(after, top)
                 structures, after = [structures[i] for i in best], after[best]
             log_priors = before.log_priors(structures) + before.log_mass - prior.log_total

@@ -39,7 +39,8 @@ def table(average: ModelAverage, count: int, rng: np.random.Generator) -> pd.Dat
         for slot in belief.problem.theory.slots:
             columns[slot.name] = theory.value_at(slot.path)
         if isinstance(belief.problem, HasInnerParameters):
-            columns.update(belief.problem.settled(rng).inner_values(theory, len(structures)))
+            settled = belief.problem.settled(theory, structures, rng)
+            columns.update(settled.inner_values(theory, len(structures)))
         if isinstance(belief.problem, MakesChoices):
             rows = [_by_column(belief.problem.choices_of(each)) for each in structures]
             columns.update({name: [row[name] for row in rows] for name in rows[0]})

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..evidence.notation import Link
 from ..numerics import Array
-from ..theories.abilities import HasAttributes
+from ..theories.abilities import HasAttributes, HasOwnParameters
 from ..theories.belief import Belief
 from ..theories.graphs.components import reachable
 from ..theories.problem import Bound
@@ -85,11 +85,14 @@ def _has(key: tuple[str, str], theory: Bound) -> Array:
 def parameter_rows(belief: Belief, level: float) -> dict[str, list[float]]:
     """The mean, the sd and a central interval of each of this system's uncertain parameters."""
     tails = np.array([1 - level, 1 + level]) / 2
-    return {
+    rows = {
         slot.name: _summary(belief, belief.space.rows[-1][slot.path], tails)
         for slot in belief.problem.theory.slots
         if slot.path[0] != "has" or not isinstance(belief.problem, HasAttributes)
     }
+    if isinstance(belief.problem, HasOwnParameters):
+        rows |= belief.problem.own_summaries(belief, tails)
+    return rows
 
 
 def _summary(belief: Belief, row: int, tails: Array) -> list[float]:

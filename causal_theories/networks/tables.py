@@ -83,13 +83,18 @@ def signed_tables(forms: Mapping[str, Form], links: Mapping[Link, bool]) -> Tabl
     """The network in which each variable follows its form. ``links`` says which are preventive."""
     tables = {}
     for name, form in forms.items():
-        states = parent_states([cause for cause, effect in links if effect == name])
-        causes = {parent: on for parent, on in states.items() if not links[parent, name]}
-        preventers = {parent: on for parent, on in states.items() if links[parent, name]}
-        absent = len(causes) - np.asarray(sum(causes.values()))
-        no, yes = form.response(causes, absent, preventers or None)
-        tables[name] = binary_table(list(states), no, yes)
+        parents = {cause: prevents for (cause, effect), prevents in links.items() if effect == name}
+        tables[name] = binary_table(list(parents), *signed_response(form, parents))
     return tables
+
+
+def signed_response(form: Form, prevents: Mapping[str, bool]) -> tuple[Array, Array]:
+    """A form's logs for every value of these parents, which broadcast to (*parents, batch)."""
+    states = parent_states(list(prevents))
+    causes = {parent: on for parent, on in states.items() if not prevents[parent]}
+    preventers = {parent: on for parent, on in states.items() if prevents[parent]}
+    absent = len(causes) - np.asarray(sum(causes.values()))
+    return form.response(causes, absent, preventers or None)
 
 
 def simulate_tables(

@@ -57,12 +57,31 @@ class HasInnerParameters(ABC):
     """Its `Problem.solve` integrates out some quantities by itself, so a truth must draw them."""
 
     @abstractmethod
-    def settled(self, rng: np.random.Generator) -> Self:
-        """This problem with a value drawn for each of those quantities."""
+    def settled(
+        self, theory: Bound, structures: Sequence[Structure], rng: np.random.Generator
+    ) -> Self:
+        """This problem with those quantities drawn, for each of a batch with its structure."""
 
     def inner_values(self, theory: Bound, count: int) -> dict[str, Array]:
         """What a settled problem shows of its draws, by name: ``count`` of each, for a batch."""
         return {}
+
+
+class HasOwnParameters(ABC):
+    """It integrates some of the theory's parameters by itself, so they have no nodes."""
+
+    @abstractmethod
+    def own_summaries(self, belief: Belief, levels: Array) -> dict[str, list[float]]:
+        """The posterior mean, sd and these quantiles of each, by name."""
+
+    @abstractmethod
+    def with_all_parameters(self) -> Problem:
+        """The same problem, with those integrated like any other parameter."""
+
+    @property
+    @abstractmethod
+    def transfers_own(self) -> bool:
+        """Whether another system would share any, in which case neither can integrate it alone."""
 
 
 class Inexact(ABC):

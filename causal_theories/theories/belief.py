@@ -13,7 +13,7 @@ from ..integration import draws
 from ..networks.tables import Tables
 from ..numerics import BLOCK, Array, draw, logsumexp, most_floats, require_within
 from ..priors import Discrete, components
-from .abilities import CarriesChoices, Searchable
+from .abilities import CarriesChoices, HasOwnParameters, Searchable
 from .integral import Branch, Integral
 from .problem import Bound, LogMass, Problem, Solution, Structure
 
@@ -218,6 +218,9 @@ class Belief(Integral):
             carried = self.problem.carried()
             if carried is not None:
                 return Branch(name, carried, log_weight, history)
+        own = self.problem
+        if isinstance(own, HasOwnParameters) and own.transfers_own and self.log_mass > -np.inf:
+            return Branch(name, theory, log_weight, (*history, own.with_all_parameters()))
         shared = [slot.path for slot in self.problem.theory.slots if not slot.local]
         # A sampled weight in a mixture has an error, which a fixed weight would hide.
         weight_is_sampled = bool(name and self.sample)

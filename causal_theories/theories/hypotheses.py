@@ -65,9 +65,9 @@ class Drawn(Generated):
         self, belief: Belief, structure: Structure, values: Array, rng: np.random.Generator
     ) -> None:
         super().__init__(belief, structure, 1.0)
-        if isinstance(self.problem, HasInnerParameters):
-            self.problem = self.problem.settled(rng)
         self.bound = belief.bound(values)
+        if isinstance(self.problem, HasInnerParameters):
+            self.problem = self.problem.settled(self.bound, [structure], rng)
 
     @cached_property
     def parameters(self) -> dict[str, float]:

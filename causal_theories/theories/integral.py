@@ -13,7 +13,7 @@ from ..errors import TooLarge
 from ..integration.quadrature import MOST_PARAMETERS, Rule, integrate
 from ..integration.sampling import Particles
 from ..numerics import NO_ROWS, Array, logsumexp, normalised
-from .abilities import Inexact
+from .abilities import HasOwnParameters, Inexact
 from .likelihood import Likelihood
 from .problem import Bound, Problem
 from .sampled import SampledSystems, particles_for
@@ -69,6 +69,8 @@ class Integral:
     structures_sampled = False
 
     def __init__(self, branch: Branch, problem: Problem, integrator: Integrator = "auto") -> None:
+        if branch.history and isinstance(problem, HasOwnParameters) and problem.transfers_own:
+            problem = problem.with_all_parameters()
         self.branch, self.problem, self.integrator = branch, problem, integrator
         self.likelihood = Likelihood((*branch.history, problem))
         self.space, self.solver = self.likelihood.space, self.likelihood.solvers[-1]

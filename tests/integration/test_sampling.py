@@ -114,7 +114,8 @@ def test_the_modes_of_a_parameter_get_their_weights():
 
 
 def test_with_nothing_to_sample_the_answer_is_exact():
-    theory, rows = ct.GraphTheory(form=ct.NoisyOr(0.8, 0.1)), pd.DataFrame({"x": [1], "y": [1]})
+    theory = ct.GraphTheory(form=ct.NoisyOr({"x": 0.8, "y": 0.6}, 0.1))
+    rows = pd.DataFrame({"x": [1], "y": [1]})
     found = ct.infer(theory, rows, engine="sample")
     assert not found.approximate and found.edges().equals(ct.infer(theory, rows).edges())
 

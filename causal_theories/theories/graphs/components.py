@@ -19,6 +19,8 @@ from .dag_draws import draw_dags
 from .dags import DagSum
 from .families import Family
 
+REQUIRED_CYCLE = "The links that are required form a cycle. Make one of them optional."
+
 # What a sum over the DAGs on n nodes holds for each of a batch.
 _ARRAYS_OF_TERMS = 5  # each of 3^n floats
 _ARRAYS_OF_SCORES = 4  # each of n 2^n floats
@@ -50,7 +52,7 @@ class StrongComponent:
             nodes,
             int(math.log(most_floats() / _FLOATS_PER_TERM, 3)),
             "{} variables could form cycles with one another",
-            "Give them types, and relations that run one way.",
+            "Give them types and relations that run one way, or let it sample.",
         )
         self.places, self.cyclic = places, nodes > 1
         self.footprint = _ARRAYS_OF_TERMS * 3**nodes + _ARRAYS_OF_SCORES * nodes * 2**nodes
@@ -124,13 +126,13 @@ class StrongComponent:
         return chosen
 
 
-def strong_components(families: Sequence[Family]) -> list[StrongComponent]:
-    """The components of the graph of all the links that may exist."""
+def cyclic_groups(families: Sequence[Family]) -> list[list[int]]:
+    """The places of the families in each component of the graph of the links that may exist."""
     links = np.array([[cause.name in effect.kinds for effect in families] for cause in families])
     paths = reachable(links)
     together = paths & paths.T | np.eye(len(families), dtype=bool)
     groups = dict.fromkeys(tuple(np.flatnonzero(row).tolist()) for row in together)
-    return [StrongComponent(list(group), families) for group in groups]
+    return list(map(list, groups))
 
 
 def log_total(components: Sequence[StrongComponent], scores: Sequence[Array]) -> Array:

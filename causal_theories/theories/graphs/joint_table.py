@@ -14,7 +14,7 @@ from ...networks.tables import Tables
 from ...numerics import Array
 from ..joint_table import ALL, JointTable
 from ..problem import Structure
-from .families import NO_LINK, PREVENTIVE
+from .options import NO_LINK, PREVENTIVE
 
 if TYPE_CHECKING:
     from .problem import GraphProblem

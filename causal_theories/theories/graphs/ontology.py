@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING
 
 from ...errors import BadInput, require_known
@@ -10,10 +10,10 @@ from ...evidence.names import EFFECT
 from ...evidence.notation import Link
 from ...numerics import Array
 from ...parameters import Path
-from ...priors import Discrete
+from ...priors import Discrete, Parameter, is_prior
 from ..base import form_path, with_forms_for
 from ..system import System
-from .families import GENERATIVE, LINK_KINDS, NO_LINK, PREVENTIVE
+from .options import GENERATIVE, LINK_KINDS, NO_LINK, PREVENTIVE
 
 if TYPE_CHECKING:
     from .theory import GraphTheory, Relation
@@ -120,7 +120,7 @@ class Ontology:
 
         Entries of mappings for other variables go. Each attribute of each object is added.
         """
-        theory = with_forms_for(self.theory, self.form_paths, self.kinds)
+        theory = with_forms_for(self._separated(), self.form_paths, self.kinds)
         used = {*self._prior_paths.values(), *self.attributes.values()}
         for field in ("relations", "attributes"):
             for place, part in enumerate(theory.value_at((field,))):
@@ -129,6 +129,41 @@ class Ontology:
                     kept = {key: p for key, p in part.prior.items() if (*path, key) in used}
                     theory = theory.bound({path: kept})
         return theory.bound({("has",): dict.fromkeys(self.attributes, HAS_OR_NOT)})
+
+    def _separated(self) -> GraphTheory:
+        """The theory with a mapping in each ``separate`` field: by link, or else by effect."""
+        mappings: dict[Path, dict[str | Link, Parameter]] = {}
+        for field in self.theory.separate:
+            for name, path in self.form_paths.items():
+                form = self.theory.value_at(path)
+                if not is_prior(prior := getattr(form, field, None)):
+                    continue
+                keys: list[str | Link] = [name]
+                if field in form.per_cause:
+                    keys = [(cause, name) for cause in self.kinds[name]]
+                elif field == "prevention":
+                    keys = [
+                        (c, name) for c, kinds in self.kinds[name].items() if PREVENTIVE in kinds
+                    ]
+                mappings.setdefault((*path, field), {}).update(dict.fromkeys(keys, prior))
+        return self.theory.bound(mappings)
+
+    def prior_key(self, link: Link) -> Hashable:
+        """Links with the same key have the same `link_chance`, whatever the parameters are."""
+        if link not in self._prior_paths:
+            return float(self.link_chance(self.theory, link))
+        prior = self.theory.value_at(self._prior_paths[link])
+        return self._prior_paths[link] if is_prior(prior) else prior, *self._needs[link]
+
+    def share_left_by_cause(self, link: Link) -> float:
+        """The share of its family's options that one value of its cause's attribute leaves.
+
+        Without the attribute the link is absent, which rules out half. With it, a prior of 1 rules
+        out the other half. This is the mean over the two.
+        """
+        if not any(owner == link[0] for owner, _ in self._needs.get(link, ())):
+            return 1.0
+        return 1 / 2 if self.theory.value_at(self._prior_paths[link]) == 1 else 3 / 4
 
     def link_chance(self, theory: GraphTheory, link: Link) -> Array | float:
         """The prior probability of a link given the attributes, before cycles are ruled out."""

@@ -16,7 +16,7 @@ from ...evidence.kinds import Trial
 from ...numerics import BLOCK, Array, restored
 from ..outcome_entropy import OutcomeEntropy
 from ..problem import Bound
-from .families import GENERATIVE, PREVENTIVE
+from .options import GENERATIVE, PREVENTIVE
 
 if TYPE_CHECKING:
     from ..belief import Belief

@@ -8,15 +8,17 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from ...errors import BadInput, require_known
+from ...errors import BadInput, TooLarge, require_known, whole
 from ...evidence.notation import SIGNS, Link
 from ...forms import Form
 from ...numerics import Array
 from ...parameters import PROBABILITY, Parameterised
-from ...priors import Parameter
+from ...priors import Component, Parameter
 from ..base import Theory, require_form
 from ..problem import Problem
 from ..system import System
+from .large import LargeGraphProblem
+from .own_parameters import with_own_parameters_inside
 from .problem import GraphProblem
 
 Part = TypeVar("Part")
@@ -106,6 +108,11 @@ class GraphTheory(Theory):
         Hidden properties that relations may need.
     required, forbidden
         (cause, effect) pairs of variables whose link must exist, or cannot.
+    max_parents
+        The most direct causes that any variable may have.
+    separate
+        Fields of the form, such as ``"background"``, of which each variable has its own value, with
+        the prior that the form gives. A ``"strength"`` or ``"prevention"`` belongs to a link.
     """
 
     relations: Sequence[Relation] = ()
@@ -114,6 +121,8 @@ class GraphTheory(Theory):
     attributes: Sequence[Attribute] = ()
     required: Sequence[Link] = ()
     forbidden: Sequence[Link] = ()
+    max_parents: int | None = None
+    separate: str | Sequence[str] = ()
     limits: ClassVar = {"rates": PROBABILITY}
 
     has: ClassVar[Mapping[tuple[str, str], Array]] = {}
@@ -127,7 +136,10 @@ class GraphTheory(Theory):
             attributes=_list_of(Attribute, self.attributes, "attributes"),
             required=_links(self.required, "required"),
             forbidden=_links(self.forbidden, "forbidden"),
+            separate=_separate_fields(self.separate, self.form),
         )
+        if self.max_parents is not None:
+            vars(self)["max_parents"] = whole(self.max_parents, "max_parents")
         if not isinstance(self.rates, Mapping):
             raise BadInput("rates= maps each type of source to its rate, as in {'habit': 0.3}.")
         if len({relation.name for relation in self.relations}) < len(self.relations):
@@ -140,7 +152,30 @@ class GraphTheory(Theory):
             require_known(relation.needs, available, f"attribute of {relation.name}:")
 
     def problem(self, system: System) -> Problem:
-        return GraphProblem(self, system)
+        try:
+            problem = GraphProblem(self, system)
+        except TooLarge as refusal:
+            return LargeGraphProblem(self, system, str(refusal))
+        return with_own_parameters_inside(problem)
+
+
+def _separate_fields(given: Any, form: Form | Mapping[str, Form]) -> tuple[str, ...]:
+    names = _list_of(str, [given] if isinstance(given, str) else given, "separate")
+    forms = list(form.values()) if isinstance(form, Mapping) else [form]
+    for name in names:
+        require_known([name], [f for each in forms for f in vars(each) if f != "slots"], "field")
+        values = [vars(each).get(name) for each in forms]
+        if any(isinstance(value, Component) for value in values):
+            raise BadInput(
+                f"separate= names {name!r}, which is part of a joint prior. Give each variable a "
+                "form with a joint prior of its own, as in form={'x': ..., 'y': ...}."
+            )
+        if any(isinstance(value, tuple) for value in values):
+            raise BadInput(
+                f"separate= names {name!r}, which is a list. Give each variable its own form, as "
+                "in form={'x': ..., 'y': ...}."
+            )
+    return names
 
 
 def _name(given: Any, what: str) -> str:

@@ -240,7 +240,9 @@ class PreferenceProblem(Problem, HasOwnTrials, HasInnerParameters, HasUtilities,
 
     # Draws.
 
-    def settled(self, rng: np.random.Generator) -> Self:
+    def settled(
+        self, theory: Bound, structures: Sequence[Structure], rng: np.random.Generator
+    ) -> Self:
         settled = copy.copy(self)
         settled.draw_seed = int(rng.integers(2**63))
         return settled

@@ -41,9 +41,20 @@ def test_mistakes_are_errors():
         ct.Relation(["block", "toy"], "machine")
     with pytest.raises(ct.BadInput, match="list of pairs"):
         ct.GraphTheory(form=FORM, required={("x", "y"): False})
-    hidden = ct.Trials(pd.DataFrame({"x": [1]}), hidden=["h"])
-    with pytest.raises(ct.BadInput, match="complete trials"):
+    hidden = ct.Trials(pd.DataFrame({"x": [1, 0], "n": 10**6}), counts="n", hidden=["h"])
+    with pytest.raises(ct.TooLarge, match="hidden variables"):
         ct.infer(ct.GraphTheory(form=FORM), hidden, engine="family scores")
+    with pytest.raises(ct.BadInput, match="max_parents"):
+        ct.GraphTheory(form=FORM, max_parents=0)
+    with pytest.raises(ct.BadInput, match="more causes than max_parents=1"):
+        ct.infer(
+            ct.GraphTheory(form=FORM, required=[("x", "z"), ("y", "z")], max_parents=1),
+            objects=list("xyz"),
+        )
+    with pytest.raises(ct.UnknownName, match="background"):
+        ct.GraphTheory(form=FORM, separate="backgrund")
+    with pytest.raises(ct.BadInput, match="joint prior"):
+        ct.GraphTheory(form=ct.NoisyOr(*ct.joint({(0.5, 0.1): 1})), separate="background")
 
 
 def test_constraints_may_come_from_a_generator():
