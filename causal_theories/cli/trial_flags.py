@@ -15,7 +15,7 @@ from ..errors import BadInput, require_known
 from ..evidence.trials import Trials
 from ..files import read_trials
 from ..files.cells import key
-from ..files.participants import sure_participants, without_participants
+from ..files.participants import may_name_people, sure_participants, without_participants
 from ..files.sources import read_standard_input
 from . import values
 from .flags import flag_for, flag_group, names_flag
@@ -94,8 +94,8 @@ def _reading_options(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _load(sources: Sequence[str], by: str | None, pool: bool, **flags: Any) -> dict[str, object]:
-    if by and pool:
-        raise BadInput("--by splits the trials, and --pool joins them. Drop one.")
+    if by and pool and may_name_people(by):
+        raise BadInput(f"--by {by} splits the participants, and --pool joins them. Drop one.")
     context = click.get_current_context()
     given = [name for name, value in flags.items() if value not in (None, False, ())]
     if given and not any(map(_is_file, [*sources, *context.params["train"]])):
@@ -111,10 +111,10 @@ def _load(sources: Sequence[str], by: str | None, pool: bool, **flags: Any) -> d
         warn("Every outcome is blank, so the trials tell nothing.")
     if pool:
         trials = without_participants(trials)
-    elif by is None:
-        by = several_participants(trials, _SPLIT_OR_POOL)
-    else:
+    if by is not None:
         by = column_for("--by", by, trials)
+    else:
+        by = several_participants(trials, _SPLIT_OR_POOL)
     return {"trials": trials, "by": by}
 
 

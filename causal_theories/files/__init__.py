@@ -5,7 +5,6 @@ Reading has two steps. `read_table` turns any source into a `SourceTable` of cel
 says what the cells mean, with the help of ``cells``, ``placed``, ``printed`` and ``participants``.
 """
 
-from .choices import ChoiceRecord, read_choice_records
 from .participants import PARTICIPANT, participant_column
 from .responses import read_responses
 from .sources import Reading, Source, read_table
@@ -15,7 +14,6 @@ from .writing import atomic_write, format_table, write_network, write_table
 
 __all__ = [
     "PARTICIPANT",
-    "ChoiceRecord",
     "FileWarning",
     "Reading",
     "Source",
@@ -23,7 +21,6 @@ __all__ = [
     "atomic_write",
     "format_table",
     "participant_column",
-    "read_choice_records",
     "read_responses",
     "read_table",
     "read_trials",

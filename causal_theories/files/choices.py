@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from typing import NamedTuple, Unpack
 
 import numpy as np
+import pandas as pd
 
 from ..errors import BadInput, TooLarge
 from . import cells, printed
 from .cells import as_list
-from .participants import find_participants
+from .participants import find_participants, may_name_people
 from .placed import check_case, named_columns, single_names, split_names
 from .sources import Reading, Source, read_table
 from .table import SourceTable, combine, factorize
 
 MAX_CHOICES = 10**7
-"""Of a file, with its repeats, as each takes a place in a list."""
+"""Of a file, with its repeats, as a simulation or a list of them holds each one."""
 
 _AGENT = ("agent", "chooser", "actor")
 _CHOSE = ("chose", "choice", "chosen", "picked", "selected")
@@ -33,7 +34,16 @@ class ChoiceRecord(NamedTuple):
     among: dict[str, int]
 
 
-def read_choice_records(
+class ChoiceLog(NamedTuple):
+    """The distinct choices; and for each row its place among them, repeats and other columns."""
+
+    distinct: list[ChoiceRecord]
+    codes: np.ndarray
+    repeats: np.ndarray
+    extra: pd.DataFrame
+
+
+def read_choice_log(
     source: Source,
     *,
     agent: str | bool | None = None,
@@ -41,7 +51,7 @@ def read_choice_records(
     among: str | Sequence[str] | None = None,
     counts: str | bool | None = None,
     **reading: Unpack[Reading],
-) -> list[ChoiceRecord]:
+) -> ChoiceLog:
     """Read a row for each choice. Columns with the usual names need no options.
 
     Parameters
@@ -61,15 +71,10 @@ def read_choice_records(
     **reading
         ``sheet``, ``encoding`` and ``where``, as in `read_table`.
 
-    Returns
-    -------
-    list of ChoiceRecord
-        In the order of the rows, with repeats written out. Equal rows share one record.
-
     Examples
     --------
     >>> from io import StringIO
-    >>> read_choice_records(StringIO("agent;chose;among\\nfrog;disc;disc: 7, flower: 31"))
+    >>> read_choice_log(StringIO("agent;chose;among\\nfrog;disc;disc: 7, flower: 31")).distinct
     [ChoiceRecord(agent='frog', chose='disc', among={'disc': 7, 'flower': 31})]
     """
     expect = [agent or _AGENT, chose or _CHOSE, as_list(among) or _AMONG]
@@ -86,7 +91,8 @@ def read_choice_records(
     else:
         option_sets, offered = _from_columns(table, columns)
     names, picked = factorize(single_names(table, choice, "Say which option was chosen."))
-    agents, person = factorize(_agents(table, agent, [choice, *offers]))
+    chooser = _agent_column(table, agent, [choice, *offers])
+    agents, person = factorize(_agents(table, chooser))
     first, codes = combine([person, picked, offered], len(table))
     records = [
         ChoiceRecord(agents[person[row]], names[picked[row]], option_sets[offered[row]])
@@ -97,20 +103,30 @@ def read_choice_records(
         np.array([record.chose not in record.among for record in records])[codes],
         "The choice must be one of the row's options, spelt in the same way.",
     )
-    repeats, _ = table.repeats(counts, [choice, *offers])
+    repeats, taken = table.repeats(counts, [choice, *offers])
     if repeats.sum() > MAX_CHOICES:
         raise TooLarge(
             f"{table.name} holds {repeats.sum():,} choices, and the limit is {MAX_CHOICES:,}. "
             "Check the counts."
         )
-    return [records[code] for code in codes.repeat(repeats).tolist()]
+    extra = table.extra([*taken, chooser])
+    # Several learners may each have watched one agent. Any other column of people only names the
+    # agents again, and one learner can see them all.
+    for name in list(filter(may_name_people, extra)):
+        pairs, _ = combine([person, factorize(table.columns[name])[1]], len(table))
+        if agent is False or len(pairs) == len(agents):
+            del extra[name]
+    return ChoiceLog(records, codes, repeats, extra)
 
 
-def _agents(table: SourceTable, given: str | bool | None, taken: list[str]) -> np.ndarray:
-    """Who made each row's choice."""
+def _agent_column(table: SourceTable, given: str | bool | None, taken: list[str]) -> str | None:
     if given is None:
         given = table.find("agent", None, _AGENT)
-    column = find_participants(table, "agent", given, taken)
+    return find_participants(table, "agent", given, taken)
+
+
+def _agents(table: SourceTable, column: str | None) -> np.ndarray:
+    """Who made each row's choice."""
     if column is None:
         return np.full(len(table), "agent", object)
     return single_names(table, column, "Say who made the choice.")

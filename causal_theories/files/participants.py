@@ -81,7 +81,9 @@ def sure_participants(trials: Trials, mend: str) -> str | None:
     """As `participant_column`. ``mend`` ends its messages, with a slot for the column's name."""
     if trials.extra is None:
         return None
-    columns = {name: trials.extra[name].to_numpy() for name in trials.extra if _is_candidate(name)}
+    columns = {
+        name: trials.extra[name].to_numpy() for name in trials.extra if may_name_people(name)
+    }
     column = _choose(columns, mend, one_row_each=False)
     if column is not None and any(map(is_nobody, _texts(columns[column])[0])):
         raise BadInput(
@@ -95,7 +97,7 @@ def without_participants(trials: Trials) -> Trials:
     """The trials as one learner's, with every other column but those that tell people apart."""
     if trials.extra is None:
         return trials
-    extra = trials.extra.drop(columns=list(filter(_is_candidate, trials.extra)))
+    extra = trials.extra.drop(columns=list(filter(may_name_people, trials.extra)))
     return Trials.coded(
         trials.distinct, trials.codes, trials.repeats, trials.names, trials.hidden, extra
     )
@@ -118,7 +120,7 @@ def find_participants(
         columns = {
             name: values
             for name, values in table.columns.items()
-            if name not in taken and _is_candidate(name)
+            if name not in taken and may_name_people(name)
         }
         mend = f"If it says who is who, pass {option}={{!r}}. If no column does, {option}=False."
         given = _choose(columns, mend, one_row_each)
@@ -140,7 +142,8 @@ def is_nobody(cell: str) -> bool:
     return not cell or stands_for_nothing(cell)
 
 
-def _is_candidate(name: object) -> bool:
+def may_name_people(name: object) -> bool:
+    """Whether a column has a usual name for participants, or one that looks like it."""
     key = cells.key(str(name))
     return key in _RANK_OF or bool(_LOOKALIKE.fullmatch(key))
 

@@ -286,3 +286,12 @@ def test_nothing_slow_is_imported():
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "click" in loaded
     assert not loaded & {"scipy", "networkx", "matplotlib", "pgmpy", "bs4", "joblib", "tqdm"}
+
+
+def test_a_group_of_several_participants_is_pooled_only_when_asked():
+    log = "subject,group,objects,outcome\n1,x,A,1\n2,x,B,0\n3,y,A,0\n"
+    for command in ("infer", "suggest"):
+        refused = CliRunner().invoke(main, [command, "-", "--by", "group"], input=log)
+        assert refused.exit_code == 2 and "add --pool" in refused.stderr
+    x, y = answer("- --by group --pool", input=log)["participants"]
+    assert (x["causes"], y["causes"]) == ({"A": 1, "B": 0}, {"A": 0, "B": approx(0.5)})

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from causal_theories import read_choices
 from causal_theories.errors import BadInput
 from causal_theories.evidence.trials import Trials
 from causal_theories.files import (
     FileWarning,
     participant_column,
-    read_choice_records,
     read_responses,
     read_trials,
 )
@@ -214,8 +214,7 @@ def test_screens_that_are_not_trials():
 
 def test_printed_options():
     content = "chose;among\nnp.str_('cup');c(cup = 2, pen = 1)\n2;1:2"
-    records = read_choice_records(StringIO(content))
-    assert [record[1:] for record in records] == [
+    assert [(each.chose, each.among) for each in read_choices(StringIO(content))] == [
         ("cup", {"cup": 2, "pen": 1}),
         ("2", {"1": 1, "2": 1}),
     ]

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from causal_theories import read_choices
 from causal_theories.errors import BadInput, TooLarge
-from causal_theories.files import read_choice_records, read_responses
+from causal_theories.files import read_responses
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -105,7 +106,8 @@ def test_a_wide_table_needs_its_design():
 )
 def test_choices(content, options):
     expected = [("owl", "cup", {"cup": 2, "red ball": 1})] * 2
-    assert read_choice_records(StringIO(content), **options) == expected
+    found = read_choices(StringIO(content), **options)
+    assert [(each.agent, each.chose, each.among) for each in found] == expected
 
 
 @pytest.mark.parametrize(
@@ -120,4 +122,4 @@ def test_choices(content, options):
 )
 def test_bad_choices(row, error, message):
     with pytest.raises(error, match=message):
-        read_choice_records(StringIO(f"agent;chose;among;count\n{row}"))
+        read_choices(StringIO(f"agent;chose;among;count\n{row}"))

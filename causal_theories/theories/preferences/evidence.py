@@ -16,7 +16,7 @@ from ...evidence.kinds import Trial
 from ...evidence.names import distinct_names, natural_order
 from ...evidence.notation import parse_objects
 from ...evidence.trials import Trials
-from ...files.choices import read_choice_records
+from ...files.choices import read_choice_log
 
 REACTIONS = ("like", "dislike", "favourite")
 _LARGEST = 1e9  # of a feature: past it, rounding hides the weights of ordinary ones
@@ -201,17 +201,18 @@ def read_choices(source: Any, **options: Any) -> Trials:
         names. ``among`` may also list a column of counts for each option. ``sheet``, ``encoding``
         and ``where`` are as in `read_trials`.
 
+    Returns
+    -------
+    Trials
+        In the order of the rows. The other columns are in ``extra``, for ``groupby``.
+
     Examples
     --------
     >>> from io import StringIO
     >>> read_choices(StringIO("agent;chose;among;n\\nfrog;disc;disc: 7, flower: 31;5"))
     Trials(5: frog chose disc from {disc: 7, flower: 31}*5)
     """
-    records = read_choice_records(source, **options)
-    # Equal rows share one record, so each run of them becomes one trial with a count.
-    identities = np.fromiter(map(id, records), np.int64, len(records))
-    starts = np.flatnonzero(np.diff(identities, prepend=0))
-    choices = {id(records[i]): records[i] for i in starts}
-    made = {key: Choice(*record) for key, record in choices.items()}
-    runs = Trials.of([made[id(records[i])] for i in starts])
-    return Trials.coded(runs.distinct, runs.codes, np.diff(starts, append=len(records)))
+    log = read_choice_log(source, **options)
+    # Rows that list their options in another order are still one trial.
+    choices = Trials.of([Choice(*record) for record in log.distinct])
+    return Trials.coded(choices.distinct, choices.codes[log.codes], log.repeats, extra=log.extra)

@@ -482,6 +482,18 @@ def test_read_choices_keeps_order_and_counts():
     assert list(ct.read_choices(StringIO(text))) == expected
 
 
+def test_people_who_watched_one_agent_are_not_pooled():
+    log = pd.DataFrame({"subject": [1, 2], "agent": "ann", "chose": ["A", "B"], "among": "A, B"})
+    watched = ct.read_choices(log)
+    with pytest.raises(ct.BadInput, match="2 participants"):
+        ct.infer(TASTES, watched)
+    assert [list(seen) for _, seen in watched.groupby("subject")] == [duel(1, 0), duel(0, 1)]
+    # Here the participants are the agents, under two codes each.
+    themselves = ct.read_choices(log.drop(columns="agent").assign(prolific_pid=["x", "y"]))
+    both = ct.infer(TASTES, themselves)
+    assert both.log_evidence == approx(math.log(1 / 4), abs=1e-3)
+
+
 def test_fawcett_and_markson_is_near_the_papers_model():
     digitised = [[0.70, 0.61, 0.46, 0.49], [0.61, 0.55, 0.49, 0.48]]
     assert fawcett_markson().to_numpy() == approx(np.array(digitised), abs=0.05)
