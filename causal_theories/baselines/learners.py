@@ -59,8 +59,9 @@ def rescorla_wagner(
         for present, outcome, repeats in cues.rows:
             if on := present + always:
                 # Each repeat multiplies the error by the same factor.
-                left = np.float64(1 - rate * len(on)) ** repeats
-                weights[on] += (outcome - weights[on].sum()) * (1 - left) / len(on)
+                share_left = np.float64(1 - rate * len(on)) ** repeats
+                error = outcome - weights[on].sum()
+                weights[on] += error * (1 - share_left) / len(on)
     if not np.isfinite(weights).all():
         raise BadInput(
             f"At rate {rate:g} the weights grow without limit. Keep the rate below 2 divided by "

@@ -19,7 +19,7 @@ from ..theories.system import GENERAL_ENGINES
 from .command import PlainCommand
 from .flags import object_flags
 from .messages import warn
-from .output import Output, flagged, marked, output_flags, prints_to_stderr, readable, titled
+from .output import Output, captioned, flagged, output_flags, prints_to_stderr, readable, titled
 from .overwriting import OutputFile
 from .participants import answer_each
 from .theory_flags import theory_flags
@@ -131,7 +131,7 @@ class _Answer:
         facts = [
             f"Theory: {posterior.theory!r}",
             f"Trials: {len(posterior.trials):,}",
-            marked(f"Log evidence: {float(posterior.log_evidence):.4f}", self.approximate),
+            captioned(f"Log evidence: {float(posterior.log_evidence):.4f}", self.approximate),
             f"Method: {posterior.method}",
         ]
         return "\n\n".join([*parts, "\n".join(facts)])

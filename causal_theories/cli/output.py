@@ -54,10 +54,10 @@ def prints_to_stderr() -> AbstractContextManager[object]:
 
 def titled(title: str, table: pd.DataFrame, approximate: bool) -> str:
     """A table as text under its title, which says if it is approximate."""
-    return f"{marked(title, approximate)}\n{readable(table)}"
+    return f"{captioned(title, approximate)}\n{readable(table)}"
 
 
-def marked(text: str, approximate: bool) -> str:
+def captioned(text: str, approximate: bool) -> str:
     """Text that says if what it describes is approximate."""
     return f"{text} (approximate)" if approximate else text
 

@@ -22,7 +22,7 @@ from . import values
 from .command import PlainCommand
 from .flags import names_flag, test_flags
 from .messages import plain_errors
-from .output import echo, marked
+from .output import captioned, echo
 from .overwriting import OutputFile
 from .theory_flags import theory_flags
 
@@ -133,7 +133,7 @@ def _comparison(report: AgentReport) -> str:
             table = steps.to_string(index=False, float_format="{:.2f}".format, na_rep="")
             belief = played.summary["reported"].iloc[0]
             parts.append(
-                f"\n{marked(title, report.approximate)}, scored in bits\n{table}\n"
+                f"\n{captioned(title, report.approximate)}, scored in bits\n{table}\n"
                 f"After these, the true structure has probability {belief:.2f}."
             )
     return "\n".join(parts)

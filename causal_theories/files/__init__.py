@@ -8,8 +8,9 @@ says what the cells mean, with the help of ``cells``, ``placed``, ``printed`` an
 from .participants import PARTICIPANT, participant_column
 from .responses import read_responses
 from .sources import Reading, Source, read_table
-from .table import FileWarning, SourceTable
+from .table import SourceTable
 from .trials import read_trials
+from .warning import FileWarning
 from .writing import atomic_write, format_table, write_network, write_table
 
 __all__ = [

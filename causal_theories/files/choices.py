@@ -13,10 +13,11 @@ import pandas as pd
 from ..errors import BadInput, TooLarge
 from . import cells, printed
 from .cells import as_list
+from .codes import combine, factorize
 from .participants import find_participants, may_name_people
 from .placed import check_case, named_columns, single_names, split_names
 from .sources import Reading, Source, read_table
-from .table import SourceTable, combine, factorize
+from .table import SourceTable
 
 MAX_CHOICES = 10**7
 """Of a file, with its repeats, as a simulation or a list of them holds each one."""
@@ -93,7 +94,7 @@ def read_choice_log(
     names, picked = factorize(single_names(table, choice, "Say which option was chosen."))
     chooser = _agent_column(table, agent, [choice, *offers])
     agents, person = factorize(_agents(table, chooser))
-    first, codes = combine([person, picked, offered], len(table))
+    first, codes = combine([person, picked, offered])
     records = [
         ChoiceRecord(agents[person[row]], names[picked[row]], option_sets[offered[row]])
         for row in first
@@ -113,7 +114,7 @@ def read_choice_log(
     # Several learners may each have watched one agent. Any other column of people only names the
     # agents again, and one learner can see them all.
     for name in list(filter(may_name_people, extra)):
-        pairs, _ = combine([person, factorize(table.columns[name])[1]], len(table))
+        pairs, _ = combine([person, factorize(table.columns[name])[1]])
         if agent is False or len(pairs) == len(agents):
             del extra[name]
     return ChoiceLog(records, codes, repeats, extra)
@@ -161,6 +162,6 @@ def _from_columns(
             for column in columns.values()
         ]
     )
-    first, codes = combine(numbers, len(table))
+    first, codes = combine(numbers)
     rows = numbers.T[first].tolist()
     return [{name: number for name, number in zip(columns, row) if number} for row in rows], codes

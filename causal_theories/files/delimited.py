@@ -13,7 +13,8 @@ from ..errors import BadInput
 from .cells import key
 from .grids import HEAD_ROWS, count_expected, find_header, from_rows
 from .limits import MAX_BYTES
-from .table import SourceTable, warn
+from .table import SourceTable
+from .warning import warn
 
 _QUOTED_WITH_SPACES = re.compile(r'"[^"\n]*"( "[^"\n]*")+\n')  # the header of R's write.table
 _ROW_NUMBERING = re.compile(r"(trial|test|row|event)?(id|nr|no|num|number|index)?")

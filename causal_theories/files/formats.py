@@ -19,7 +19,8 @@ from . import frames, records, workbooks
 from .cells import QUOTED_LENGTH
 from .delimited import from_delimited
 from .limits import MAX_BYTES, check_bytes
-from .table import SourceTable, warn
+from .table import SourceTable
+from .warning import warn
 
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..errors import BadInput, listing
 from .cells import ABSENT, FORMULA_SIGNS, key, text
+from .codes import factorize
 from .limits import MAX_CELLS, check_cells
-from .table import SourceTable, factorize
+from .table import SourceTable
 
 Row: TypeAlias = Sequence[object]
 
@@ -42,12 +43,13 @@ def filled_width(row: Row) -> int:
 def find_header(head: Sequence[Row], expect: Collection[str]) -> int:
     """The first row with the most expected names; with none, the first as wide as the data."""
     for position, row in enumerate(head):
-        if position >= 2 and _has_import_ids(row):
+        if position >= 2 and _has_import_ids(row):  # the third of Qualtrics' header rows
             return position - 2
     # Counting distinct cells keeps a title that is merged across the sheet narrow.
     is_title = [len(set(row)) == 1 and len(row) > 1 for row in head]
     widths = list(map(filled_width, head))
     used = [width for width in widths if width] or [0]
+    # Titles come first, so the later half of the rows shows how wide the data are.
     data_width = max(median_high(used[len(used) // 2 :]), min(2, max(used)))
 
     def merit(position: int) -> tuple[int, bool]:

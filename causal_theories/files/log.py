@@ -16,7 +16,7 @@ from ..evidence.trials import Trials
 from ..numerics import Array, require_within
 from . import cells
 from .participants import participant_column
-from .table import FileWarning
+from .warning import FileWarning
 
 NO_REPORT = -1
 """The code of a trial with no reported structure, as `pandas.factorize` gives a blank."""

@@ -11,9 +11,11 @@ import numpy as np
 from ..errors import BadInput, listing
 from ..evidence.trials import Trials
 from . import cells
+from .codes import factorize
 from .placed import case_twins
 from .printed import stands_for_nothing
-from .table import SourceTable, factorize, warn
+from .table import SourceTable
+from .warning import warn
 
 _PEOPLE = ("participant", "subject", "subj", "user", "child", "respondent", "person", "ppt")
 _ENDINGS = ("", "_id", "_code", "_nr", "_no", "_num", "_number")
@@ -190,6 +192,7 @@ def _choose(columns: Mapping[str, np.ndarray], mend: str, one_row_each: bool) ->
 
 
 def _all_differ(codes: np.ndarray) -> bool:
+    """Codes count up as new values appear, so the last shows whether every row had a new one."""
     return len(codes) > 1 and int(codes[-1]) == len(codes) - 1
 
 

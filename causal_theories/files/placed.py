@@ -15,7 +15,8 @@ from ..errors import BadInput
 from ..evidence.names import distinct_names, natural_order
 from ..evidence.notation import DASHES, parse_links, parse_objects
 from . import cells, printed
-from .table import SourceTable, combine
+from .codes import combine
+from .table import SourceTable
 
 _JOINS = re.compile(r"[\s+&/.,-]+(?:and\s+)?")
 _LETTER = re.compile(r"[^\W\d]\d*")
@@ -271,6 +272,6 @@ def from_columns(table: SourceTable, columns: dict[str, str]) -> PlacedObjects:
             gaps &= ~table.blank([column])
         table.refuse(column, gaps, "Write 1 if the object was placed, and 0 if it was not.")
     placed = np.array(flags) == 1  # objects × rows
-    first, codes = combine(placed, len(table))
+    first, codes = combine(placed)
     sets = [tuple(compress(columns, row)) for row in placed.T[first].tolist()]
     return PlacedObjects(sets, codes, list(columns))

@@ -12,11 +12,12 @@ from ..errors import BadInput
 from ..evidence.notation import DASHES
 from . import cells
 from .cells import as_list
+from .codes import combine, factorize
 from .grids import refuse_summary
 from .participants import PARTICIPANT, check_participants, find_participants, is_nobody
 from .placed import single_names
 from .sources import Reading, Source, read_table
-from .table import SourceTable, combine, factorize
+from .table import SourceTable
 
 _USUAL = {
     "participant": PARTICIPANT,
@@ -114,7 +115,7 @@ def _long(
 
     # A table of means has each question once. One that repeats a question holds several people.
     parts = [table.columns[column] for role, column in columns.items() if role != "response"]
-    questions, _ = combine((factorize(part)[1] for part in parts), len(table))
+    questions, _ = combine(factorize(part)[1] for part in parts)
     repeats = len(questions) < len(table)
     person = find_participants(table, "participant", participant, columns.values(), repeats)
     tidy = {}

@@ -1,14 +1,11 @@
 """A table that remembers where each row came from, so that an error can point at the cell.
 
-A long log has few distinct cells. So a column is read as its distinct texts and a *code* for each
-row, which is the place of the row's text among them, and each text is parsed only once.
+A column is read through its `codes`, so that each distinct text is parsed only once.
 """
 
 from __future__ import annotations
 
-import inspect
 import re
-import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -19,6 +16,8 @@ import pandas as pd
 from ..errors import BadInput, CausalError, listing, require_known
 from ..evidence.notation import DASHES
 from . import cells
+from .codes import factorize
+from .warning import warn
 
 T = TypeVar("T")
 
@@ -27,19 +26,6 @@ COUNT = ("count", "counts", "n", "repeats", "frequency", "freq")
 
 LISTED_COLUMNS = 20
 """How many of a table's columns a message names."""
-
-
-class FileWarning(UserWarning):
-    """A file was read, but rows were left out or a cell may not mean what it says."""
-
-
-def warn(message: str) -> None:
-    """Give a `FileWarning` that points at the user's own line of code."""
-    package = __name__.partition(".")[0]
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == package:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, FileWarning, stacklevel=level)
 
 
 @dataclass(frozen=True, eq=False)
@@ -332,20 +318,3 @@ def _plain(values: np.ndarray) -> np.ndarray:
         if value is cells.ABSENT or isinstance(value, cells.UnreadableCell):
             plain[row] = cells.text(value)
     return plain
-
-
-def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A column's distinct values in order of appearance, and each row's code."""
-    try:
-        codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    except TypeError:  # a DataFrame's cells can be lists, which have no hash
-        codes, distinct = pd.factorize(np.array(list(map(cells.text, values)), object))
-    return distinct, codes
-
-
-def combine(columns: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Group rows by their codes in all columns: each group's first row, and each row's group."""
-    groups = np.zeros(size, np.int64)
-    for codes in columns:
-        groups = pd.factorize(groups * (int(codes.max(initial=0)) + 1) + codes)[0]
-    return np.flatnonzero(~pd.Index(groups).duplicated()), groups

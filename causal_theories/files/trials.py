@@ -13,10 +13,11 @@ from ..evidence.kinds import Placement
 from ..evidence.trials import Trials
 from . import cells, placed
 from .cells import as_list
+from .codes import combine
 from .participants import PARTICIPANT, check_participants
 from .placed import PlacedObjects
 from .sources import Reading, Source, read_table
-from .table import SourceTable, combine
+from .table import SourceTable
 from .variables import graph_trials, paired_variables, yes_no_columns
 
 OBJECTS = (
@@ -174,6 +175,7 @@ def _blicket_trials(
     outcomes = np.nan_to_num(table.yes_no(effect), nan=_UNOBSERVED).astype(int)
     repeats, taken = table.repeats(counts, [*columns, effect])
     sizes = np.array(list(map(len, objects.sets)))[objects.codes]
+    # A column called n may hold the number of objects placed. Two rows could match by chance.
     counts_objects = len(table) > 2 and np.ptp(sizes) > 0 and (repeats == sizes).all()
     if counts_objects and counts is None and not table.counted:
         raise BadInput(
@@ -190,6 +192,7 @@ def _contingency_trials(table: SourceTable, options: _ObjectOptions, counts: lis
     repeats = np.column_stack(counted).ravel()
     table = table.take(np.arange(len(table)).repeat(len(counts)))
     position = np.arange(len(table)) % len(counts)
+    # Of the counts a, b, c and d, the first two have the cause, and a and c have the effect.
     with_cause, with_effect = position < 2, position % 2 == 0
 
     if len(counts) == 4 and options.objects is None and not table.matching(OBJECTS):
@@ -208,7 +211,7 @@ def _trials(
     objects: PlacedObjects, outcomes: np.ndarray, repeats: np.ndarray, extra: pd.DataFrame
 ) -> Trials:
     """Join each row's objects to the code of its outcome."""
-    first, groups = combine([objects.codes, outcomes], len(outcomes))
+    first, groups = combine([objects.codes, outcomes])
     # Cells that are spelt differently, such as "A,B" and "A, B", can still be one trial.
     distinct: dict[Placement, int] = {}
     codes = []

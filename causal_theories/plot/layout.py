@@ -47,9 +47,16 @@ _TIMED = re.compile(r"(?P<variable>.+)\((?P<time>\d+)\)")
 _MOST_IN_A_ROW = 10  # causes of one effect, past which they form a ring
 _SMALL_RING = 8  # nodes, which are evenly spaced and may all be linked
 _LARGE_RING_GAP, _LARGE_RING_RADIUS = 5, 100
+_RING_STEPS = 720  # half degrees, in which a large ring is walked round
 
 _CLEARANCE = 3  # between an arrow and a node that it passes
 _MOST_BEND, _MOST_BULGE = 0.6, 150  # as a share of an arrow's length, and in points
+_ARROW_POINTS = 60  # at which an arrow is checked, which is closer than a node is wide
+
+# The bends to try, as shares of the most, with the slightest first. Opposite arrows both bend to
+# their own right, and by enough to stay apart.
+_BENDS = sorted(np.linspace(-1, 1, 21), key=abs)
+_TWO_WAY_BENDS = list(np.linspace(0.3, 1, 8))
 
 
 class Skipped(NamedTuple):
@@ -183,6 +190,7 @@ def _by_row(graph: nx.DiGraph, rows: list[list[Node]], sizes: ByNode) -> ByNode:
     centres: ByNode = {}
 
     def place(depth: int, row: list[Node]) -> None:
+        """Centre a row, and spread it towards the width of the widest."""
         widths = np.array([sizes[node][0] for node in row])
         least_gap = gap + _PAIR_GAP if len(row) == 2 else gap
         widths += max(least_gap, min(_MOST_SPREAD, (widest - widths.sum()) / len(row)))
@@ -208,16 +216,20 @@ def _by_time(graph: nx.DiGraph, sizes: ByNode) -> ByNode:
     """A row for each variable, and a column for each time. Timeless nodes start their own rows."""
     slices = _slices(graph)
     times: list[float] = sorted({time for _, time in slices.values()})
+    # A timeless node's row is keyed by a tuple, which no variable's name can equal.
     cells: dict[Node, tuple[Hashable, float]] = {node: ((node,), times[0]) for node in graph}
     cells.update(slices)
     if skipped := [node for node in graph if isinstance(node, Skipped)]:
-        before_last = times[-1] - 0.5
+        before_last = times[-1] - 0.5  # a column of their own, between two whole times
         times.insert(-1, before_last)
         cells.update({node: (node.variable, before_last) for node in skipped})
     variables = {node: variable for node, (variable, _) in cells.items()}
     rows = [variable for layer in _generations(variables, graph.edges) for variable in layer]
     step = np.max(list(sizes.values()), axis=0) + _GRID_GAP
-    return {node: step * [times.index(t), rows.index(row)] for node, (row, t) in cells.items()}
+    return {
+        node: step * [times.index(time), rows.index(variable)]
+        for node, (variable, time) in cells.items()
+    }
 
 
 def _ring(nodes: list[Node], sizes: ByNode) -> ByNode:
@@ -230,7 +242,7 @@ def _ring(nodes: list[Node], sizes: ByNode) -> ByNode:
         gap, least_radius = _LARGE_RING_GAP, _LARGE_RING_RADIUS
         # Wide names need more of the circle at its top and bottom than at its sides. So the angles
         # are evenly spaced in the number of boxes that a walk round the circle passes.
-        walk = np.linspace(0, 2 * math.pi, 720)
+        walk = np.linspace(0, 2 * math.pi, _RING_STEPS)
         box = np.max([sizes[node] for node in nodes], axis=0) + gap
         speeds = np.abs([np.cos(walk), np.sin(walk)]).T
         boxes_passed = np.cumsum(np.max(speeds / box, axis=1))
@@ -259,13 +271,12 @@ def bend(arrangement: Arrangement, cause: Node, effect: Node, both_ways: bool) -
     # The axes are (other nodes, points along the arrow, x and y).
     centres = np.reshape([arrangement.centres[node] for node in others], (-1, 1, 2))
     reach = np.reshape([extent(label(node)) for node in others], (-1, 1, 2)) / 2 + _CLEARANCE
-    along = np.linspace(0, 1, 60)[:, None]
+    along = np.linspace(0, 1, _ARROW_POINTS)[:, None]
 
     def nodes_hit(rad: float) -> int:
         inside = (np.abs(curve(start, end, rad, along) - centres) < reach).all(axis=2)
         return int(inside.any(axis=1).sum())
 
     most = min(_MOST_BEND, _MOST_BULGE / np.hypot(*(end - start)))
-    # Opposite arrows that both bend to their own right stay apart.
-    shares = np.linspace(0.3, 1, 8) if both_ways else sorted(np.linspace(-1, 1, 21), key=abs)
+    shares = _TWO_WAY_BENDS if both_ways else _BENDS
     return min((float(most * share) for share in shares), key=nodes_hit)

@@ -32,19 +32,20 @@ COST_PER_DIMENSION = 8
 _STRETCH, _STRETCH_DECAY = 0.6, 0.35
 
 _SHARPNESSES = 2 * 3.0 ** np.arange(16)  # of the slopes that stand in for walls, in prior sds
-_NEWTON_STEPS, _HALVINGS = 200, 200
+_NEWTON_STEPS, _HALVINGS = 200, 200  # at most, in the search for the mode
 _AT_MODE = 1e-10  # the rise in log density that Newton's method may leave
 _ROUNDING = 1e-13  # relative to a log density, or to the largest curvature
-_ADAPTATIONS = 8
+_SUFFICIENT_RISE = 0.1  # of what the slope promises, for a step to be taken (Armijo's rule)
+_ADAPTATIONS = 8  # at most, of the proposal
 _FEW_EFFECTIVE = 20  # points, too few to show whether adapting still helps
 _LEAST_GAIN = 1.05  # in effective points, for which adapting goes on
 
-_MOST_GRID_POINTS, _MOST_GRID_SIDE = 5e6, 500.0
+_MOST_GRID_POINTS, _MOST_GRID_SIDE = 5e6, 500.0  # which bound a grid's memory and its time
 
 _UNEVEN = 1 / 40  # the effective share of the points, below which their spread understates error
 _LEAST_ANNEALED = 5  # dimensions. Fewer are covered well enough by more points
 _ANNEALING_COST = 16  # of a point, against one that is weighed only once
-_ANNEALED_SIZES = (128, FIRST_SIZE)
+_ANNEALED_SIZES = (128, FIRST_SIZE)  # the fewest and the most points in a replicate
 
 
 class NormalPrior(NamedTuple):
@@ -171,7 +172,7 @@ class ImportanceSample:
                 break
             for _ in range(_HALVINGS):
                 new_height, gradient = log_density(z + step)
-                if new_height >= height + rise / 10 or rise < _AT_MODE / 100:
+                if new_height >= height + _SUFFICIENT_RISE * rise or rise < _AT_MODE / 100:
                     break
                 step, rise = step / 2, rise / 2
             z, height = z + step, new_height
