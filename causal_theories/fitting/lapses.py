@@ -23,6 +23,7 @@ Search = Callable[[Objective, Mapping[str, Any]], Findings]
 """From an objective and its ``free=`` to what a search finds."""
 
 _SAME_AS_GUESS = 1e-9  # where every probability is this near a guess's, any lapse fits alike
+_NO_GAP = 1e-300  # stands for 0 in a denominator
 _MOST_RIVALS = 12  # equally good values at which the lapse is compared; a plateau may have hundreds
 
 
@@ -43,10 +44,11 @@ def search_with_best_lapse(
         """The best lapse, and the reports' probabilities without one."""
         p = signal({**values, "lapse": 0.0})
         gaps = guess - p
-        weights = counts * gaps
+        offsets = p / np.where(gaps, gaps, _NO_GAP)
 
         def slope(lapse: float) -> float:
-            return (weights / (p + lapse * gaps)).sum()
+            """The derivative, times the lapse to take away its pole at 0."""
+            return lapse * counts.dot(np.reciprocal(offsets + lapse))
 
         if slope(low) <= 0:
             return low, p

@@ -40,6 +40,7 @@ _NEAR_BOUND = 0.03  # local searches slow down as they near a bound, so it is tr
 _MIDDLE_DESIGN, _LARGE_DESIGN = 24, 160  # points, which double with each further parameter
 _MOST_DESIGN = 2048
 _GRID_TICKS = {1: 11, 2: 7, 3: 6}  # on each axis, by the number of parameters
+_GRID_MARGIN = 2.0  # of log-likelihood: a hollow further above the best so far seldom overtakes it
 _GRID_STRIDE = 0.05  # well within a cell
 _DESCENTS_PER_START = 6
 _LONG_STRIDE, _SHORT_STRIDE = 0.5, 0.02  # a short first step keeps a descent in its own basin
@@ -159,7 +160,7 @@ def search_gentle(objective: Objective, free: FreeParameters, convex: bool) -> F
 
 
 def search_grid(objective: Objective, free: FreeParameters) -> Findings:
-    """`search`, for an objective with no steps and a few wide optima, from a grid's hollows.
+    """`search`, for a log-likelihood with no steps and few optima, from a grid's hollows.
 
     A model may keep its work for each value of one parameter, and a grid repeats those values.
     """
@@ -168,7 +169,9 @@ def search_grid(objective: Objective, free: FreeParameters) -> Findings:
         return search(objective, free)
     ticks = np.linspace(0, 1, _GRID_TICKS[landscape.dimensions])
     grid = np.array(list(product(ticks, repeat=landscape.dimensions)))
-    _multistart(landscape, grid, USUAL_STARTS, _GRID_STRIDE)
+    for start in _hollows(grid, landscape.survey(grid))[:USUAL_STARTS]:
+        if landscape.loss(start) < landscape.lowest + _GRID_MARGIN:
+            landscape.descend(start, _GRID_STRIDE)
     return _findings(landscape, rough=False)
 
 

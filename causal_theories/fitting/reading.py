@@ -9,7 +9,7 @@ import numpy as np
 from ..learners import Learner
 from ..learners.base import theory_of
 from ..learners.moments import Moments, ReportedTrials
-from ..numerics import Array
+from ..numerics import Array, most_floats
 from ..theories.base import Theory
 from .designs import Tabulated
 from .predictions import Model
@@ -36,7 +36,8 @@ class _Prepared:
         courses, places = np.unique(timeline.episode[block.moments], return_inverse=True)
         followed = [reading.followed(course, tabulated) for course in courses.tolist()]
         after = timeline.after[block.moments]
-        self.moments = Moments(tabulated.table, followed, places.tolist(), after.tolist())
+        room = most_floats() / 3 / len(reading.blocks)
+        self.moments = Moments(tabulated.table, followed, places.tolist(), after.tolist(), room)
         self.all_report = bool(block.reporting.all())
 
         self.rated_at = np.searchsorted(block.moments, timeline.moment[block.rated])

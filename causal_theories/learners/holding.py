@@ -34,14 +34,9 @@ class Situations(Moments):
     ``since`` is the number of trials that it had seen when that structure last changed.
     """
 
-    def __init__(
-        self,
-        table: StructureTable,
-        episodes: Sequence[ReportedTrials],
-        rows: Sequence[tuple[int, ...]],
-    ) -> None:
+    def __init__(self, moments: Moments, rows: Sequence[tuple[int, ...]]) -> None:
         episode, after, held, since = np.array(rows, int).reshape(-1, 4).T
-        super().__init__(table, episodes, episode.tolist(), after.tolist())
+        super().__init__(moments.table, moments.episodes, episode.tolist(), after.tolist(), moments.room)
         self.held, self.since = held, since
 
     @cached_property
@@ -119,7 +114,7 @@ class _Forward:
                     "Use fewer objects, or a learner that holds no one structure.",
                 )
                 states = self._next_states(states, count, step.reported)
-        self.situations = Situations(table, moments.episodes, rows)
+        self.situations = Situations(moments, rows)
 
         # Where every trial has a report, each moment is just one of the situations.
         self.shortcut = None

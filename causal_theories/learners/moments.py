@@ -33,6 +33,8 @@ class Moments(KeepsWork):
     ----------
     episode, after
         For each moment: its place among the ``episodes``, and the number of trials seen.
+    room
+        The floats that a learner may keep for them, beyond what one answer takes.
     approximate
         Whether an integral that they have needed fell short of its tolerance.
     """
@@ -43,9 +45,10 @@ class Moments(KeepsWork):
         episodes: Sequence[ReportedTrials],
         episode: Sequence[int],
         after: Sequence[int],
+        room: float = 0,
     ) -> None:
         self.table, self.episodes, self.episode, self.after = table, episodes, episode, after
-        self.approximate = False
+        self.room, self.approximate = room, False
 
     def __len__(self) -> int:
         return len(self.after)

@@ -35,9 +35,9 @@ MOST_STEPS = 1000
 """The cost grows with the steps, and a search this long has forgotten where it started."""
 
 _MOST_POWER = 1e6  # far past where only the likeliest structure is ever drawn
-_POISSON_TAIL = 1e-12  # the share of searches that are longer than the last term
+_POISSON_TAIL = 1e-11  # lengths that are less likely than this are left out
 _SPARE_TERMS = 40  # past twice the mean, by which any Poisson's terms are below that
-_KEPT_POWERS, _KEPT_FLOATS = 8, 2**22  # of the terms: enough for the grid that a fit starts from
+_KEPT_POWERS = 8  # enough for the grid that a fit starts from
 _MOST_DENSE = 64  # structures, up to which a dense product is the quicker
 _LOG_FLOOR = -100.0  # of a weight beside the best, since products of denormal floats are slow
 
@@ -115,7 +115,7 @@ class _Walk:
     """The search from each of some situations."""
 
     def __init__(self, situations: Situations) -> None:
-        table = situations.table
+        table, self.room = situations.table, situations.room
         self.neighbours = neighbours = table.kept(_Neighbours, lambda: _Neighbours(table))
         self.start = np.ascontiguousarray(situations.keeping.T)
         recent = [seen[since:] for seen, since in zip(situations.histories, situations.since)]
@@ -124,45 +124,48 @@ class _Walk:
         np.maximum.at(best, neighbours.groups, logs)
         # Where the trials refute a whole group its members tie, so one is drawn at random.
         self.below_best = logs - best[neighbours.groups]
-        # By power, with the latest used last: the terms so far, and what gives the next.
-        self._kept: dict[float, tuple[Array, Iterator[Array]]] = {}
-        self._lock = threading.Lock()
+        # By power, with the latest used last: the terms so far, and a step's chances.
+        self._kept: dict[float, tuple[Array, Array | None]] = {}
 
     def _chances(self, power: float) -> Array:
-        """Of picking each pair and drawing each structure in its group, as (P, S, situations)."""
-        pairs = self.neighbours.pairs
+        """Of picking each pair and drawing each structure in its group, as (P S, situations)."""
         weights = np.exp(np.maximum(power * self.below_best, _LOG_FLOOR))
-        weights /= pairs * (self.neighbours.totals @ weights)
-        return weights.reshape(pairs, *self.start.shape)
+        return weights / (self.neighbours.pairs * (self.neighbours.totals @ weights))
 
-    def _steps(self, power: float) -> Iterator[Array]:
-        """The distribution after 0, 1, 2, ... steps, each as (S, situations)."""
-        chances, gather, current = self._chances(power), self.neighbours.gather, self.start
-        while True:
-            yield current
-            current = np.einsum("psm,psm->sm", (gather @ current).reshape(chances.shape), chances)
+    def _fill(self, terms: Array, first: int, chances: Array) -> None:
+        """Make each of the terms from ``first`` on, as (terms, S × situations), by one more step."""
+        gather, shape = self.neighbours.gather, self.start.shape
+        each_pair = np.ones(self.neighbours.pairs)
+        for before, after in zip(terms[first - 1 :], terms[first:]):
+            arrivals = gather.dot(before.reshape(shape))
+            arrivals *= chances
+            each_pair.dot(arrivals.reshape(len(each_pair), -1), after)
 
     def ends(self, power: float, lengths: Array) -> Array:
         """Where searches end, as (situations, S), given the probability of each length."""
-        count = len(lengths)
-        if count * self.start.size > _KEPT_FLOATS:
-            terms = (share * term for share, term in zip(lengths, self._steps(power)))
-            return reduce(np.add, terms).T
-        with self._lock:
-            kept = self._terms(power, count)
-        return (lengths @ kept[:count]).reshape(self.start.shape).T
+        if len(lengths) * self.start.size <= self.room:
+            total = lengths @ self._terms(power, len(lengths))
+        else:
+            chances, pair = self._chances(power), np.tile(self.start.ravel(), (2, 1))
+            total = lengths[0] * pair[0]
+            for share in lengths[1:]:
+                self._fill(pair, 1, chances)
+                total += share * pair[1]
+                pair = pair[::-1]
+        return total.reshape(self.start.shape).T
 
     def _terms(self, power: float, count: int) -> Array:
-        """At least ``count`` of `_steps`, each flattened. They serve any mean number of steps."""
-        size = self.start.size
-        terms, further = self._kept.pop(power, None) or (np.empty((0, size)), self._steps(power))
+        """The distribution after each number of steps below ``count``. Any mean can use them."""
+        terms, chances = self._kept.pop(power, None) or (self.start.reshape(1, -1), None)
         if count > len(terms):
-            more = np.array(list(islice(further, count - len(terms))))
-            terms = np.concatenate([terms, more.reshape(-1, size)])
-        for oldest in list(self._kept)[: -max(1, min(_KEPT_POWERS, _KEPT_FLOATS // terms.size))]:
-            del self._kept[oldest]
-        self._kept[power] = terms, further
-        return terms
+            chances = self._chances(power) if chances is None else chances
+            known, terms = terms, np.empty((count, self.start.size))
+            terms[: len(known)] = known
+            self._fill(terms, len(known), chances)
+        for oldest in list(self._kept)[: -max(1, min(_KEPT_POWERS, int(self.room / terms.size)))]:
+            self._kept.pop(oldest, None)  # another thread may have dropped it
+        self._kept[power] = terms, chances
+        return terms[:count]
 
 
 @lru_cache(maxsize=256)  # people share the values that a fit starts from

@@ -24,6 +24,7 @@ APPROXIMATE = "approximate"
 
 # Past either of these, the bars are too thin to read and one scatter plot takes their place.
 _MOST_PANELS, _MOST_BARS = 24, 32
+_CROWDED, _BINS = 40, 10  # past so many points for each value of the response, they go into bins
 _MOST_COLUMNS, _BARS_IN_A_ROW = 4, 16
 
 # Sizes in inches.
@@ -86,8 +87,9 @@ def fit(fits: Fit | Mapping[str, Fit], figure: Figure | None = None) -> Figure:
     """Plot people's mean responses as bars, and each model's predictions as marks on them.
 
     There is a panel for each condition. Error bars are standard errors, and a missing mark is an
-    undefined prediction. Past 24 panels or 32 bars in one, it is people against predictions. The
-    legend says which fits are approximate, and which estimates are not identified or at a bound.
+    undefined prediction. Past 24 panels or 32 bars in one, it is people against predictions, and
+    many responses that have only a few values are averaged in bins of the prediction. The legend
+    says which fits are approximate, and which estimates are not identified or at a bound.
 
     Parameters
     ----------
@@ -226,8 +228,15 @@ def _scatter(shown: SideBySide, figure: Figure, label: str) -> Figure:
     ax = axes(figure.add_subplot())
     colours = shades(ax)
     ax.plot(shown.scale, shown.scale, color=colours.bar)
+    responses = shown.people["response"].dropna()
+    # The reports or the yeses of a few people lie along a few lines, where they show nothing.
+    binned = len(responses) > _CROWDED * max(responses.nunique(), 1)
     for name, looks in _marks(shown, colours).items():
-        ax.plot(shown.models[name], shown.people["response"], alpha=0.8, **looks)
-    ax.set(xlabel="Prediction", ylabel=label)
+        points = pd.DataFrame({"x": shown.models[name], "y": shown.people["response"]})
+        if binned:
+            bins = np.floor(_BINS * shown.scale.shares(points["x"].to_numpy())).clip(0, _BINS - 1)
+            points = points.groupby(np.where(points["y"].isna(), np.nan, bins)).mean()
+        ax.plot(points["x"], points["y"], alpha=0.8, **looks)
+    ax.set(xlabel=f"Prediction, in {_BINS} bins" if binned else "Prediction", ylabel=label)
     figure.set_size_inches(_SCATTER_WIDTH, _SCATTER_HEIGHT + _legend(figure, _SCATTER_WIDTH))
     return figure

@@ -237,7 +237,10 @@ def test_the_generating_learner_wins_a_comparison(study):
     table = ct.fitting.compare(fits, "problem", folds=2)
     assert table["bic"].idxmin() == table["cv_log_likelihood"].idxmax() == "ship"
     assert table["cv_n"].tolist() == [90] * 3
-    assert ct.plot.fit(fits).axes[0].lines
+    _, of_ship, *_ = ct.plot.fit(fits).axes[0].lines
+    means = fits["ship"].means
+    unlikely = means.loc[means["prediction"] < 0.1, ["prediction", "response"]]
+    assert of_ship.get_xydata()[0] == pytest.approx(unlikely.mean().tolist())
 
 
 def test_simulated_reports_follow_the_learner():
