@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput, CausalError, listing, number, require_known
-from ..evidence.kinds import Trial
 from ..evidence.names import EFFECT
 from ..evidence.notation import parse_links
 from ..evidence.object_sets import AssumedObjects, object_sets, restricted
@@ -158,16 +157,11 @@ class LogReader:
 
     def _object_sets(self) -> Sequence[Sequence[str]] | None:
         """Each group's objects or variables. None if all had the whole log's."""
-        if self.trials.observations:
-            return [restricted(self._distinct(each), ()).names for each in self.log.each_group()]
         sets, doubt = object_sets(self.trials, self.log.each_group())
-        if doubt and len(self.members) > 1:
+        # A variable that is blank throughout an episode is the stated way to leave it out.
+        if doubt and self.trials.places_objects and len(self.members) > 1:
             warnings.warn(doubt, AssumedObjects, stacklevel=5)
         return sets
-
-    def _distinct(self, trials: list[Trial]) -> Trials:
-        count, whole = len(trials), self.trials
-        return Trials.coded(trials, range(count), [1] * count, whole.names, whole.hidden)
 
     def _names(self, conditions: list[Condition]) -> list[str]:
         """An episode's value, with the person too unless everyone saw the same in it."""

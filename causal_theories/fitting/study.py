@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import pandas as pd
 
 from ..approximate import marked
 from ..display import html_table
-from ..errors import BadInput, counted, require_known, whole
+from ..errors import BadInput, TooLarge, counted, require_known, whole
 from ..learners import Learner
 from ..numerics import Array, most_floats, require_within
 from ..theories.base import Theory
@@ -265,7 +266,8 @@ class Study:
     def is_followed_by(self, model: Model) -> bool:
         """Whether the model answers from `timeline`, and not from a posterior for each stage."""
         if isinstance(model, Theory) and len(self.rows) >= _MANY_QUESTIONS:
-            return self.timeline.question_count >= _MANY_QUESTIONS and self.timeline.suit(model)
+            with suppress(TooLarge):  # an episode may be too long to follow
+                return self.timeline.question_count >= _MANY_QUESTIONS and self.timeline.suit(model)
         return isinstance(model, Learner)
 
     # What fits and simulations use.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Mapping
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,8 @@ Reports = dict[int, dict[int, int]]
 """For each episode, the row of the structure that was reported after each number of trials."""
 
 NO_OUTCOME = -1
-_MOST_ENTRIES = 2**17  # of a theory's table, past which inferring each stage may be the quicker
+# Of a theory's table. Past either, inferring each stage may be the quicker.
+_MOST_STRUCTURES, _MOST_ENTRIES = 2**12, 2**17
 
 
 class ReportOutsideTheory(UserWarning):
@@ -161,6 +163,9 @@ class Timeline:
     def suit(self, theory: Theory) -> bool:
         """Whether a theory's tables are small and precise, and can answer every question."""
         try:
+            for design, branch in product(self.designs, theory.branches()):
+                if branch.theory.problem(design.condition.system).count > _MOST_STRUCTURES:
+                    return False
             tables = self.tabulated(theory, list(range(len(self.designs))))
             rows = np.flatnonzero(~self.about_structure)
             for design, asked in {*zip(self.design[self.moment[rows]], self.asked[rows])}:

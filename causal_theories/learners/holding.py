@@ -20,7 +20,7 @@ from ..evidence.kinds import Observation
 from ..numerics import Array, most_floats, require_within
 from ..theories.base import Theory
 from .base import Learner, require_theory
-from .moments import Moments, ReportedTrials
+from .moments import Moments
 from .structure_table import ABSENT, GENERATIVE, StructureTable
 
 STARTS = ("empty", "prior")
@@ -36,7 +36,9 @@ class Situations(Moments):
 
     def __init__(self, moments: Moments, rows: Sequence[tuple[int, ...]]) -> None:
         episode, after, held, since = np.array(rows, int).reshape(-1, 4).T
-        super().__init__(moments.table, moments.episodes, episode.tolist(), after.tolist(), moments.room)
+        super().__init__(
+            moments.table, moments.episodes, episode.tolist(), after.tolist(), moments.room
+        )
         self.held, self.since = held, since
 
     @cached_property

@@ -12,11 +12,9 @@ Arrays have the situations on their last axis. An axis of P S has each pair with
 from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
-from itertools import islice
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -133,7 +131,7 @@ class _Walk:
         return weights / (self.neighbours.pairs * (self.neighbours.totals @ weights))
 
     def _fill(self, terms: Array, first: int, chances: Array) -> None:
-        """Make each of the terms from ``first`` on, as (terms, S × situations), by one more step."""
+        """Make each of (terms, S × situations), from ``first`` on, by one more step."""
         gather, shape = self.neighbours.gather, self.start.shape
         each_pair = np.ones(self.neighbours.pairs)
         for before, after in zip(terms[first - 1 :], terms[first:]):
@@ -156,14 +154,15 @@ class _Walk:
 
     def _terms(self, power: float, count: int) -> Array:
         """The distribution after each number of steps below ``count``. Any mean can use them."""
-        terms, chances = self._kept.pop(power, None) or (self.start.reshape(1, -1), None)
+        terms, chances = self._kept.pop(power, (self.start.reshape(1, -1), None))
         if count > len(terms):
             chances = self._chances(power) if chances is None else chances
             known, terms = terms, np.empty((count, self.start.size))
             terms[: len(known)] = known
             self._fill(terms, len(known), chances)
         for oldest in list(self._kept)[: -max(1, min(_KEPT_POWERS, int(self.room / terms.size)))]:
-            self._kept.pop(oldest, None)  # another thread may have dropped it
+            with suppress(KeyError):  # another thread may have dropped it
+                del self._kept[oldest]
         self._kept[power] = terms, chances
         return terms[:count]
 

@@ -323,3 +323,19 @@ def test_conditions_that_differ_only_in_features_are_kept_apart():
         ct.fit(model, ct.Study(conditions, ratings)).save("colours.json")
         loaded = ct.load_fit("colours.json", model)
         assert loaded.study.predict(model)["prediction"].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("objects", "repeats"), [(160, 1), (3, 10**6)])
+def test_a_theory_still_answers_where_no_learner_could_follow(objects, repeats):
+    names = [f"X{i}" for i in range(objects)]
+    conditions = {
+        count: ct.Condition(f"X0+*{repeats + count}", objects=names)
+        for count in range(160 // objects)
+    }
+    assert ct.Study(conditions).predict(THEORY)["prediction"][1] == pytest.approx(0.5)
+
+
+def test_a_study_is_made_again_from_its_own_parts(study, fitted):
+    again = ct.Study(study.conditions, study.responses)
+    one = fitted.model[0]
+    assert again.predict(one)["prediction"].tolist() == study.predict(one)["prediction"].tolist()

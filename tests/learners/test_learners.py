@@ -330,6 +330,14 @@ def test_an_integral_that_falls_short_says_so():
     assert found["prediction"].iloc[-1] == pytest.approx(mass[1] / mass.sum(), abs=2e-3)
 
 
+def test_a_parameter_of_one_variable_is_shared_by_its_trials():
+    forms = {"x": GRAPHS.form, "y": GRAPHS.form, "z": ct.NoisyOr(0.8, stats.uniform())}
+    theory, study = ct.GraphTheory(form=forms), graph_study(REPORTS)
+    (condition,) = study.conditions.values()
+    expected = ct.infer(theory, condition.trials).probability(REPORTS[-1])
+    assert predicted(Ideal(theory), study)[-1] == pytest.approx(expected, abs=1e-4)
+
+
 def test_signed_links_are_rated_on_a_bipolar_scale():
     relation = ct.Relation("x", "y", sign="unknown")
     theory = ct.GraphTheory([relation], ct.NoisyOr(0.8, 0.5))
