@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from harness import peak_memory, timed
 
-MODULES = ("inference", "graphs", "active", "fitting")
+MODULES = ("inference", "graphs", "active", "fitting", "learners")
 
 
 def measure(workload):

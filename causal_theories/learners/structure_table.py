@@ -17,7 +17,13 @@ from ..evidence.kinds import Observation, Trial
 from ..evidence.names import label
 from ..evidence.notation import Link, label_links
 from ..numerics import IMPOSSIBLE, Array, finite, logsumexp, most_floats, restored
-from ..theories.abilities import HasInnerParameters, HasOwnTrials, HasUniformRates, Inexact
+from ..theories.abilities import (
+    HasInnerParameters,
+    HasOwnParameters,
+    HasOwnTrials,
+    HasUniformRates,
+    Inexact,
+)
 from ..theories.base import Theory
 from ..theories.problem import Problem
 from ..theories.system import System
@@ -201,14 +207,6 @@ class StructureTable(KeepsWork):
 def _problem(theory: Theory, system: System, trials: Sequence[Trial], mixed: bool) -> Problem:
     """One branch's problem, with nothing left that it would integrate by itself."""
     problem = theory.problem(system)
-    hides_parameters = isinstance(problem, HasInnerParameters | Inexact)
-    if isinstance(problem, HasUniformRates):
-        hides_parameters = False
-    if hides_parameters or isinstance(problem, HasOwnTrials):
-        raise BadInput(
-            f"A learner follows structures over blicket or graph trials, which "
-            f"{type(theory).__name__} does not list. Fit the theory itself."
-        )
     if isinstance(problem, HasUniformRates) and problem.source_counts:
         # The rate of a source that is always seen is one factor in every structure's likelihood.
         rows = [problem.observation(trial) for trial in trials]
@@ -216,5 +214,15 @@ def _problem(theory: Theory, system: System, trials: Sequence[Trial], mixed: boo
         if mixed:
             sources.update(name for row in rows for name, _ in row.seen)
         if sources := sources & problem.source_counts.keys():
-            return problem.with_rates_as_parameters(sources)
+            problem = problem.with_rates_as_parameters(sources)
+    if isinstance(problem, HasOwnParameters):
+        problem = problem.with_all_parameters()
+    hides_more = isinstance(problem, HasInnerParameters) and not isinstance(
+        problem, HasUniformRates
+    )
+    if hides_more or isinstance(problem, Inexact | HasOwnTrials):
+        raise BadInput(
+            "A learner follows structures over blicket or graph trials, which "
+            f"{type(theory).__name__} does not list. Fit the theory itself."
+        )
     return problem

@@ -331,11 +331,22 @@ def test_an_integral_that_falls_short_says_so():
 
 
 def test_a_parameter_of_one_variable_is_shared_by_its_trials():
-    forms = {"x": GRAPHS.form, "y": GRAPHS.form, "z": ct.NoisyOr(0.8, stats.uniform())}
+    forms = {name: ct.NoisyOr(0.8, stats.uniform()) for name in "xyz"}
     theory, study = ct.GraphTheory(form=forms), graph_study(REPORTS)
     (condition,) = study.conditions.values()
     expected = ct.infer(theory, condition.trials).probability(REPORTS[-1])
     assert predicted(Ideal(theory), study)[-1] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("cause", [[1, 1, 1, 0], [1, 1, None, 0]])
+def test_a_source_has_its_uniform_rate_even_where_it_is_blank(cause):
+    linked, apart = (ct.GraphTheory([ct.Relation("x", "y", p)], GRAPHS.form) for p in (0.5, 0))
+    table = pd.DataFrame({"x": cause, "y": [1, 1, 1, 0], "said": "x->y"})
+    log = ct.read_trials(table, variables=["x", "y"])
+    study = ct.Study.from_log(log, reported="said")
+    for theory in (linked, ct.Mixture({"apart": apart, "any": GRAPHS})):
+        expected = ct.infer(theory, log).probability("x->y")
+        assert predicted(Ideal(theory), study)[-1] == pytest.approx(expected, abs=1e-4)
 
 
 def test_signed_links_are_rated_on_a_bipolar_scale():
