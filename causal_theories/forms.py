@@ -11,7 +11,16 @@ import pandas as pd
 
 from .errors import BadInput, CausalError, require_known
 from .evidence.names import distinct_names
-from .numerics import NO_ROWS, Array, finite, log_complement, log_pair, restored, stacked
+from .numerics import (
+    NO_ROWS,
+    Array,
+    finite,
+    log_complement,
+    log_one_minus,
+    log_pair,
+    restored,
+    stacked,
+)
 from .parameters import ANY, POSITIVE, PROBABILITY, Parameterised, checked
 from .presence import Presence
 from .priors import Parameter, describe
@@ -46,13 +55,10 @@ class Form(Parameterised):
     smooth: ClassVar[bool] = False
     """Whether P(effect) is continuous and monotone in each parameter, and so needs no scan for
     windows, steps and peaks. It is never inherited: each class must say so itself."""
-    acts_alone: ClassVar[bool] = False
-    """Whether a cause that can change the effect can do so alone. It is never inherited either."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.smooth = vars(cls).get("smooth", False)
-        cls.acts_alone = vars(cls).get("acts_alone", False)
         # A subclass that redefines the probability must not inherit its parent's logs.
         if "probability" in vars(cls) and "log_probabilities" not in vars(cls):
             cls.log_probabilities = Form.log_probabilities  # type: ignore[method-assign]
@@ -168,10 +174,15 @@ class Form(Parameterised):
         if preventers is not None:
             spared = _log_all_fail(self.blocking, preventers)
             no, yes = np.logaddexp(no, yes + log_complement(spared)), yes + spared
-        if all(isinstance(rate, float) and not rate for rate in (self.miss, self.false_alarm)):
+        if self.is_seen_exactly:
             return no, yes
         (hit, miss), (quiet, alarm) = log_pair(self.miss), log_pair(self.false_alarm)
         return np.logaddexp(no + quiet, yes + miss), np.logaddexp(no + alarm, yes + hit)
+
+    @property
+    def is_seen_exactly(self) -> bool:
+        """Whether there are surely no misses and no false alarms."""
+        return all(isinstance(rate, float) and not rate for rate in (self.miss, self.false_alarm))
 
     @property
     def blocking(self) -> Parameter:
@@ -213,7 +224,7 @@ def _total(strength: Any, on: Any, each: Any = lambda strength: strength) -> Any
 
 
 def _log_all_fail(strength: Any, on: Any) -> Array:
-    return restored(_total(strength, on, lambda s: finite(log_pair(s)[0])))
+    return restored(_total(strength, on, lambda s: finite(log_one_minus(s))))
 
 
 @dataclass(frozen=True, repr=False)
@@ -304,11 +315,14 @@ class NoisyOr(_Strengths):
     """P = 1 − (1 − background) ∏(1 − strength), over the present causes."""
 
     smooth: ClassVar = True
-    acts_alone: ClassVar = True
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
-        no = log_pair(self.background)[0] + _log_all_fail(self.strength, present)
+        no = self.log_failure(present)
         return no, log_complement(no)
+
+    def log_failure(self, present: Any) -> Array:
+        """log P(no cause produces the effect, and nor does the background)."""
+        return log_one_minus(self.background) + _log_all_fail(self.strength, present)
 
 
 @dataclass(frozen=True, repr=False)
@@ -317,7 +331,6 @@ class NoisyAndNot(_Strengths):
 
     background: Parameter = 1.0
     smooth: ClassVar = True
-    acts_alone: ClassVar = True
 
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         yes = log_pair(self.background)[1] + _log_all_fail(self.strength, present)
@@ -329,7 +342,6 @@ class Linear(_Strengths):
     """P = min(1, background + Σ strength), over the present causes."""
 
     smooth: ClassVar = True
-    acts_alone: ClassVar = True
 
     def probability(self, present: Any, absent: Any) -> Any:
         return np.minimum(1.0, self.background + _total(self.strength, present))

@@ -74,6 +74,12 @@ def log(x: ArrayLike) -> Array:
         return np.log(x)
 
 
+def log_one_minus(p: Numbers) -> Array:
+    """log(1 − p)."""
+    with np.errstate(divide="ignore"):
+        return np.log1p(np.negative(p))
+
+
 def log_pair(p: Numbers) -> tuple[Array, Array]:
     """log(1 − p) and log p."""
     with np.errstate(divide="ignore"):

@@ -25,6 +25,8 @@ PROBABILITY = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
 ANY = (-math.inf, math.inf)
 
+_UNSAID = ("form", "structures", "mechanisms")  # in the names of slots
+
 
 class Slot(NamedTuple):
     """An uncertain parameter. A local one is an entry of a mapping, and does not transfer."""
@@ -164,7 +166,7 @@ def _as_names(key: Hashable) -> Hashable:
 
 
 def slots_in(node: Any, path: Path, name: str, local: bool = False) -> Iterator[Slot]:
-    """Walk a theory's fields. A slot is named by its path, less the word "form"."""
+    """Walk a theory's fields. A slot is named by its path, less a few plain words."""
     if is_categorical(node) and len(path) == 1:
         return  # a theory sums over such a field itself: see `Theory.categorical_fields`
     if is_prior(node):
@@ -172,7 +174,7 @@ def slots_in(node: Any, path: Path, name: str, local: bool = False) -> Iterator[
     elif isinstance(node, Parameterised):
         for field, value in list(vars(node).items()):
             if field != "slots":
-                label = name if field == "form" else f"{name}.{field}".lstrip(".")
+                label = name if field in _UNSAID else f"{name}.{field}".lstrip(".")
                 yield from slots_in(value, (*path, field), label)
     elif isinstance(node, Mapping):
         for key, value in node.items():

@@ -30,4 +30,6 @@ class Presence(Mapping[str, Array]):
 
     def total(self, weights: Array) -> Array:
         """The sum of ``weights``, as (causes, batch), over the causes that are on."""
-        return self._values @ (weights * self._is_cause)
+        if not self._is_cause.all():
+            weights = weights * self._is_cause
+        return self._values @ weights

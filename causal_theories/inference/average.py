@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
 from ..approximate import Approximate
 from ..errors import BadInput, ImpossibleEvidence, NotConverged, listing, require_known
 from ..numerics import Array
+from ..theories.abilities import Reusable
 from ..theories.base import Theory
 from ..theories.belief import Belief
 from ..theories.integral import Branch
@@ -39,10 +41,14 @@ class ModelAverage:
         Whether the branches are named theories of a mixture.
     """
 
-    def __init__(self, theory: Theory, system: System) -> None:
+    def __init__(self, theory: Theory, system: System, earlier: Sequence[Problem] = ()) -> None:
+        """``earlier`` has each branch's problem for the same objects, if they are at hand."""
         self.theory, self.system = theory, system
         branches = theory.branches()
-        problems = [branch.theory.problem(system) for branch in branches]
+        problems = [
+            old.rebuilt(system) if isinstance(old, Reusable) else branch.theory.problem(system)
+            for branch, old in zip_longest(branches, earlier)
+        ]
         if system.engine not in GENERAL_ENGINES:
             offered = [name for problem in problems for name in problem.engines]
             require_known([system.engine], [*GENERAL_ENGINES, *offered], "engine")
@@ -58,6 +64,10 @@ class ModelAverage:
         for name in {name for problem in problems for name in problem.numeric}:
             self.is_numeric(name)
 
+    def with_evidence(self, system: System) -> ModelAverage:
+        """The same theory and objects, with other trials or known links."""
+        return ModelAverage(self.theory, system, [belief.problem for belief in self.all])
+
     @cached_property
     def prior(self) -> ModelAverage:
         """The same before the trials."""
@@ -65,7 +75,7 @@ class ModelAverage:
         if not len(trials):
             return self
         before = self.system._replace(trials=trials.unobserved(), engine="auto")
-        return ModelAverage(self.theory, before)
+        return self.with_evidence(before)
 
     @cached_property
     def variables(self) -> list[str]:
@@ -137,7 +147,7 @@ class ModelAverage:
         merged = merged_links(self.problem.resolve(self.system.known), self.problem.resolve(known))
         if merged is None or any(belief.sample for belief in self.all):
             return self.log_probability(lambda belief: belief.solver.given(known))
-        told = ModelAverage(self.theory, self.system._replace(known=merged))
+        told = self.with_evidence(self.system._replace(known=merged))
         return told.log_total - self.log_total
 
     def evidence_error(self) -> float:
@@ -151,7 +161,7 @@ class ModelAverage:
         def refuted(count: int) -> bool:
             early = self.system._replace(trials=trials.head(count) + trials.unobserved())
             try:
-                return not ModelAverage(self.theory, early).live
+                return not self.with_evidence(early).live
             except NotConverged:  # which shows nothing to be impossible
                 return False
 

@@ -14,7 +14,7 @@ from ..approximate import Approximate, marked
 from ..errors import BadInput
 from ..evidence.kinds import Observation
 from ..numerics import Array
-from ..theories.abilities import MakesChoices, Mean
+from ..theories.abilities import HasMagnitudes, MakesChoices, Mean
 from ..theories.belief import Belief
 from .average import ModelAverage, sampling_error
 
@@ -42,7 +42,11 @@ def expect(average: ModelAverage, function: Callable[..., Any]) -> float:
 
 def outcome_mean(average: ModelAverage, variable: str, trial: Observation) -> float:
     """The mean of a variable that is a number, on a trial that forces its causes."""
-    means = [_chooser(belief).outcome_mean(variable, trial) for belief, _ in average.live]
+    means = []
+    for belief, _ in average.live:
+        problem = belief.solver if belief.structures_sampled else belief.problem
+        assert isinstance(problem, HasMagnitudes)
+        means.append(problem.outcome_mean(variable, trial))
     return _number(average, means)
 
 

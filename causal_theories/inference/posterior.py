@@ -107,10 +107,10 @@ class Posterior(Portable):
     """
 
     @shows_progress("Inference")
-    def __init__(self, theory: Theory, system: System) -> None:
+    def __init__(self, theory: Theory, system: System, earlier: ModelAverage | None = None) -> None:
         if system.objects != system.trials.names:
             _require_objects(theory, system)
-        self.average = ModelAverage(theory, system)
+        self.average = earlier.with_evidence(system) if earlier else ModelAverage(theory, system)
         if not self.average.live:
             raise self.average.refutation()
 
@@ -361,7 +361,7 @@ class Posterior(Portable):
         """The posterior after more trials with the same objects."""
         system = self.average.system
         more = require_one_learner(Trials.of(trials))
-        return Posterior(self.theory, system._replace(trials=system.trials + more))
+        return Posterior(self.theory, system._replace(trials=system.trials + more), self.average)
 
     def transfer(self, shared: float = 1.0) -> Theory:
         """A theory for new objects, whose prior over parameters and theories is this posterior.

@@ -154,5 +154,5 @@ class _NextTrial:
         trial = Observation(tuple(self.forced.items()), tuple(self.seen.items()))
         if self.seen:  # which is evidence about the hypotheses too
             trials = average.system.trials + trial
-            average = ModelAverage(average.theory, average.system._replace(trials=trials))
+            average = average.with_evidence(average.system._replace(trials=trials))
         return choices.outcome_mean(average, variable, trial)

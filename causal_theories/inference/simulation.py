@@ -70,14 +70,16 @@ def simulate(
     hiding = {test: test.hiding(hidden) for test in distinct}
     outcomes = problem.simulate(truth.bound, truth.structure, [hiding[t] for t in asked], rng)
     trials = Trials.of(outcomes)
-    names = truth.tables if trials.observations else problem.system.objects
+    names: Iterable[str] = problem.system.objects
+    if trials.observations:
+        names = [name for name in problem.variables if name in trials.names]
     return Trials.coded(trials.distinct, trials.codes, trials.repeats, names, hidden)
 
 
 def world_of(source: Theory | Hypothesis, objects: Any, rng: np.random.Generator) -> Drawn:
     """One structure with one value of each parameter, drawn where the source leaves them open."""
     if isinstance(source, Hypothesis) and not isinstance(source, Generated):
-        source = Candidates({source.name: source.network})
+        source = Candidates({source.name: source.model or source.network})
     if isinstance(source, Theory):
         source = infer(source, objects=objects).draw(rng)
     if not isinstance(source, Generated):

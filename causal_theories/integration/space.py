@@ -112,6 +112,16 @@ class Space:
             return NO_ROWS
         return self.at(np.sin(np.arange(1.0, 1 + _TYPICAL_POINTS * size)).reshape(size, -1))
 
+    def spread(self, theory: _Theory, count: int) -> _Theory:
+        """The first system's theory, at values spread evenly over each prior: a Latin hypercube."""
+        if not theory.slots:
+            return theory
+        from scipy.special import ndtri
+
+        levels = np.tile((np.arange(count) + 0.5) / count, (len(self.continuous + self.tables), 1))
+        levels = np.random.default_rng(0).permuted(levels, axis=1)
+        return self.bind(0, theory, self.at(ndtri(levels)))
+
     def log_tilt(self, values: Array) -> Array:
         """The log of the joint priors' normalised weights."""
         total = np.zeros(values.shape[1])

@@ -8,15 +8,16 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from types import FunctionType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import BadInput
 from ..evidence.names import distinct_names
-from ..forms import Form, LinkedForm
+from ..forms import Form, LinkedForm, NoisyOr
 from ..networks.states import BINARY, States
-from ..numerics import Array, log, log_pair, stacked
+from ..numerics import Array, log, log_complement, log_pair, stacked
 from ..presence import Presence
 from ..priors import ROUNDING, is_prior
 from .arrays import named, users_code
@@ -49,6 +50,14 @@ class Cases:
 
     def __init__(self, columns: Sequence[Array], count: int) -> None:
         self.columns, self.count = columns, count
+        self._arguments: list[Array] | None = None
+
+    def arguments(self, causes: Sequence[str]) -> list[Array]:
+        """What a user's function is given. Each cause is a column, so that it meets the batch."""
+        if self._arguments is None:
+            pairs = zip(causes, self.columns)
+            self._arguments = [named(column[:, None], f"the cause {c!r}") for c, column in pairs]
+        return self._arguments
 
     @cached_property
     def matrix(self) -> Array:
@@ -77,30 +86,38 @@ class Conditional(ABC):
             return np.where(outcomes[:, None], logs[1], logs[0])
         return np.array(np.broadcast_arrays(*logs))[outcomes, np.arange(cases.count)]
 
+    def means(self, cases: Cases) -> Array:
+        """Those of a variable that is a number, as (cases, batch)."""
+        raise NotImplementedError
+
 
 class FunctionConditional(Conditional):
-    """A function gives a probability, a probability for each state, or a distribution."""
+    """A function gives a probability, a probability for each state, or a distribution.
+
+    ``order`` is that of its states, if it is to differ from the function's own.
+    """
+
+    order: States | None = None
 
     def __init__(self, name: str, function: Callable[..., Any], causes: tuple[str, ...]) -> None:
         self.name, self.function, self.causes = name, function, causes
 
     def result(self, cases: Cases) -> Any:
-        """What the user's function returns. Each cause is a column, so that it meets the batch."""
-        arguments = [
-            named(column[:, None], f"the cause {cause!r}")
-            for cause, column in zip(self.causes, cases.columns)
-        ]
+        """What the user's function returns."""
         with users_code(f"the mechanism of {self.name!r}"):
-            return self.function(*arguments)
+            return self.function(*cases.arguments(self.causes))
 
     def states(self, example: Cases) -> States | None:
-        result = self.result(example)
-        if isinstance(result, Mapping):
-            return tuple(result)
-        return None if is_distribution(result) else BINARY
+        return states_of(self.result(example))
 
     def log_probabilities(self, cases: Cases) -> Sequence[Array]:
-        return self._logs(self.result(cases), cases)
+        result = self.result(cases)
+        if isinstance(result, Mapping) or self.order not in (None, BINARY):
+            return list(map(log, self.probabilities(result, cases)))
+        return log_pair(self._probability(result, cases))
+
+    def means(self, cases: Cases) -> Array:
+        return self.shaped(self.result(cases).mean(), cases)
 
     def log_likelihood(self, cases: Cases, outcomes: Array) -> Array:
         """For a variable that is a number, ``outcomes`` are the numbers."""
@@ -114,17 +131,19 @@ class FunctionConditional(Conditional):
             )
         return self.shaped(logs, cases)
 
-    def _logs(self, result: Any, cases: Cases) -> Sequence[Array]:
+    def probabilities(self, result: Any, cases: Cases) -> list[Array]:
+        """That of each state, as (cases, batch), from the function's result."""
         if not isinstance(result, Mapping):
-            return log_pair(self._probability(result, cases))
-        chances = [self._probability(chance, cases) for chance in result.values()]
+            p = self._probability(result, cases)
+            return [p if state else 1 - p for state in self.order or BINARY]
+        chances = [self._probability(result[state], cases) for state in self.order or result]
         total = sum(chances, np.zeros((1, 1)))
         if (wrong := np.abs(total - 1) > _SUM_ROUNDING).any():
             raise BadInput(
                 f"The probabilities of the states of {self.name!r} sum to {total[wrong][0]:g}. "
                 "They must sum to 1."
             )
-        return [log(chance) for chance in chances]
+        return chances
 
     def _probability(self, result: Any, cases: Cases) -> Array:
         p = self.shaped(result, cases)
@@ -161,10 +180,13 @@ class FormConditional(Conditional):
 
     def __init__(self, name: str, linked: LinkedForm) -> None:
         self.name, self.causes = name, tuple(linked.causes)
+        require_numbers(name, linked.form)
         self.form: Form = linked.form.at(name, self.causes)
         self.is_cause = self._flags(linked.causes)
 
     def _flags(self, causes: Mapping[str, Any]) -> Array:
+        if all(flag is True for flag in causes.values()):
+            return np.ones((len(causes), 1))
         with users_code(f"the causes of {self.name!r}"):
             rows = [np.asarray(flag, float).reshape(1, -1) for flag in causes.values()]
         flags = stacked(rows) if rows else np.zeros((0, 1))
@@ -202,11 +224,75 @@ class FormConditional(Conditional):
 
     def log_likelihood(self, cases: Cases, outcomes: Array) -> Array:
         if self.by_count is None:
+            if type(self.form) is NoisyOr and self.form.individual and self.form.is_seen_exactly:
+                # The logs are most of the cost, and a trial with no effect needs none of its own.
+                logs = self.form.log_failure(Presence(self.causes, cases.matrix, self.is_cause))
+                occurred = np.flatnonzero(outcomes)
+                logs[occurred] = log_complement(logs[occurred])
+                return logs
             return super().log_likelihood(cases, outcomes)
         # A cause adds 1 to the flat place if it is absent, and one row's length if it is present.
         size = len(self.causes) + 1
         places = (1 + cases.matrix * (size - 1)) @ self.is_cause
         return self.by_count.take(places.astype(np.intp) + outcomes[:, None] * size**2)
+
+
+class Part(NamedTuple):
+    """A conditional, and the places in a batch at which it applies."""
+
+    conditional: Conditional
+    places: Array
+
+
+class SwitchConditional(Conditional):
+    """Each part of the batch has a conditional of its own, with some of the causes."""
+
+    def __init__(
+        self, name: str, causes: tuple[str, ...], states: States | None, parts: Sequence[Part]
+    ) -> None:
+        self.name, self.causes, self._states, self.parts = name, causes, states, parts
+        self.batch = sum(len(part.places) for part in parts)
+
+    def states(self, example: Cases) -> States | None:
+        return self._states
+
+    def _joined(
+        self, cases: Cases, answer: Callable[[Conditional, Cases], Array], *rows: int
+    ) -> Array:
+        columns = dict(zip(self.causes, cases.columns))
+        joined = np.empty((*rows, cases.count, self.batch))
+        for conditional, places in self.parts:
+            own_cases = Cases([columns[cause] for cause in conditional.causes], cases.count)
+            joined[..., places] = answer(conditional, own_cases)
+        return joined
+
+    def log_probabilities(self, cases: Cases) -> Sequence[Array]:
+        def answer(conditional: Conditional, cases: Cases) -> Array:
+            return np.array(np.broadcast_arrays(*conditional.log_probabilities(cases)))
+
+        return list(self._joined(cases, answer, len(self._states or ())))
+
+    def log_likelihood(self, cases: Cases, outcomes: Array) -> Array:
+        return self._joined(cases, lambda part, cases: part.log_likelihood(cases, outcomes))
+
+    def means(self, cases: Cases) -> Array:
+        return self._joined(cases, lambda part, cases: part.means(cases))
+
+
+def require_numbers(name: str, form: Form) -> None:
+    """Refuse a form that was made with a prior after the theory's own priors were found."""
+    if form.slots:
+        raise BadInput(
+            f"The form of {name!r} has a prior on its {form.slots[0].name}. Make that a field of "
+            "the theory, or in generate draw it with choose."
+        )
+
+
+def states_of(result: Any) -> States | None:
+    """A variable's states, from what its function returned. A number has None."""
+    if isinstance(result, Mapping):
+        return tuple(result)
+    return None if is_distribution(result) else BINARY
 
 
 def as_conditional(name: str, given: Any) -> Conditional:
@@ -221,7 +307,8 @@ def as_conditional(name: str, given: Any) -> Conditional:
         raise BadInput(f"The form of {name!r} needs its causes. Write form.of(causes).")
     if is_prior(given):
         raise BadInput(
-            f"{name!r} is given a distribution. If it is a prior on a rate, draw it with choose. "
+            f"{name!r} is given a distribution. If it is a prior on a rate, make it a field of the "
+            "theory, or in generate draw it with choose. "
             "If the variable is a number, return the distribution from a function: lambda: ..."
         )
     if callable(given):
@@ -234,6 +321,12 @@ def as_conditional(name: str, given: Any) -> Conditional:
 
 def _parameter_names(name: str, function: Callable[..., Any]) -> tuple[str, ...]:
     """A parameter with a default is no cause, so ``lambda A, w=w:`` can hold a loop's value."""
+    if type(function) is FunctionType and not vars(function):  # inspect would take 20 times longer
+        code, defaults = function.__code__, len(function.__defaults__ or ())
+        if not (
+            code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS) or code.co_kwonlyargcount
+        ):
+            return code.co_varnames[: code.co_argcount - defaults]
     mend = "Write Mechanism(function, causes)."
     try:
         parameters = inspect.signature(function).parameters.values()

@@ -7,18 +7,26 @@ the other causes. It is preventive if raising the cause can lower the effect, an
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
+from ..forms import Linear, NoisyAndNot, NoisyOr
 from ..networks.signs import ascending
 from ..networks.states import BINARY, States
-from ..numerics import Array
+from ..numerics import Array, stacked
 from ..priors import ROUNDING
-from .conditionals import Cases, Conditional, FormConditional, FunctionConditional, quantile
+from .conditionals import (
+    Cases,
+    Conditional,
+    FormConditional,
+    FunctionConditional,
+    SwitchConditional,
+    quantile,
+)
 
 NO_LINK, GENERATIVE, PREVENTIVE = range(3)
 """The kinds of link, as they are held in arrays."""
@@ -26,6 +34,7 @@ NO_LINK, GENERATIVE, PREVENTIVE = range(3)
 NUMBER_LEVELS = (-1000.0, -10.0, -1.0, 0.0, 0.5, 1.0, 2.0, 10.0, 1000.0)
 """The values at which a cause that is a number is tried."""
 
+_ACT_BY_STRENGTH = (NoisyOr, NoisyAndNot, Linear)  # not their subclasses, which may do anything
 _MOST_CONTEXTS = 2**12  # tried in full; past that, only `_SOME_CONTEXTS` of them
 _SOME_CONTEXTS = 64
 
@@ -44,13 +53,16 @@ def link_kinds(
     """The kind of each possible link into one variable, as (causes, batch)."""
     if not conditional.causes:
         return np.zeros((0, 1), np.int8)
+    if isinstance(conditional, SwitchConditional):
+        kinds = np.zeros((len(cause_states), conditional.batch), np.int8)
+        for part, places, causes in _parts(conditional):
+            own_states = tuple(cause_states[cause] for cause in causes)
+            kinds[np.ix_(causes, places)] = link_kinds(part, states, own_states)
+        return kinds
     if isinstance(conditional, FormConditional) and not conditional.form.individual:
         return _kinds(*_by_count(conditional)) * conditional.is_cause.astype(np.int8)
-    if isinstance(conditional, FormConditional) and conditional.form.acts_alone:
-        alone = np.eye(len(cause_states) + 1)[:-1]  # each cause by itself, and then none
-        no, yes = conditional.log_probabilities(Cases(list(alone), len(alone) + 1))
-        odds = yes - no
-        return _kinds(odds[:-1] > odds[-1], odds[:-1] < odds[-1])
+    if isinstance(conditional, FormConditional) and type(conditional.form) in _ACT_BY_STRENGTH:
+        return _by_strength(conditional)
 
     cases, lower, higher = contrasts(cause_states)
     levels = _levels(conditional, states, cases, None in cause_states)
@@ -65,11 +77,30 @@ def link_kinds(
 
 def cases_needed(conditional: Conditional, cause_states: tuple[States | None, ...]) -> int:
     """How many cases `link_kinds` evaluates, for each of a batch."""
+    if isinstance(conditional, SwitchConditional):
+        parts = _parts(conditional)
+        return max(cases_needed(p, tuple(cause_states[r] for r in rows)) for p, _, rows in parts)
+    if not conditional.causes:
+        return 0
     if isinstance(conditional, FormConditional) and (
-        conditional.form.acts_alone or not conditional.form.individual
+        type(conditional.form) in _ACT_BY_STRENGTH or not conditional.form.individual
     ):
         return len(cause_states) + 1
     return contrasts(cause_states).cases.count
+
+
+def merged_kinds(kinds: Array) -> Array:
+    """The kind of each link over several values of the parameters, which are the last axis."""
+    return _kinds(
+        np.asarray((kinds == GENERATIVE).any(-1)), np.asarray((kinds == PREVENTIVE).any(-1))
+    )
+
+
+def _parts(switch: SwitchConditional) -> Iterator[tuple[Conditional, Array, Array]]:
+    """Each part, its places in the batch, and the places of its causes among all of them."""
+    rows = {cause: row for row, cause in enumerate(switch.causes)}
+    for part, places in switch.parts:
+        yield part, places, np.array([rows[cause] for cause in part.causes], np.intp)
 
 
 def _kinds(raises: Array, lowers: Array) -> Array:
@@ -91,6 +122,15 @@ def _by_count(conditional: FormConditional) -> tuple[Array, Array]:
     odds = np.broadcast_arrays(yes - no, present + totals)[0]
     raises, lowers = np.any([odds[1:] > odds[:-1], odds[1:] < odds[:-1]], axis=1)
     return (raises[conditional.totals], lowers[conditional.totals]) if alike else (raises, lowers)
+
+
+def _by_strength(conditional: FormConditional) -> Array:
+    """Each cause whose strength is above 0 pushes the same way as one of full strength does."""
+    strengths = conditional.form.value_at(("strength",))
+    acts = stacked([np.reshape(strengths[cause] > 0, (1, -1)) for cause in conditional.causes])
+    no, yes = conditional.form.bound({("strength",): 1.0}).response(np.array([[0], [1]]), 0)
+    without, with_one = yes - no
+    return _kinds(with_one > without, with_one < without) * (acts & (conditional.is_cause > 0))
 
 
 def _levels(conditional: Conditional, states: States | None, cases: Cases, guessed: bool) -> Array:

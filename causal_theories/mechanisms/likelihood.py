@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,11 @@ from ..errors import BadInput
 from ..evidence.kinds import Observation
 from ..networks.elimination import log_sum, plan_sum
 from ..networks.tables import ancestral
-from ..numerics import LOWEST, Array
+from ..numerics import LOWEST, Array, normalised, require_within
 from .conditionals import Cases
 from .outline import Conditionals, Outline, unforced
+
+_MOST_PATTERNS = 256  # of a number's unseen causes; each adds a row to every array
 
 _Codes = Mapping[str, int | float]
 
@@ -101,6 +104,52 @@ class TrialLikelihoods:
         for rows, logs in parts:
             total[rows] += logs
         return total
+
+
+class OutcomeMean:
+    """The mean of a variable that is a number, given the rest of a trial.
+
+    Those of its causes that the trial leaves unseen are summed out.
+    """
+
+    def __init__(self, outline: Outline, variable: str, trial: Observation) -> None:
+        self.variable, values, causes = variable, dict(trial.do + trial.seen), outline.causes
+        if any(variable in causes[name] for name in ancestral(causes, dict(trial.seen))):
+            raise BadInput(f"The mean of {variable!r} cannot be given its effects. Leave them out.")
+        unseen = [cause for cause in causes[variable] if cause not in values]
+        states = [outline.finite_states(cause) for cause in unseen]
+        require_within(
+            math.prod(map(len, states)),
+            _MOST_PATTERNS,
+            f"The unseen causes of {variable!r} have {{}} patterns",
+            "Put some of them in do= or given=, or use simulate.",
+        )
+        patterns = [tuple(zip(unseen, pattern)) for pattern in product(*states)]
+        completed = [trial._replace(seen=trial.seen + pattern) for pattern in patterns]
+        self.likelihoods = TrialLikelihoods(outline, completed)
+        self.floats = self.likelihoods.floats + len(patterns)
+        rows = [values | dict(pattern) for pattern in patterns]
+        codes = {c: np.array([outline.coded(c, row[c]) for row in rows]) for c in causes[variable]}
+        self.cases = outline.cases(variable, codes, len(patterns))
+
+    def __call__(self, conditionals: Conditionals) -> Array:
+        """As (1, batch)."""
+        shares = normalised(self.likelihoods(conditionals), axis=0)[1]
+        return (conditionals[self.variable].means(self.cases) * shares).sum(0, keepdims=True)
+
+
+def small_tests(outline: Outline) -> TrialLikelihoods:
+    """Trials that later questions may ask about: each cause alone, and ever more together."""
+    trials = []
+    for name, causes in outline.causes.items():
+        if outline.states[name] is None or name in outline.inputs:
+            continue
+        ends = {cause: outline.values(cause)[[0, -1]].tolist() for cause in causes}
+        sets = [causes[:size] for size in range(len(causes) + 1)] + [(c,) for c in causes[1:]]
+        for raised in sets:
+            forced = tuple((cause, ends[cause][cause in raised]) for cause in causes)
+            trials.append(Observation(forced, ((name, outline.finite_states(name)[-1]),)))
+    return TrialLikelihoods(outline, trials)
 
 
 class _HiddenSum:

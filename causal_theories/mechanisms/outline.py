@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -26,6 +26,8 @@ from .conditionals import (
 from .influence import as_column, cases_needed, link_kinds
 
 Conditionals = dict[str, Conditional]
+
+UNKNOWN_CAUSE = "Give it a mechanism, or list it in objects=."
 
 _ARRAYS_PER_TABLE = 8  # of a table's size, that a mechanism holds while it fills one
 _PLACED = Table((), np.full((2, 1), 0.5))  # a placement is forced, so this never enters a sum
@@ -63,8 +65,7 @@ class Outline:
         self.causes: dict[str, tuple[str, ...]] = dict.fromkeys(self.inputs, ())
         self.causes |= {name: conditional.causes for name, conditional in conditionals.items()}
         for name, causes in self.causes.items():
-            mend = "Give it a mechanism, or list it in objects=."
-            require_known(causes, self.causes, f"cause of {name!r}:", mend)
+            require_known(causes, self.causes, f"cause of {name!r}:", UNKNOWN_CAUSE)
             if name in causes:
                 raise BadInput(f"{name!r} is listed among its own causes. Leave it out of them.")
         self.links = [(cause, name) for name in conditionals for cause in self.causes[name]]
@@ -80,18 +81,10 @@ class Outline:
                 self.states[name] = conditionals[name].states(self._first_case(name))
         for name, conditional in conditionals.items():
             if isinstance(conditional, FormConditional):
-                self._require_binary_causes(name)
+                require_binary_causes(name, conditional.causes, self.states)
 
     def _first_case(self, name: str) -> Cases:
         return Cases([self.values(cause)[-1:] for cause in self.causes[name]], 1)
-
-    def _require_binary_causes(self, name: str) -> None:
-        for cause in self.causes[name]:
-            if set(self.states[cause] or ()) != set(BINARY):
-                raise BadInput(
-                    f"A form needs causes that are on or off, but {cause!r} has other values. "
-                    f"Give {name!r} a function instead."
-                )
 
     def values(self, name: str) -> Array:
         """A variable's states as an array. For one that is a number, an example."""
@@ -224,6 +217,18 @@ class Outline:
             return draw(np.array(conditional.log_probabilities(cases))[..., 0], rng)
         assert isinstance(conditional, FunctionConditional)
         return np.ravel(quantile(conditional.result(cases), rng.random((cases.count, 1))))
+
+
+def require_binary_causes(
+    name: str, causes: Iterable[str], states: Mapping[str, States | None]
+) -> None:
+    """Refuse a form's cause that is not a yes or no."""
+    for cause in causes:
+        if set(states[cause] or ()) != set(BINARY):
+            raise BadInput(
+                f"A form needs causes that are on or off, but {cause!r} has other values. Give "
+                f"{name!r} a function instead."
+            )
 
 
 def unforced(name: str) -> BadInput:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ..display import html_table
 from ..errors import number
 from ..evidence.notation import Link
+from ..parameters import Parameterised
 from .bridge import from_network, to_network
 from .marks import Marks
 from .signs import preventive_links
@@ -21,8 +23,18 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork
 
 
+class StatedNetwork(Parameterised, ABC):
+    """A network that is stated as ``mechanisms``, and so has its tables made on demand."""
+
+    mechanisms: Mapping[str, Any]
+
+    @abstractmethod
+    def as_hypothesis(self) -> Hypothesis:
+        """With its graph and its tables, in which any cause with no mechanism is placed."""
+
+
 class Hypothesis:
-    """A named pgmpy network with a prior weight. A theory's ``hypotheses`` yields these.
+    """A named pgmpy network or `CausalModel`, with a prior weight. ``hypotheses`` yields these.
 
     The network is copied, so editing it afterwards changes nothing.
 
@@ -49,17 +61,23 @@ class Hypothesis:
     log_likelihood: float | None = None
     named: bool = True
     scaffold: Sequence[Link] = ()
+    model: StatedNetwork | None = None
 
-    def __init__(self, name: str, network: DiscreteBayesianNetwork, prior: float = 1.0) -> None:
+    def __init__(
+        self, name: str, network: DiscreteBayesianNetwork | StatedNetwork, prior: float = 1.0
+    ) -> None:
         self.name = str(name)
         self.prior = number(prior, f"The prior of {name!r}", low=0)
-        self._tables = from_network(network, self.name)
-        self.marks = Marks.of(network)
+        if isinstance(network, StatedNetwork):
+            self.model = network
+        else:
+            self.tables, self.marks = from_network(network, self.name), Marks.of(network)
 
     @cached_property
     def tables(self) -> Tables:
         """The network's probabilities as arrays."""
-        return self._tables
+        assert self.model is not None
+        return self.model.as_hypothesis().tables
 
     @cached_property
     def marks(self) -> Marks:
@@ -77,6 +95,8 @@ class Hypothesis:
     @cached_property
     def graph(self) -> DiGraph:
         """The structure as a plain ``networkx.DiGraph``, with the marks on its nodes and edges."""
+        if self.model is not None:
+            return self.model.as_hypothesis().graph
         graph = self.marks.put_on(graph_of(self.tables))
         return with_signs(graph, preventive_links(self.tables, self.marks.preventive))
 

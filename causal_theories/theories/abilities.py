@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .joint_table import JointTable
     from .outcome_entropy import OutcomeEntropy
     from .problem import Bound, Problem, Structure
+    from .system import System
 
 
 class ChecksWithPgmpy(ABC):
@@ -136,9 +137,21 @@ class MakesChoices(ABC):
     def choice_summary(self, name: str) -> ChoiceSummary:
         """What `Posterior.choices` shows."""
 
+
+class HasMagnitudes(ABC):
+    """Its variables may be numbers. `Problem.numeric` lists those that are."""
+
     @abstractmethod
     def outcome_mean(self, variable: str, trial: Observation) -> Mean:
-        """The mean of a variable in `Problem.numeric`, given the rest of one trial."""
+        """The mean of such a variable, given the rest of one trial."""
+
+
+class Reusable(ABC):
+    """It is costly to make, so a later posterior about the same objects starts from it."""
+
+    @abstractmethod
+    def rebuilt(self, system: System) -> Problem:
+        """As `Problem.rebuilt`, with every check that a new problem would make."""
 
 
 class CarriesChoices(ABC):

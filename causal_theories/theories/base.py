@@ -25,7 +25,7 @@ from .hypotheses import Generated
 from .integral import Branch
 from .problem import Problem
 from .system import Objects, System, as_objects
-from .yielded import YieldedProblem
+from .yielded import yielded_problem
 
 
 class Choose(Protocol):
@@ -89,7 +89,7 @@ class Theory(Parameterised):
     def problem(self, system: System) -> Problem:
         """Bind this theory to objects and evidence."""
         if self._yields:
-            return YieldedProblem(self, system)
+            return yielded_problem(self, system)
         return ChoicesProblem(self, system)
 
     @property

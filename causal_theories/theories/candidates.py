@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,12 +15,15 @@ from ..evidence.names import distinct_names
 from ..evidence.notation import Link
 from ..forms import Form
 from ..networks.bridge import from_network
+from ..networks.hypothesis import Hypothesis
 from ..networks.marks import Marks
 from ..networks.signs import preventive_links
 from ..networks.states import BINARY
 from ..networks.tables import Tables, signed_tables
 from ..numerics import NO_ROWS, Array, stacked
 from .base import Theory, form_path, log_weights, require_form, with_forms_for
+from .model import CausalModel
+from .model_list import ModelList, ModelsProblem
 from .named import NamedProblem, states_in
 from .problem import Bound, Problem, Structure
 from .system import System
@@ -45,8 +49,9 @@ class Candidates(Theory):
     Parameters
     ----------
     structures
-        Each is a ``networkx.DiGraph``, or a pgmpy ``DiscreteBayesianNetwork`` with any number of
-        states, and is copied. A node may have a ``type``, or be ``hidden=True`` like a network's
+        Each is a ``networkx.DiGraph``, a `CausalModel`, or a pgmpy ``DiscreteBayesianNetwork``
+        with any number of states, and is copied.
+        A node may have a ``type``, or be ``hidden=True`` like a network's
         ``latents``. An edge of a graph may have ``sign="preventive"``; a network's signs are read
         from its tables. A graph gains, unlinked, the variables that only the others have.
     form
@@ -55,7 +60,7 @@ class Candidates(Theory):
         A weight for each name. By default they are equal.
     """
 
-    structures: Mapping[str, DiGraph]
+    structures: Mapping[str, DiGraph | CausalModel]
     form: Form | Mapping[str, Form] | None = None
     priors: Mapping[str, float] | None = None
     read: dict[str, _Candidate] = field(init=False, repr=False)
@@ -65,14 +70,29 @@ class Candidates(Theory):
             raise BadInput("Candidates takes graphs by name: {'chain': nx.DiGraph(...), ...}.")
         super().__post_init__()
         log_weights(self.structures, self.priors)
-        named = zip(distinct_names(self.structures), self.structures.values())
-        read = {name: _read(name, graph) for name, graph in named}
+        vars(self)["structures"] = dict(
+            zip(distinct_names(self.structures), self.structures.values())
+        )
+        if self.priors is not None:
+            vars(self)["priors"] = {str(name): weight for name, weight in self.priors.items()}
+        read = {}
+        if self.slots or not all(
+            isinstance(each, CausalModel) for each in self.structures.values()
+        ):
+            read = {name: _read(name, graph) for name, graph in self.structures.items()}
         if any(candidate.tables is None for candidate in read.values()):
             require_form(self.form, several=True)
         vars(self)["read"] = read
 
     def problem(self, system: System) -> Problem:
-        return CandidatesProblem(self, system)
+        if self.read:
+            return CandidatesProblem(self, system)
+        # Models with no priors of their own need no tables.
+        listed = {
+            name: Hypothesis(name, self.structures[name], math.exp(log_weight))
+            for name, log_weight in log_weights(self.structures, self.priors).items()
+        }
+        return ModelsProblem(ModelList(self, lambda theory: listed, listed, system), system)
 
     def __repr__(self) -> str:
         return f"Candidates({list(self.structures)}, form={self.form!r})"
@@ -81,9 +101,14 @@ class Candidates(Theory):
 def _read(name: str, graph: DiGraph) -> _Candidate:
     import networkx as nx
 
+    if isinstance(graph, CausalModel):
+        example = graph.as_hypothesis()
+        return _Candidate(example.marks, example.tables, example.marks.preventive)
     is_graph = isinstance(graph, nx.DiGraph) and not graph.is_multigraph()
     if not (is_graph and nx.is_directed_acyclic_graph(graph)):
-        raise BadInput(f"{name!r} must be a networkx.DiGraph or pgmpy network, with no cycle.")
+        raise BadInput(
+            f"{name!r} must be a networkx.DiGraph, a CausalModel or a pgmpy network, with no cycle."
+        )
     marks = Marks.of(graph)
     if not hasattr(graph, "cpds"):
         return _Candidate(marks, None, marks.preventive)
@@ -100,6 +125,11 @@ class CandidatesProblem(NamedProblem):
         weights = log_weights(theory.structures, theory.priors)
         self.log_weights = dict(zip(self.candidates, weights.values()))
         self.graphs = [name for name, each in self.candidates.items() if each.tables is None]
+        self.uncertain = {  # the models that have priors, each with its placed objects
+            name: each.inputs
+            for name, each in theory.structures.items()
+            if isinstance(each, CausalModel) and each.slots
+        }
 
         marks = {name: each.marks for name, each in self.candidates.items()}
         variables = dict.fromkeys(name for each in marks.values() for name in each.nodes)
@@ -142,6 +172,9 @@ class CandidatesProblem(NamedProblem):
 
     def tables(self, theory: Bound, structure: Structure) -> Tables:
         candidate = self.candidates[structure]
+        if structure in self.uncertain:
+            model = theory.structures[structure]
+            return model.tables(candidate.marks.edges, self.uncertain[structure])
         if candidate.tables is not None:
             return candidate.tables
         forms = {
@@ -153,9 +186,9 @@ class CandidatesProblem(NamedProblem):
 
     def chances(self, theory: Bound) -> Array:
         rows = [NO_ROWS]
-        for name in self.graphs:
+        for name in (*self.graphs, *self.uncertain):
             for table in self.tables(theory, name).values():
-                rows.append(table.values[1].reshape(-1, table.values.shape[-1]))
+                rows.append(table.values[1:].reshape(-1, table.values.shape[-1]))
         return stacked(rows)
 
     def preventive(self, structure: Structure) -> frozenset[Link]:

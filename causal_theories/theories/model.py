@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..errors import BadInput, require_known
 from ..evidence.names import EFFECT
-from ..mechanisms.outline import as_conditionals
-from ..networks.hypothesis import Hypothesis
+from ..evidence.notation import Link
+from ..integration.space import Space
+from ..mechanisms.outline import Outline, as_conditionals
+from ..networks.hypothesis import Hypothesis, StatedNetwork
+from ..networks.tables import Tables
 from ..parameters import PROBABILITY, Slot, checked, slots_in
 from ..portable import Portable
 from ..priors import is_prior
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class CausalModel(Portable, Theory):
+class CausalModel(Portable, Theory, StatedNetwork):
     """A network stated as a mechanism for each variable. It is a theory with one hypothesis.
 
     Parameters
@@ -70,22 +73,34 @@ class CausalModel(Portable, Theory):
     @property
     def inputs(self) -> list[str]:
         """The causes that have no mechanism."""
-        conditionals = as_conditionals(self.mechanisms).values()
+        example = Space([self.slots]).spread(self, 1)
+        conditionals = as_conditionals(example.mechanisms).values()
         causes = dict.fromkeys(cause for each in conditionals for cause in each.causes)
         return [cause for cause in causes if cause not in self.mechanisms]
+
+    def tables(self, links: Collection[Link], placed: Sequence[str]) -> Tables:
+        """The network with these links, once each uncertain parameter is bound to a batch."""
+        conditionals = as_conditionals(self.mechanisms)
+        return Outline(conditionals, placed).tables(conditionals, links)
 
     def generate(self, objects: Objects, choose: Choose) -> Mapping[str, Any]:
         return self.mechanisms
 
     def problem(self, system: System) -> Problem:
         problem = super().problem(system)
-        named = [*self.mechanisms, *(cause for cause, _ in problem.links)]
-        require_known(system.objects, named, "variable")
+        if not problem.effect or system.trials.observations:  # an object may be placed in vain
+            named = [*self.mechanisms, *(cause for cause, _ in problem.links)]
+            require_known(system.objects, named, "variable")
         return problem
 
-    def _hypothesis(self) -> Hypothesis:
-        # A model of a detector need not be told which objects can be placed on it.
-        placed = self.inputs if EFFECT in self.mechanisms else ()
+    def as_hypothesis(self) -> Hypothesis:
+        return self._hypothesis(self.inputs)
+
+    def _alone(self) -> Hypothesis:
+        """Only in a model of a detector is a cause with no mechanism an object, and not a slip."""
+        return self._hypothesis(self.inputs if EFFECT in self.mechanisms else ())
+
+    def _hypothesis(self, placed: Sequence[str]) -> Hypothesis:
         first, *others = self.hypotheses(placed)
         if others:
             raise BadInput(
@@ -97,9 +112,9 @@ class CausalModel(Portable, Theory):
     @property
     def network(self) -> DiscreteBayesianNetwork:
         """The pgmpy network. Uncertain tables hold their mean."""
-        return self._hypothesis().network
+        return self._alone().network
 
     @property
     def graph(self) -> DiGraph:
         """The ``networkx.DiGraph``. It has a link wherever a cause can change its effect."""
-        return self._hypothesis().graph
+        return self._alone().graph

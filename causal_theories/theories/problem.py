@@ -15,7 +15,8 @@ from ..evidence.trials import Trials
 from ..networks.hypothesis import digraph
 from ..networks.states import require_state
 from ..networks.tables import Tables, simulate_tables
-from ..numerics import BLOCK, NO_ROWS, Array, draw, most_floats, normalised, require_within
+from ..numerics import BLOCK, NO_ROWS, Array, most_floats, normalised, require_within
+from .categorical import draw_in_columns
 from .system import NEW_NAME, System
 
 if TYPE_CHECKING:
@@ -169,12 +170,7 @@ class Problem:
         """A structure from the posterior for each pick, which is a place in the batch."""
         structures = self.listed()
         joint = self.log_joint(theory, structures)
-        step = max(1, BLOCK // len(structures))
-        chosen = [
-            draw(joint[:, picks[start : start + step] % joint.shape[1]], rng)
-            for start in range(0, len(picks), step)
-        ]
-        return [structures[i] for i in np.concatenate(chosen)]
+        return [structures[i] for i in draw_in_columns(joint, picks, rng)]
 
     # The same sum with more evidence.
 

@@ -1,9 +1,9 @@
-"""The problem of a theory from scratch, whose ``hypotheses`` method yields pgmpy networks."""
+"""The problem of a theory from scratch, whose ``hypotheses`` method yields networks."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,15 +15,17 @@ from ..networks.bridge import double_precision
 from ..networks.hypothesis import Hypothesis
 from ..networks.signs import preventive_links
 from ..networks.tables import Tables
-from ..numerics import NO_ROWS, Array, log, most_floats, require_within, stacked
+from ..numerics import NO_ROWS, Array, log, memory_budget, most_floats, require_within, stacked
+from .model_list import ModelList, ModelsProblem
 from .named import NamedProblem, states_in
-from .problem import Bound, Structure
-from .system import System
+from .problem import Bound, Problem, Structure
+from .system import Objects, System
 
 if TYPE_CHECKING:
     from .base import Theory
 
 _MOST_HYPOTHESES = 5000  # each is a pgmpy network, built in Python for every value
+_BYTES_PER_MODEL = 4096  # as Python objects, with its name and its functions
 _MOST_NETWORKS = 2_500_000  # over all the values of the parameters
 _KEPT_SHARE = 1 / 4  # of the floats that an engine may hold, for the networks already built
 _FLOATS_PER_VALUE = 64  # what Python adds to each value's array, with its key
@@ -38,6 +40,38 @@ class _Layout(NamedTuple):
     tables: dict[str, slice]
 
 
+def yielded_problem(theory: Theory, system: System) -> Problem:
+    """The problem that suits what a theory yields: models alone, or any pgmpy networks too."""
+    space, lister = Space([theory.slots]), partial(_yielded, objects=system.objects)
+    first = lister(space.bind(0, theory, space.typical()[:, 0].tolist()))
+    if all(each.model for each in first.values()):
+        return ModelsProblem(ModelList(theory, lister, first, system), system)
+    return YieldedProblem(theory, system, first)
+
+
+def _yielded(theory: Theory, objects: Objects) -> dict[str, Hypothesis]:
+    """What a theory yields, checked, by name."""
+    found: dict[str, Hypothesis] = {}
+    kind, most = type(theory).__name__, memory_budget() // _BYTES_PER_MODEL
+    with double_precision():
+        for each in theory.hypotheses(objects):
+            if not isinstance(each, Hypothesis):
+                raise BadInput(f"{kind}.hypotheses must yield Hypothesis objects, not {each!r}.")
+            if each.name in found:
+                raise BadInput(f"{kind} yields two hypotheses called {each.name!r}. Rename one.")
+            found[each.name] = each
+            if each.model is None:
+                most = min(most, _MOST_HYPOTHESES)
+            if len(found) > most:
+                mend = "Write it with generate, which needs no list."
+                if most == _MOST_HYPOTHESES:
+                    mend += " Or yield only CausalModels, which may be far more."
+                require_within(len(found), most, f"{kind} yields {{}} or more networks", mend)
+    if not any(each.prior for each in found.values()):
+        raise BadInput(f"{kind} must yield at least one hypothesis with a prior above 0.")
+    return found
+
+
 class YieldedProblem(NamedProblem):
     """The theory is called once for each value of its parameters, with plain floats bound.
 
@@ -46,11 +80,13 @@ class YieldedProblem(NamedProblem):
 
     smooth = False
 
-    def __init__(self, theory: Theory, system: System) -> None:
+    def __init__(self, theory: Theory, system: System, examples: dict[str, Hypothesis]) -> None:
+        """``examples`` is what the theory yields at a typical value."""
         super().__init__(theory, system)
-        self._space = Space([theory.slots])
-        typical = self._space.typical()[:, 0].tolist()
-        self._examples = self._hypotheses(self._space.bind(0, theory, typical))
+        self._space, self._examples = Space([theory.slots]), examples
+        for name, each in examples.items():
+            if each.model is not None and each.model.slots:
+                raise BadInput(f"The model {name!r} has a prior. Make it a field of the theory.")
         self._layouts, self._size = _layouts(self._examples)
         # These are shared with the copies that `rebuilt` makes, which visit the same values.
         self._columns: dict[bytes, Array] = {}
@@ -63,28 +99,6 @@ class YieldedProblem(NamedProblem):
             {name: states_in(each.tables) for name, each in self._examples.items()},
             self._size,
         )
-
-    def _hypotheses(self, theory: Theory) -> dict[str, Hypothesis]:
-        """What the theory yields, checked, by name."""
-        found: dict[str, Hypothesis] = {}
-        kind = type(theory).__name__
-        mend = "Use a GraphTheory, which needs no list."
-        with double_precision():
-            for each in theory.hypotheses(self.system.objects):
-                if not isinstance(each, Hypothesis):
-                    raise BadInput(
-                        f"{kind}.hypotheses must yield Hypothesis objects, not {each!r}."
-                    )
-                if each.name in found:
-                    raise BadInput(
-                        f"{kind} yields two hypotheses called {each.name!r}. Rename one."
-                    )
-                found[each.name] = each
-                what = f"{kind} yields {{}} or more networks"
-                require_within(len(found), _MOST_HYPOTHESES, what, mend)
-        if not any(each.prior for each in found.values()):
-            raise BadInput(f"{kind} must yield at least one hypothesis with a prior above 0.")
-        return found
 
     def check(self, probe: Callable[[], Bound], nodes: float) -> None:
         if self.theory.slots:
@@ -116,7 +130,7 @@ class YieldedProblem(NamedProblem):
         if column is None:
             paths = [slot.path for slot in self.theory.slots]
             theory = self.theory.bound(dict(zip(paths, values.tolist())))
-            column = self._packed(self._hypotheses(theory))
+            column = self._packed(_yielded(theory, self.system.objects))
             if len(self._columns) * (self._size + _FLOATS_PER_VALUE) < _KEPT_SHARE * most_floats():
                 self._columns[values.tobytes()] = column
         return column

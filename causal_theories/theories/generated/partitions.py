@@ -37,7 +37,10 @@ def from_rows(values: Array, rows: Array) -> Array:
 
 def kind_numbers(leaders: Array) -> Array:
     """Each item's kind, numbered from 0 in order of first appearance."""
-    return from_rows(leads(leaders).cumsum(0) - 1, leaders)
+    numbers = np.zeros(leaders.shape, np.intp)  # each leader's: how many lead before it
+    for item, is_leader in enumerate(leads(leaders)[:-1], 1):  # far faster than cumsum on axis 0
+        np.add(numbers[item - 1], is_leader, out=numbers[item])
+    return from_rows(numbers, leaders)
 
 
 def log_concentration_term(leaders: Array, concentration: Array) -> Array:

@@ -9,9 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ...evidence.kinds import Observation
 from ...integration.space import Space
-from ...mechanisms.likelihood import TrialLikelihoods
+from ...mechanisms.likelihood import TrialLikelihoods, small_tests
 from ...numerics import BLOCK, Array, log, logsumexp
 from ..problem import Bound
 from .choosing import Request
@@ -40,15 +39,8 @@ class Probes:
         self._acyclic: dict[bytes, Array] = {}
 
     def parameters(self, count: int) -> Bound:
-        """The theory at values spread evenly over each prior: a Latin hypercube."""
-        if not self.theory.slots:
-            return self.theory
-        from scipy.special import ndtri
-
-        dimensions = len(self.space.continuous) + len(self.space.tables)
-        levels = np.tile((np.arange(count) + 0.5) / count, (dimensions, 1))
-        levels = np.random.default_rng(0).permuted(levels, axis=1)
-        return self.space.bind(0, self.theory, self.space.at(ndtri(levels)))
+        """The theory at this many values of its parameters."""
+        return self.space.spread(self.theory, count)
 
     def _prior_run(self, count: int, seed: int = 0) -> Run:
         request = Request(count, {}, rng=np.random.default_rng(seed))
@@ -65,17 +57,8 @@ class Probes:
 
     @cached_property
     def small_tests(self) -> TrialLikelihoods:
-        """Trials that later questions may ask about: each cause alone, and ever more together."""
-        outline, trials = self.program.outline, []
-        for name, causes in outline.causes.items():
-            if outline.states[name] is None or name in outline.inputs:
-                continue
-            ends = {cause: outline.values(cause)[[0, -1]].tolist() for cause in causes}
-            sets = [causes[:size] for size in range(len(causes) + 1)] + [(c,) for c in causes[1:]]
-            for raised in sets:
-                forced = tuple((cause, ends[cause][cause in raised]) for cause in causes)
-                trials.append(Observation(forced, ((name, outline.finite_states(name)[-1]),)))
-        return TrialLikelihoods(outline, trials)
+        """See `small_tests`."""
+        return small_tests(self.program.outline)
 
     def _across_parameters(self) -> Iterator[tuple[Run, int]]:
         """Runs of each of `hypotheses` at many values of the parameters."""

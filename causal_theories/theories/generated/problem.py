@@ -15,13 +15,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...errors import BadInput, TooLarge, require_known
-from ...evidence.kinds import Trial
-from ...evidence.notation import Link, label_links
-from ...integration.space import squashed
-from ...mechanisms.influence import NO_LINK, PREVENTIVE
-from ...networks.hypothesis import digraph
-from ...networks.tables import Tables
+from ...errors import BadInput, TooLarge
+from ...evidence.notation import label_links
+from ...mechanisms.influence import NO_LINK
+from ...mechanisms.outline import Conditionals, Outline
 from ...numerics import (
     BLOCK,
     LOWEST,
@@ -33,8 +30,10 @@ from ...numerics import (
     require_within,
 )
 from ...progress import progress_bar
-from ..abilities import CarriesChoices, ChecksWithPgmpy, HasJointTable, Samplable, Searchable
-from ..problem import Bound, Problem, Solution, Structure
+from ..abilities import CarriesChoices, HasJointTable, Samplable, Searchable
+from ..categorical import draw_in_columns
+from ..mechanistic import MechanismsProblem
+from ..problem import Bound, Solution, Structure
 from ..system import System
 from .assignments import Assignment, assignments, describe, flattened, kinds_of, state_of
 from .choosing import Request
@@ -48,8 +47,6 @@ from .questions import AnswersFromRuns, Statistic
 from .sites import State
 
 if TYPE_CHECKING:
-    from networkx import DiGraph
-
     from ..belief import Belief
 
 _LARGEST_PART = 8192  # hypotheses: the interpreter's share is then small, and a row stays in cache
@@ -59,7 +56,7 @@ _DRAWS_OF_NUMBERS = 256  # from their prior, to integrate the continuous choices
 
 
 class ChoicesProblem(
-    AnswersFromRuns, Problem, Searchable, Samplable, ChecksWithPgmpy, HasJointTable, CarriesChoices
+    AnswersFromRuns, MechanismsProblem, Searchable, Samplable, HasJointTable, CarriesChoices
 ):
     """For a theory that defines ``generate``. A structure is an `Assignment`."""
 
@@ -69,15 +66,7 @@ class ChoicesProblem(
     def __init__(self, theory: Bound, system: System) -> None:
         super().__init__(theory, system)
         self.program = program = Program(theory, [*theory.earlier_systems, system])
-        outline, evidence = program.outline, program.evidence[-1]
-        self.variables, self.effect = evidence.variables, evidence.effect
-        self.links = self.preventable = outline.links
-        self.inputs = outline.inputs
-        self.numeric = [name for name, states in outline.states.items() if states is None]
-        causes = {cause for cause, _ in outline.links}
-        made_up = [name for name in self.variables if name not in system.objects]
-        if system.objects:
-            self.hidden = [name for name in made_up if name in causes and name != self.effect]
+        self.adopt(program.evidence[-1])
         self.explained = [name for name, site in program.sites.items() if site.seen]
         self.states_count = grid_size(program.sites)
         self.probes = Probes(program, theory)
@@ -111,6 +100,7 @@ class ChoicesProblem(
     def rebuilt(self, system: System) -> ChoicesProblem:
         other = copy.copy(self)
         other.system, other.program = system, self.program.on(system)
+        other.evidence = other.program.evidence[-1]
         return other
 
     def carried(self) -> Bound | None:
@@ -193,8 +183,7 @@ class ChoicesProblem(
         logs += [run.chooser.log_seen(), self.probes.small_tests(run.conditionals[-1])]
         logs += [e.likelihoods(found) for e, found in zip(self.program.evidence, run.conditionals)]
         rows = np.vstack([np.broadcast_to(each, (len(each), run.batch)) for each in logs])
-        chances = squashed(rows) if self.numeric else np.exp(np.minimum(rows, 0))
-        return chances.reshape(-1, run.batch // count)
+        return self.as_chances(rows).reshape(-1, run.batch // count)
 
     def log_allowed(self, theory: Bound) -> Array:
         """The log of the prior mass of the hypotheses that have no cycle."""
@@ -287,15 +276,12 @@ class ChoicesProblem(
         drawn, log_total = np.empty(len(picks), object), np.array(-np.inf)
         for run, (count, batch) in self.runs(theory):
             log_joint = (run.log_prior + run.log_likelihood()).reshape(count, batch)
-            log_part, shares = normalised(log_joint, 0)
+            log_part = logsumexp(log_joint, 0)
             log_total = np.logaddexp(log_total, log_part)
             columns = picks % batch
             chance = np.exp(log_part - np.maximum(log_total, LOWEST))[columns]
             taken = np.flatnonzero(rng.random(len(picks)) < chance)
-            # One running total through all the columns lets a single search serve every pick.
-            edges = np.where(log_part > -np.inf, shares, 1 / count).T.cumsum()
-            found = np.searchsorted(edges, columns[taken] + rng.random(len(taken)), side="right")
-            rows = np.clip(found - columns[taken] * count, 0, count - 1)
+            rows = draw_in_columns(log_joint, columns[taken], rng)
             drawn[taken] = self.assignments(run, rows * batch + columns[taken])
         return drawn.tolist()
 
@@ -304,43 +290,12 @@ class ChoicesProblem(
 
     # One structure.
 
-    def _run_one(self, theory: Bound, structure: Assignment) -> Run:
-        return self.program.crossed(theory, state_of(self.program.sites, [structure]), 1)
+    def link_kinds(self, structure: Structure) -> Sequence[int]:
+        return structure.link_kinds
 
-    def signs(self, structure: Assignment) -> dict[Link, str]:
-        """The sign of each link that a structure has."""
-        return {
-            link: "preventive" if kind == PREVENTIVE else "generative"
-            for link, kind in zip(self.links, structure.link_kinds)
-            if kind != NO_LINK
-        }
-
-    def links_of(self, structure: Structure) -> list[Link]:
-        return list(self.signs(structure))
-
-    def tables(self, theory: Bound, structure: Structure) -> Tables:
-        conditionals = self._run_one(theory, structure).conditionals[-1]
-        return self.program.outline.tables(conditionals, self.signs(structure))
-
-    def states(self, variable: str) -> Sequence[Hashable]:
-        require_known([variable], self.variables, "variable")
-        return self.program.outline.finite_states(variable)
-
-    def simulate(
-        self, theory: Bound, structure: Structure, tests: Sequence[Trial], rng: np.random.Generator
-    ) -> list[Trial]:
-        conditionals = self._run_one(theory, structure).conditionals[-1]
-        asked = [self.observation(test) for test in tests]
-        rows = self.program.outline.simulate(conditionals, self.signs(structure), asked, rng)
-        return [test.completed(row, self.effect) for test, row in zip(tests, rows)]
-
-    def graph(self, structure: Structure) -> DiGraph:
-
-        edges = [(*link, {"sign": sign}) for link, sign in self.signs(structure).items()]
-        graph = self.system.marked(digraph(self.variables, edges))
-        for name in self.hidden:
-            graph.nodes[name]["hidden"] = True
-        return graph
+    def mechanisms(self, theory: Bound, structure: Structure) -> tuple[Outline, Conditionals]:
+        run = self.program.crossed(theory, state_of(self.program.sites, [structure]), 1)
+        return self.program.outline, run.conditionals[-1]
 
     def label(self, structure: Structure) -> str:
         choices = describe(self.program.sites, structure)

@@ -8,19 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ...errors import BadInput
-from ...evidence.kinds import Observation, Trial
-from ...evidence.names import EFFECT
 from ...integration.space import Space
 from ...mechanisms.arrays import named, users_code
-from ...mechanisms.conditionals import FormConditional
-from ...mechanisms.influence import GENERATIVE, NO_LINK, PREVENTIVE
-from ...mechanisms.likelihood import TrialLikelihoods
 from ...mechanisms.outline import Conditionals, Outline, as_conditionals
 from ...numerics import Array
 from ...priors import whole_valued
-from ..problem import Bound, Known, resolved_links, sole_effect
-from ..system import Objects, System
+from ..mechanistic import SystemEvidence, objects_to_explain
+from ..problem import Bound
+from ..system import System
 from .choosing import Chooser, Request
 from .sites import Site, State
 
@@ -45,22 +40,20 @@ class Program:
             s.path for s in self.slots if len(s.path) == 1 and whole_valued(s.prior)
         ]
         self.chosen_fields = theory.categorical_fields()
-        self.objects = [_objects_to_explain(system) for system in systems]
+        self.objects = [objects_to_explain(system) for system in systems]
         self.sites: dict[str, Site] = {}
         space = Space([self.slots])
         values = space.typical()
         request = Request(values.shape[1], {}, rng=np.random.default_rng(0))
         first = self._generate(space.bind(0, theory, values), Chooser(self.sites, request, True))
-        for conditionals in first:
-            _require_numbers(conditionals)
         outlines = list(map(Outline, first, self.objects))
         self.link_work = sum(map(Outline.link_work, outlines, first))
-        self.evidence = list(map(Evidence, outlines, systems))
+        self.evidence = list(map(SystemEvidence, outlines, systems))
 
     def on(self, system: System) -> Program:
         """The same program, with other trials or known links in the newest system."""
         other = copy.copy(self)
-        other.evidence = [*self.evidence[:-1], Evidence(self.outline, system)]
+        other.evidence = [*self.evidence[:-1], SystemEvidence(self.outline, system)]
         return other
 
     @property
@@ -121,41 +114,6 @@ class Program:
         return found
 
 
-class Evidence:
-    """One system's trials and known links, laid out for its outline."""
-
-    def __init__(self, outline: Outline, system: System) -> None:
-        self.outline, self.system = outline, system
-        self.variables = list(dict.fromkeys([*system.objects, *outline.causes]))
-        if EFFECT in self.variables and EFFECT not in outline.causes:
-            raise BadInput(f"The theory gives no mechanism for {EFFECT!r}. Return one for it.")
-        self.effect = sole_effect(self.variables, outline.links)
-        tally = system.trials.tally
-        self.likelihoods = self.likelihoods_of(list(tally))
-        self.repeats = np.array(list(tally.values()), float)
-        self.known = resolved_links(system.known, self.variables, self.effect)
-
-    def observation(self, trial: Trial) -> Observation:
-        """A trial as values of variables."""
-        return trial.as_observation(self.system.objects, self.effect, self.variables)
-
-    def likelihoods_of(self, trials: Sequence[Trial]) -> TrialLikelihoods:
-        """What gives the likelihood of any trials about this system."""
-        return TrialLikelihoods(self.outline, [self.observation(trial) for trial in trials])
-
-    def log_agreement(self, kinds: Array, known: Known) -> Array:
-        """For each known link, 0 where a hypothesis agrees with it and -inf where not."""
-        rows = dict(zip(self.outline.links, kinds))
-        logs = np.zeros((len(known), kinds.shape[1]))
-        for log_row, (link, value) in zip(logs, known.items()):
-            kind = rows.get(link, np.full(len(log_row), NO_LINK))
-            if isinstance(value, str):
-                log_row[kind != (PREVENTIVE if value == "preventive" else GENERATIVE)] = -np.inf
-            else:
-                log_row[(kind != NO_LINK) != value] = -np.inf
-        return logs
-
-
 class Run:
     """One run on a batch of hypotheses. Each of its results has an entry for each of them."""
 
@@ -208,18 +166,3 @@ def _summed(logs: Array, penalty: float, repeats: Array | None = None) -> Array:
     if penalty > -np.inf and total.min() == -np.inf:
         return repeats @ np.where(logs > -np.inf, logs, penalty)
     return total
-
-
-def _objects_to_explain(system: System) -> Objects:
-    """The objects that ``generate`` is given. A table's column for the effect is not one."""
-    objects = system.objects
-    return objects.with_features(objects.features.drop(EFFECT)) if EFFECT in objects else objects
-
-
-def _require_numbers(conditionals: Conditionals) -> None:
-    for name, conditional in conditionals.items():
-        if isinstance(conditional, FormConditional) and conditional.form.slots:
-            raise BadInput(
-                f"The form of {name!r} has a prior on its {conditional.form.slots[0].name}. Inside "
-                "generate, draw that value with choose, or make it a field of the theory."
-            )

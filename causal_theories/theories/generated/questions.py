@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,24 +12,20 @@ import pandas as pd
 from ...errors import BadInput, require_known
 from ...evidence.kinds import Observation
 from ...mechanisms.arrays import users_code
-from ...mechanisms.conditionals import FunctionConditional
-from ...mechanisms.likelihood import TrialLikelihoods
-from ...networks.tables import ancestral
-from ...numerics import Array, normalised, require_within
-from ..abilities import ChoiceSummary, MakesChoices, Mean
+from ...mechanisms.likelihood import OutcomeMean
+from ...numerics import Array
+from ..abilities import ChoiceSummary, HasMagnitudes, MakesChoices, Mean
 from ..problem import Bound, Structure
 from .assignments import values_of
 from .program import Program, Run
 from .sites import WHOLE_SYSTEM, Site
 
-_MOST_PATTERNS = 256  # each adds a row to every array of a run
-
 Statistic = Callable[[Run], Array]
 """Some numbers about each hypothesis of a run, as (numbers, batch)."""
 
 
-class AnswersFromRuns(MakesChoices):
-    """All of `MakesChoices`, for a problem that can average a statistic."""
+class AnswersFromRuns(MakesChoices, HasMagnitudes):
+    """Both abilities, for a problem that can average a statistic."""
 
     program: Program
 
@@ -63,38 +57,8 @@ class AnswersFromRuns(MakesChoices):
         return self._mean(statistic)
 
     def outcome_mean(self, variable: str, trial: Observation) -> Mean:
-        """Causes that the trial leaves unseen are summed out."""
-        outline, values = self.program.outline, dict(trial.do + trial.seen)
-        unseen = [cause for cause in outline.causes[variable] if cause not in values]
-        states = [outline.finite_states(cause) for cause in unseen]
-        require_within(
-            math.prod(map(len, states)),
-            _MOST_PATTERNS,
-            f"The unseen causes of {variable!r} have {{}} patterns",
-            "Put some of them in do= or given=, or use simulate.",
-        )
-        patterns = [tuple(zip(unseen, pattern)) for pattern in product(*states)]
-        likelihoods = TrialLikelihoods(
-            outline, [trial._replace(seen=trial.seen + p) for p in patterns]
-        )
-        codes = {
-            cause: np.array([outline.coded(cause, (values | dict(p))[cause]) for p in patterns])
-            for cause in outline.causes[variable]
-        }
-        cases = outline.cases(variable, codes, len(patterns))
-        if any(
-            variable in outline.causes[name] for name in ancestral(outline.causes, dict(trial.seen))
-        ):
-            raise BadInput(f"The mean of {variable!r} cannot be given its effects. Leave them out.")
-
-        def statistic(run: Run) -> Array:
-            conditional = run.conditionals[-1][variable]
-            assert isinstance(conditional, FunctionConditional)
-            means = conditional.shaped(conditional.result(cases).mean(), cases)
-            shares = normalised(likelihoods(run.conditionals[-1]), axis=0)[1]
-            return np.broadcast_to((means * shares).sum(0), (1, run.batch))
-
-        return self._mean(statistic)
+        means = OutcomeMean(self.program.outline, variable, trial)
+        return self._mean(lambda run: np.broadcast_to(means(run.conditionals[-1]), (1, run.batch)))
 
     def choice_summary(self, name: str) -> ChoiceSummary:
         require_known([name], self.program.sites, "choice")

@@ -41,6 +41,12 @@ class Chosen(Mapping[Any, Array]):
         require_known([item], self.rows, f"item of the choice {self.name!r}:")
         return named(self.rows[item], f"the choice {self.name!r}")
 
+    def __or__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**other, **self}
+
     def __contains__(self, item: object) -> bool:
         return item in self.rows
 
