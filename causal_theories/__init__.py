@@ -36,7 +36,7 @@ from .forms import (
 )
 from .inference import Posterior, infer, simulate
 from .loading import load_fit
-from .mechanisms.conditionals import Mechanism
+from .mechanisms.written import Mechanism
 from .networks.dynamic import unroll
 from .networks.hypothesis import Hypothesis
 from .priors import Discrete, Parameter, joint

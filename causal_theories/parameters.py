@@ -8,6 +8,7 @@ import math
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from numbers import Real
+from types import FunctionType
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -97,6 +98,8 @@ class Parameterised:
 
 def _detached(value: Any) -> Any:
     """A copy of a container and of those inside it, so that the user's later edits are not seen."""
+    if value is None or isinstance(value, float | int | str | FunctionType | Parameterised):
+        return value  # the usual cases, which a theory may meet for each of 100,000 models
     if isinstance(value, Mapping):
         copied = copy.copy(value) if isinstance(value, dict) else {}  # a defaultdict stays one
         for key, item in value.items():
@@ -119,6 +122,8 @@ def checked(value: Any, field: str, low: float, high: float, arrays: bool = Fals
 
     In a mapping or a Series each entry is checked, and the keys become names.
     """
+    if type(value) is float and low < value < high:
+        return value
     if isinstance(value, Real):
         inside = min(max(float(value), low), high)
         return number(inside if abs(inside - float(value)) < ROUNDING else value, field, low, high)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..approximate import Approximate, marked
 from ..errors import BadInput
 from ..evidence.kinds import Observation
 from ..numerics import Array
-from ..theories.abilities import HasMagnitudes, MakesChoices, Mean
+from ..theories.abilities import ChoiceSummary, HasMagnitudes, MakesChoices, Mean
 from ..theories.belief import Belief
 from .average import ModelAverage, sampling_error
 
@@ -52,19 +53,49 @@ def outcome_mean(average: ModelAverage, variable: str, trial: Observation) -> fl
 
 def table(average: ModelAverage, name: str) -> pd.DataFrame:
     """See `Posterior.choices`."""
-    summaries = [_chooser(belief).choice_summary(name) for belief, _ in average.live]
-    if len({summary.values is None for summary in summaries}) > 1:
-        raise BadInput(f"{name!r} is continuous in only some theories of this mixture. Use expect.")
-    parts = []
-    for (belief, weight), (items, values, mean) in zip(average.live, summaries):
-        cells = math.exp(weight) * belief.mean(mean).reshape(len(items), -1)
-        parts.append(pd.DataFrame(cells, items, ["mean", "square"] if values is None else values))
-    pooled = parts[0]
-    for part in parts[1:]:
-        pooled = pooled.add(part, fill_value=0).fillna(0)
+    summaries = _summaries(average, name)
+    pooled = _pooled(average, summaries)
     if summaries[0].values is None:
         pooled["sd"] = np.sqrt((pooled.pop("square") - pooled["mean"] ** 2).clip(lower=0))
     return marked(pooled.rename_axis(columns=name), average.approximate)
+
+
+def errors(average: ModelAverage, name: str) -> pd.DataFrame:
+    """See `Posterior.errors`."""
+    summaries = _summaries(average, name)
+    pooled = _pooled(average, summaries)
+    variances = pooled * 0
+    for (belief, weight), summary in zip(average.live, summaries):
+        cells = np.full(summary.shape, belief.error)
+        if belief.sample:
+            overall = pooled.loc[summary.items, summary.columns].to_numpy().ravel()
+            rows = _by_node(belief, summary.mean) - overall[:, None]
+            cells = np.reshape([sampling_error(belief, row) for row in rows], summary.shape)
+        squares = pd.DataFrame((math.exp(weight) * cells) ** 2, summary.items, summary.columns)
+        variances += squares.reindex_like(pooled).fillna(0)
+    shown = ["mean"] if summaries[0].values is None else pooled.columns
+    return (variances.loc[:, shown] ** 0.5).rename_axis(columns=name)
+
+
+def _summaries(average: ModelAverage, name: str) -> list[ChoiceSummary]:
+    summaries = [_chooser(belief).choice_summary(name) for belief, _ in average.live]
+    if len({summary.values is None for summary in summaries}) > 1:
+        raise BadInput(f"{name!r} is continuous in only some theories of this mixture. Use expect.")
+    return summaries
+
+
+def _pooled(average: ModelAverage, summaries: list[ChoiceSummary]) -> pd.DataFrame:
+    parts = [
+        pd.DataFrame(math.exp(weight) * belief.mean(s.mean).reshape(s.shape), s.items, s.columns)
+        for (belief, weight), s in zip(average.live, summaries)
+    ]
+    return reduce(lambda total, part: total.add(part, fill_value=0).fillna(0), parts)
+
+
+def _by_node(belief: Belief, mean: Mean) -> Array:
+    """As (numbers, nodes)."""
+    parts = [(mean(theory), len(weights)) for theory, weights in belief.batches()]
+    return np.hstack([np.broadcast_to(rows, (len(rows), nodes)) for rows, nodes in parts])
 
 
 def _chooser(belief: Belief) -> MakesChoices:
@@ -79,12 +110,7 @@ def _chooser(belief: Belief) -> MakesChoices:
 
 def _number(average: ModelAverage, means: list[Mean]) -> float:
     """One number, pooled over the theories, with its standard error if it was sampled."""
-    by_node = [
-        np.concatenate(
-            [np.broadcast_to(mean(theory)[0], w.shape) for theory, w in belief.batches()]
-        )
-        for (belief, _), mean in zip(average.live, means)
-    ]
+    by_node = [_by_node(belief, mean)[0] for (belief, _), mean in zip(average.live, means)]
     value = sum(
         float(values @ np.exp(weight + belief.nodes.log_weights))
         for (belief, weight), values in zip(average.live, by_node)

@@ -154,12 +154,13 @@ class Posterior(Portable):
 
     @property
     def error(self) -> float:
-        """The largest estimated error of a link's probability.
+        """The largest estimated error of the probability of a link, or of a choice.
 
         Where anything was sampled, it is a standard error.
         """
         errors = summaries.link_errors(self.average).values()
-        return max(errors, default=max(belief.error for belief, _ in self.average.live))
+        within = [math.exp(weight) * belief.error for belief, weight in self.average.live]
+        return max(*errors, *within, 0.0)
 
     def _marked(self, table: Frame) -> Frame:
         return marked(table, self.approximate)
@@ -178,8 +179,13 @@ class Posterior(Portable):
         """The probability that each object causes the effect. Name it if there are several."""
         return self._by_cause(summaries.link_probabilities(self.average), effect, "P(cause)")
 
-    def errors(self) -> pd.Series | pd.DataFrame:
-        """The estimated error of each of `causes`, or of `edges` if there are several effects."""
+    def errors(self, choice: str | None = None) -> pd.Series | pd.DataFrame:
+        """The estimated error of each of `causes`, or of `edges` if there are several effects.
+
+        Given the name of a choice, it is that of each probability or mean in `choices`.
+        """
+        if choice is not None:
+            return choices.errors(self.average, choice)
         errors = summaries.link_errors(self.average)
         if self.average.problem.effect is None:
             return summaries.square(self.average, errors)

@@ -67,7 +67,10 @@ class Particles(Protocol[Frozen_co]):
         """Take Markov chain steps, in place, that leave prior × likelihood^power as it is."""
 
     def marginals(self) -> Array:
-        """Whether each of the problem's links is in each particle, as (links, particles)."""
+        """Whether each of the problem's links is in each particle, as (links, particles).
+
+        Further rows may follow, for other events whose errors decide whether a run has converged.
+        """
 
     def frozen(self) -> Frozen_co:
         """The problem that answers questions from these structures, one for each of a batch."""

@@ -25,19 +25,12 @@ from ..forms import Form, LinkedForm
 from ..networks.states import BINARY, States
 from ..numerics import Array, log, most_floats, require_within
 from ..parameters import Path
-from .conditionals import (
-    Cases,
-    Conditional,
-    FormConditional,
-    FunctionConditional,
-    Part,
-    SwitchConditional,
-    as_conditional,
-    require_numbers,
-    states_of,
-)
+from .conditionals import Cases, Conditional, FunctionConditional, states_of
 from .influence import as_column
+from .linked_forms import FormConditional, require_numbers
 from .outline import UNKNOWN_CAUSE, Conditionals, Outline, as_conditionals, require_binary_causes
+from .switch import Part, SwitchConditional
+from .written import as_conditional
 
 Mechanisms = Mapping[str, Any]
 

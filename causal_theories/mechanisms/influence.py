@@ -19,14 +19,10 @@ from ..networks.signs import ascending
 from ..networks.states import BINARY, States
 from ..numerics import Array, stacked
 from ..priors import ROUNDING
-from .conditionals import (
-    Cases,
-    Conditional,
-    FormConditional,
-    FunctionConditional,
-    SwitchConditional,
-    quantile,
-)
+from .conditionals import Cases, Conditional, FunctionConditional
+from .linked_forms import FormConditional
+from .scipy_distributions import quantile
+from .switch import SwitchConditional
 
 NO_LINK, GENERATIVE, PREVENTIVE = range(3)
 """The kinds of link, as they are held in arrays."""

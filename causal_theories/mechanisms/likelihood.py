@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -55,7 +56,8 @@ class TrialLikelihoods:
 
     def __init__(self, outline: Outline, trials: Sequence[Observation]) -> None:
         self.outline, self.count = outline, len(trials)
-        codes = [{v: outline.coded(v, x) for v, x in trial.do + trial.seen} for trial in trials]
+        coded = cache(outline.coded)
+        codes = [{v: coded(v, x) for v, x in trial.do + trial.seen} for trial in trials]
         groups: dict[tuple[frozenset[str], frozenset[str]], list[int]] = {}
         for row, trial in enumerate(trials):
             key = frozenset(dict(trial.do)), frozenset(dict(trial.seen))

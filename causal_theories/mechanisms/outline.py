@@ -15,15 +15,11 @@ from ..evidence.notation import Link
 from ..networks.states import BINARY, States, require_state
 from ..networks.tables import Table, Tables, ancestral
 from ..numerics import Array, draw, most_floats, require_within, stacked
-from .conditionals import (
-    Cases,
-    Conditional,
-    FormConditional,
-    FunctionConditional,
-    as_conditional,
-    quantile,
-)
+from .conditionals import Cases, Conditional, FunctionConditional
 from .influence import as_column, cases_needed, link_kinds
+from .linked_forms import FormConditional
+from .scipy_distributions import quantile
+from .written import as_conditional
 
 Conditionals = dict[str, Conditional]
 

@@ -47,7 +47,14 @@ class Searchable(ABC):
 
 
 class Samplable(ABC):
-    """Its structures can be sampled, where they are too many to sum."""
+    """Its structures can be sampled, where they are too many to sum.
+
+    ``cheap_to_sample`` says that a run of several times the usual length takes only seconds.
+    """
+
+    @property
+    def cheap_to_sample(self) -> bool:
+        return False
 
     @abstractmethod
     def particles(self) -> Particles[Problem] | None:
@@ -120,6 +127,14 @@ class ChoiceSummary(NamedTuple):
     items: pd.Index
     values: pd.Index | None
     mean: Mean
+
+    @property
+    def columns(self) -> pd.Index:
+        return pd.Index(["mean", "square"]) if self.values is None else self.values
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.items), len(self.columns)
 
 
 class MakesChoices(ABC):

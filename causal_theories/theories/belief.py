@@ -244,6 +244,7 @@ class _OneStructure(Problem):
         super().__init__(problem.theory, problem.system._replace(engine="auto"))
         self.whole, self.structure = problem, structure
         self.footprint, self.smooth = problem.footprint, problem.smooth
+        self.costly_values = problem.costly_values
 
     @property
     def events(self) -> int:

@@ -124,7 +124,8 @@ class Integral:
     @property
     def error(self) -> float:
         """The largest estimated error of a probability."""
-        return float(np.max(self.errors, initial=self._inner_error))
+        unlinked = self.sample.worst_error if self.sample else 0.0
+        return float(np.max(self.errors, initial=max(self._inner_error, unlinked)))
 
     # The three ways.
 

@@ -125,7 +125,7 @@ class Likelihood:
             return Plan.blank(len(space.continuous))
 
         tolerance = tolerance_for(sum(problem.events for problem in self.problems))
-        costly = not all(problem.smooth for problem in self.problems)
+        costly = any(problem.costly_values for problem in self.problems)
         narrowest = _NARROWEST_IF_COSTLY if costly else NARROWEST
         theory = self.problems[-1].source
         if any(problem.source is not theory for problem in self.problems):

@@ -147,6 +147,7 @@ class ModelsProblem(MechanismsProblem, HasJointTable):
 
     method = "networks"
     smooth = False
+    costly_values = True
 
     def __init__(self, models: ModelList, system: System) -> None:
         super().__init__(models.theory, system)

@@ -80,6 +80,8 @@ class Problem:
         If not, the integrator scans `chances` along them for windows, steps and peaks.
     watches_links
         Whether a quadrature should watch the links too. If not, they are found only when asked for.
+    costly_values
+        Whether each value of the parameters takes a Python loop, so that scans must be coarser.
     method, engines
         How it sums, in words; and its methods that ``engine=`` can ask for by name.
     """
@@ -97,6 +99,7 @@ class Problem:
     footprint: float = 1
     smooth = True
     watches_links = True
+    costly_values = False
     method = "enumeration"
     engines: ClassVar[tuple[str, ...]] = ()
 

@@ -27,6 +27,7 @@ from .problem import Bound, Problem, Structure
 _EVALUATIONS = 500_000  # values of the parameters at which a run usually solves each problem
 _MOST_ERROR = 0.05  # the standard error of a link's probability, past which a run is refused
 _MOST_EVIDENCE_ERROR = 0.4  # of the log evidence: past it, a few replicates hold all the weight
+_WANTED_ERROR, _WANTED_EVIDENCE_ERROR = 0.02, 0.15  # the same two, where a longer run is cheap
 _MOST_STAGES = 5000  # several times what the largest problem within the limits takes
 
 
@@ -37,7 +38,9 @@ class _Attempt(NamedTuple):
     rounds: int  # of moves at each stage
 
 
-_ATTEMPTS = (_Attempt(128, 1024, 0.7, 1), _Attempt(256, 2048, 0.85, 3))
+_USUAL = _Attempt(128, 1024, 0.7, 1)
+_REFINED = _Attempt(192, 1024, 0.7, 2)  # three times the work, for about half the error
+_THOROUGH = _Attempt(256, 2048, 0.85, 3)
 
 
 def particles_for(likelihood: Likelihood, nodes: float | None) -> dict[int, Particles[Problem]]:
@@ -84,25 +87,40 @@ class SampledSystems:
         only where that has been shown.
     marginals, errors
         The probability of each of the last system's links, and its standard error.
+    worst_error
+        The largest such error, also of whatever else the particles show.
     frozen
         If the last system's structures were sampled, the problem that holds them: one for each
         particle whose weight is above 0.
     """
 
     frozen: Problem | None = None
+    worst_error = 0.0
 
     def __init__(self, likelihood: Likelihood, particles: Mapping[int, Particles[Problem]]) -> None:
         self.likelihood, self.last = likelihood, len(likelihood.problems) - 1
         self.bind = partial(_bound, likelihood)
         rng = generator(likelihood.problems[-1].system.seed)
-        for attempt in _ATTEMPTS:
-            fault = self._run(particles, attempt, rng)
-            if fault is None:
-                return
+        fault = self._run(particles, _USUAL, rng)
+        if fault is None and self._worth_refining(particles):
+            fault = self._run(particles, _REFINED, rng)
+        if fault is not None:
+            fault = self._run(particles, _THOROUGH, rng)
+        if fault is None:
+            return
         raise NotConverged(
             f"The sampler {fault}. Give known= for some objects, fix a parameter, or allow for "
             "noise with miss= and false_alarm=."
         )
+
+    def _worth_refining(self, particles: Mapping[int, Particles[Problem]]) -> bool:
+        """Whether a usable sample is rougher than it need be, as a longer run would be quick."""
+        problems = [self.likelihood.problems[system] for system in particles]
+        if self.log_weights.max() == -np.inf:
+            return False
+        if not (problems and all(isinstance(p, Samplable) and p.cheap_to_sample for p in problems)):
+            return False
+        return self.worst_error > _WANTED_ERROR or self.evidence_error() > _WANTED_EVIDENCE_ERROR
 
     def error(self, values: Array) -> Array:
         """The standard error of the posterior mean of each row, which has a value per particle."""
@@ -158,14 +176,15 @@ class SampledSystems:
             marginals = population.particles[self.last].marginals()
         else:
             marginals = self.likelihood.with_marginals(self.values)[1]
-        self.marginals = marginals @ normalised(self.log_weights)[1]
+        links = len(self.likelihood.problems[-1].links)
+        self.marginals = marginals[:links] @ normalised(self.log_weights)[1]
         # An event that no structure shows may still have about one particle's worth of mass.
-        self.errors = np.hypot(self.error(marginals), 1 / count if particles else 0)
-        worst = self.errors.max(initial=0)
-        if worst > _MOST_ERROR or self.evidence_error() > _MOST_EVIDENCE_ERROR:
+        errors = np.hypot(self.error(marginals), 1 / count if particles else 0)
+        self.errors, self.worst_error = errors[:links], float(errors.max(initial=0))
+        if self.worst_error > _MOST_ERROR or self.evidence_error() > _MOST_EVIDENCE_ERROR:
             return (
-                f"has replicates that disagree (standard error {worst:.2g} on a probability, "
-                f"{self.evidence_error():.2g} on the log evidence)"
+                f"has replicates that disagree (standard error {self.worst_error:.2g} on a "
+                f"probability, {self.evidence_error():.2g} on the log evidence)"
             )
         if self.last in particles:
             kept = np.flatnonzero(self.log_weights > -np.inf)

@@ -79,6 +79,7 @@ class YieldedProblem(NamedProblem):
     """
 
     smooth = False
+    costly_values = True
 
     def __init__(self, theory: Theory, system: System, examples: dict[str, Hypothesis]) -> None:
         """``examples`` is what the theory yields at a typical value."""

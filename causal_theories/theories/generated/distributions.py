@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadInput
-from ...mechanisms.conditionals import is_counting, is_distribution, log_density, quantile
 from ...mechanisms.influence import as_column
+from ...mechanisms.scipy_distributions import is_counting, is_distribution, log_density, quantile
 from ...numerics import Array, Numbers, log, log_pair
 from ...parameters import PROBABILITY, checked_array
 from ...priors import Discrete, as_prior

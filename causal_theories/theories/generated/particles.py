@@ -131,7 +131,15 @@ class ChoiceParticles:
         self.log_likelihood = np.where(taken, log_likelihood, self.log_likelihood)
 
     def marginals(self) -> Array:
-        return self._run(self.theory).kinds() != NO_LINK
+        """The links, and then an event about each item of each choice."""
+        rows = [self._run(self.theory).kinds() != NO_LINK]
+        for name, site in self.sites.items():
+            state = self.state[name]
+            if site.is_partition:
+                rows.append(state[1:] == state[:-1])
+            else:
+                rows.append(state > state.mean(1, keepdims=True))
+        return np.vstack(rows)
 
     def frozen(self) -> SampledChoices:
         return SampledChoices(self.problem, self.state, self._run(self.theory).kinds())

@@ -40,18 +40,18 @@ from .choosing import Request
 from .distributions import Distribution
 from .grid import grid, grid_size
 from .joint_table import ChoicesJointTable
+from .moves import moves_in_a_sweep
 from .particles import ChoiceParticles
 from .probes import Probes
 from .program import Program, Run
 from .questions import AnswersFromRuns, Statistic
-from .sites import State
 
 if TYPE_CHECKING:
     from ..belief import Belief
 
 _LARGEST_PART = 8192  # hypotheses: the interpreter's share is then small, and a row stays in cache
 _WORK_BEFORE_SAMPLING = 2e9  # about ten seconds, past which the sampler is the quicker
-_WORK_WORTH_A_BAR = 1e8  # about half a second
+_CHEAP_SWEEP = 6000  # operations for each particle, at which a usual run takes about a second
 _DRAWS_OF_NUMBERS = 256  # from their prior, to integrate the continuous choices of one hypothesis
 
 
@@ -131,17 +131,20 @@ class ChoicesProblem(
             "Use fewer objects or fewer values, or leave engine= out to sample.",
         )
 
+    @property
+    def cheap_to_sample(self) -> bool:
+        return self.program.floats * moves_in_a_sweep(self.program.sites) < _CHEAP_SWEEP
+
     def particles(self) -> ChoiceParticles:
         return ChoiceParticles(self)
 
     def runs(self, theory: Bound) -> Iterator[tuple[Run, tuple[int, int]]]:
         """Every hypothesis, in parts. Each run comes with its shape: (hypotheses, parameters)."""
         batch = self.program.batch_of(theory)
-        parts = grid(self.program.sites, max(1, self.part_size // batch))
-        if self.states_count * batch * self.program.floats > _WORK_WORTH_A_BAR:
-            parts = _with_progress(parts, self.states_count)
-        for state, count in parts:
-            yield self.program.crossed(theory, state, count), (count, batch)
+        with progress_bar(self.states_count, "Summing") as bar:
+            for state, count in grid(self.program.sites, max(1, self.part_size // batch)):
+                yield self.program.crossed(theory, state, count), (count, batch)
+                bar.update(count)
 
     def _sum(self, theory: Bound, statistic: Statistic | None) -> tuple[Array, Array]:
         """The log evidence, and the posterior mean of a statistic, at each of the batch."""
@@ -309,10 +312,3 @@ class ChoicesProblem(
 
 def _has_link(run: Run) -> Array:
     return run.kinds() != NO_LINK
-
-
-def _with_progress(parts: Iterator[tuple[State, int]], total: float) -> Iterator[tuple[State, int]]:
-    with progress_bar(total, "Summing") as bar:
-        for state, count in parts:
-            yield state, count
-            bar.update(count)
