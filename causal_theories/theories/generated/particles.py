@@ -68,7 +68,7 @@ class ChoiceParticles:
     def start(self, theory: Bound, count: int, rng: np.random.Generator) -> None:
         """By rejection, where some hypotheses have cycles."""
         run = self.program.run(theory, Request(count, {}, rng=rng))
-        self.count, self.state, cyclic = count, run.state, run.has_cycle
+        self.count, self.state, cyclic = count, run.chooser.state, run.has_cycle
         for _ in range(_MOST_REDRAWS):
             if not cyclic.any():
                 self.theory = theory

@@ -94,17 +94,21 @@ class Probes:
 
     def log_acyclic(self, theory: Bound, lists: Lists) -> Array:
         """log P(no cycle | parameters). Where it cannot be summed, they do not change it."""
-        if grid_size(self.program.sites) > _LISTED_FOR_CYCLES:
-            return self._estimated_log_acyclic
-        key = b"".join(np.ravel(theory.value_at(s.path)).tobytes() for s in self.theory.slots)
+        key = self.program.key(theory)
         if key not in self._acyclic:
-            if len(self._acyclic) == _VALUES_REMEMBERED:
-                self._acyclic.clear()
+            if grid_size(self.program.sites) > _LISTED_FOR_CYCLES:
+                return self._estimated_log_acyclic
             parts = [
                 logsumexp(run.log_prior.reshape(shape), 0) for run, shape in lists.runs(theory)
             ]
-            self._acyclic[key] = logsumexp(np.array(parts), 0)
+            self.note_acyclic(theory, logsumexp(np.array(parts), 0))
         return self._acyclic[key]
+
+    def note_acyclic(self, theory: Bound, log_acyclic: Array) -> None:
+        """Keep what a sum has found on its way."""
+        if len(self._acyclic) == _VALUES_REMEMBERED:
+            self._acyclic.clear()
+        self._acyclic[self.program.key(theory)] = log_acyclic
 
     @cached_property
     def _estimated_log_acyclic(self) -> Array:

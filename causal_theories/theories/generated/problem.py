@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...errors import BadInput, TooLarge
+from ...evidence.kinds import Trial
 from ...evidence.notation import label_links
 from ...mechanisms.influence import NO_LINK
 from ...mechanisms.outline import Conditionals, Outline
@@ -26,6 +27,7 @@ from ...numerics import (
     NO_ROWS,
     Array,
     logsumexp,
+    most_floats,
     normalised,
     require_within,
 )
@@ -33,7 +35,7 @@ from ...progress import progress_bar
 from ..abilities import CarriesChoices, HasJointTable, Samplable, Searchable
 from ..categorical import draw_in_columns
 from ..mechanistic import MechanismsProblem
-from ..problem import Bound, Solution, Structure
+from ..problem import Bound, LogMass, Solution, Structure
 from ..system import System
 from .assignments import Assignment, assignments, describe, flattened, kinds_of, state_of
 from .choosing import Request
@@ -51,6 +53,7 @@ if TYPE_CHECKING:
 
 _LARGEST_PART = 8192  # hypotheses: the interpreter's share is then small, and a row stays in cache
 _WORK_BEFORE_SAMPLING = 2e9  # about ten seconds, past which the sampler is the quicker
+_KEPT_SHARE = 1 / 8  # of the floats that an engine may hold, for the last sum's terms
 _CHEAP_SWEEP = 6000  # operations for each particle, at which a usual run takes about a second
 _DRAWS_OF_NUMBERS = 256  # from their prior, to integrate the continuous choices of one hypothesis
 
@@ -70,6 +73,7 @@ class ChoicesProblem(
         self.explained = [name for name, site in program.sites.items() if site.seen]
         self.states_count = grid_size(program.sites)
         self.probes = Probes(program, theory)
+        self._last_logs: dict[bytes, list[Array]] = {}
 
     @property
     def part_size(self) -> int:
@@ -100,7 +104,7 @@ class ChoicesProblem(
     def rebuilt(self, system: System) -> ChoicesProblem:
         other = copy.copy(self)
         other.system, other.program = system, self.program.on(system)
-        other.evidence = other.program.evidence[-1]
+        other.evidence, other._last_logs = other.program.evidence[-1], {}
         return other
 
     def carried(self) -> Bound | None:
@@ -146,23 +150,53 @@ class ChoicesProblem(
                 yield self.program.crossed(theory, state, count), (count, batch)
                 bar.update(count)
 
-    def _sum(self, theory: Bound, statistic: Statistic | None) -> tuple[Array, Array]:
-        """The log evidence, and the posterior mean of a statistic, at each of the batch."""
-        log_total = log_allowed = np.array(-np.inf)
-        mean = np.zeros(())
+    def _weighed(self, theory: Bound) -> Iterator[tuple[Run, Array]]:
+        """Each of `runs`, with log P(hypothesis, evidence) as (hypotheses, parameters).
+
+        The last logs are kept if there is room, since later questions ask for the same ones. They
+        are not yet renormalised for the cycles left out.
+        """
+        key, kept = self.program.key(theory), self._last_logs
+        if key in kept:
+            yield from ((run, logs) for (run, _), logs in zip(self.runs(theory), kept[key]))
+            return
+        has_room = self.states_count * self.program.batch_of(theory) < _KEPT_SHARE * most_floats()
+        parts, log_allowed = [], np.array(-np.inf)
         for run, shape in self.runs(theory):
-            log_part, shares = normalised((run.log_prior + run.log_likelihood()).reshape(shape), 0)
-            log_before, log_total = log_total, np.logaddexp(log_total, log_part)
+            logs = (run.log_prior + run.log_likelihood()).reshape(shape)
+            if has_room:
+                parts.append(logs)
             if self.program.may_have_cycles:
                 log_allowed = np.logaddexp(log_allowed, logsumexp(run.log_prior.reshape(shape), 0))
+            yield run, logs
+        self._last_logs = {key: parts} if has_room else {}
+        if self.program.may_have_cycles:
+            self.probes.note_acyclic(theory, log_allowed)
+
+    def _sum(self, theory: Bound, statistic: Statistic | None) -> tuple[Array, Array]:
+        """The log evidence, and the posterior mean of a statistic, at each of the batch."""
+        log_total, mean = np.array(-np.inf), np.zeros(())
+        for run, logs in self._weighed(theory):
+            log_part, shares = normalised(logs, 0)
+            log_before, log_total = log_total, np.logaddexp(log_total, log_part)
             if statistic is not None:
-                rows = statistic(run)
-                part = np.einsum("rhb,hb->rb", rows.reshape(len(rows), *shape), shares)
+                part = _weighted_sums(statistic(run), shares)
                 scale = np.maximum(log_total, LOWEST)
                 mean = mean * np.exp(log_before - scale) + part * np.exp(log_part - scale)
-        if self.program.may_have_cycles:
-            log_total = log_total - self._usable(log_allowed)
-        return log_total, mean
+        return log_total - self.log_allowed(theory), mean
+
+    def after(self, trial: Trial) -> LogMass:
+        likelihoods = self.evidence.likelihoods_of([trial])
+
+        def log_mass(theory: Bound) -> Array:
+            parts = []
+            for run, logs in self._weighed(theory):
+                # A hypothesis with a cycle has no weight, and its sums mean nothing.
+                more = np.where(run.has_cycle, 0, likelihoods(run.conditionals[-1])[0])
+                parts.append(logsumexp(logs + more.reshape(logs.shape), 0))
+            return logsumexp(np.array(parts), 0) - self.log_allowed(theory)
+
+        return log_mass
 
     def solve(self, theory: Bound, marginals: bool = True) -> Solution:
         log_evidence, links = self._sum(theory, _has_link if marginals else None)
@@ -262,13 +296,13 @@ class ChoicesProblem(
         log_weights = log_weights - self.log_allowed(theory)
         best: list[Assignment] = []
         scores = np.zeros(0)
-        for run, shape in self.runs(theory):
-            part = logsumexp((run.log_prior + run.log_likelihood()).reshape(shape) + log_weights)
+        for run, logs in self._weighed(theory):
+            part = logsumexp(logs + log_weights)
             worst = scores[-1] if len(scores) == top else -np.inf
             better = np.flatnonzero(part > worst)
             better = better[np.argsort(-part[better], kind="stable")[:top]]
             if len(better):
-                best += self.assignments(run, better * shape[1] + np.argmax(log_weights))
+                best += self.assignments(run, better * logs.shape[1] + np.argmax(log_weights))
                 scores = np.concatenate([scores, part[better]])
                 order = np.argsort(-scores, kind="stable")[:top]
                 best, scores = [best[i] for i in order], scores[order]
@@ -277,15 +311,16 @@ class ChoicesProblem(
     def draw(self, theory: Bound, picks: Array, rng: np.random.Generator) -> list[Structure]:
         """Weighted reservoir sampling: each part in turn takes over its share of the draws."""
         drawn, log_total = np.empty(len(picks), object), np.array(-np.inf)
-        for run, (count, batch) in self.runs(theory):
-            log_joint = (run.log_prior + run.log_likelihood()).reshape(count, batch)
+        for run, log_joint in self._weighed(theory):
+            batch = log_joint.shape[1]
             log_part = logsumexp(log_joint, 0)
             log_total = np.logaddexp(log_total, log_part)
             columns = picks % batch
             chance = np.exp(log_part - np.maximum(log_total, LOWEST))[columns]
             taken = np.flatnonzero(rng.random(len(picks)) < chance)
-            rows = draw_in_columns(log_joint, columns[taken], rng)
-            drawn[taken] = self.assignments(run, rows * batch + columns[taken])
+            if len(taken):
+                rows = draw_in_columns(log_joint, columns[taken], rng)
+                drawn[taken] = self.assignments(run, rows * batch + columns[taken])
         return drawn.tolist()
 
     def joint_table(self, belief: Belief, log_share: float) -> ChoicesJointTable:
@@ -312,3 +347,10 @@ class ChoicesProblem(
 
 def _has_link(run: Run) -> Array:
     return run.kinds() != NO_LINK
+
+
+def _weighted_sums(rows: Array, shares: Array) -> Array:
+    """From (rows, hypotheses × parameters) and (hypotheses, parameters), to (rows, parameters)."""
+    if shares.shape[1] == 1:  # a matrix product is several times faster
+        return rows.astype(float, copy=False) @ shares
+    return np.einsum("rhb,hb->rb", rows.reshape(len(rows), *shares.shape), shares)

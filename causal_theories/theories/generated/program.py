@@ -79,11 +79,19 @@ class Program:
 
     def run(self, theory: Bound, request: Request) -> Run:
         """Run on a batch in which the parameters' values, repeated in turn, meet the state's."""
+        return Run(self, theory, request)
+
+    def execute(self, theory: Bound, request: Request) -> tuple[Chooser, list[Conditionals]]:
+        """The record of the choices, and each system's mechanisms."""
         chooser = Chooser(self.sites, request)
         conditionals = self._generate(theory, chooser)
         for each, found in zip(self.evidence, conditionals):
             each.outline.require_same(found)
-        return Run(self, chooser, conditionals)
+        return chooser, conditionals
+
+    def key(self, theory: Bound) -> bytes:
+        """What tells one batch of the parameters' values from another."""
+        return b"".join(np.ravel(theory.value_at(slot.path)).tobytes() for slot in self.slots)
 
     def crossed(self, theory: Bound, state: State, count: int) -> Run:
         """Run each of ``count`` states at each value of the parameters, which varies fastest."""
@@ -115,12 +123,36 @@ class Program:
 
 
 class Run:
-    """One run on a batch of hypotheses. Each of its results has an entry for each of them."""
+    """One run on a batch of hypotheses. Each of its results has an entry for each of them.
 
-    def __init__(self, program: Program, chooser: Chooser, found: list[Conditionals]) -> None:
-        self.program, self.chooser, self.conditionals = program, chooser, found
-        self.batch, self.state = chooser.request.batch, chooser.state
+    The theory is called only once a result needs it, which a question about the state may not.
+    """
+
+    def __init__(self, program: Program, theory: Bound, request: Request) -> None:
+        self.program, self.theory, self.request = program, theory, request
+        self.batch = request.batch
         self._kinds: dict[int, Array] = {}
+
+    @cached_property
+    def _executed(self) -> tuple[Chooser, list[Conditionals]]:
+        return self.program.execute(self.theory, self.request)
+
+    @property
+    def chooser(self) -> Chooser:
+        """The record of the choices."""
+        return self._executed[0]
+
+    @property
+    def conditionals(self) -> list[Conditionals]:
+        """Each system's mechanisms."""
+        return self._executed[1]
+
+    @property
+    def state(self) -> State:
+        """The choices, with any that the request left to be drawn."""
+        request = self.request
+        is_whole = not request.fresh and request.state.keys() == self.program.sites.keys()
+        return request.state if is_whole else self.chooser.state
 
     def kinds(self, system: int = -1) -> Array:
         """Each possible link's kind, as (links, batch). By default, in the newest system."""
