@@ -138,6 +138,5 @@ if __name__ == "__main__":
         "ours": [ours(data, 40, seed) for seed in range(4)],
         f"WebPPL, {MCMC_STEPS:,} steps": [by_webppl(data, 40, MCMC_STEPS) for _ in range(4)],
     }.items():
-        print(
-            f"{who}: a mean power varies between runs by {np.var(runs, 0, ddof=1).mean() ** 0.5:.4f}"
-        )
+        spread = np.var(runs, axis=0, ddof=1).mean() ** 0.5
+        print(f"{who}: the standard error of a mean power is {spread:.4f}")

@@ -68,13 +68,14 @@ def errors(average: ModelAverage, name: str) -> pd.DataFrame:
     for (belief, weight), summary in zip(average.live, summaries):
         cells = np.full(summary.shape, belief.error)
         if belief.sample:
-            overall = pooled.loc[summary.items, summary.columns].to_numpy().ravel()
+            overall = pooled.reindex(summary.items, columns=summary.columns).to_numpy().ravel()
             rows = _by_node(belief, summary.mean) - overall[:, None]
             cells = np.reshape([sampling_error(belief, row) for row in rows], summary.shape)
         squares = pd.DataFrame((math.exp(weight) * cells) ** 2, summary.items, summary.columns)
         variances += squares.reindex_like(pooled).fillna(0)
-    shown = ["mean"] if summaries[0].values is None else pooled.columns
-    return (variances.loc[:, shown] ** 0.5).rename_axis(columns=name)
+    if summaries[0].values is None:
+        variances.pop("square")
+    return (variances**0.5).rename_axis(columns=name)
 
 
 def _summaries(average: ModelAverage, name: str) -> list[ChoiceSummary]:

@@ -18,7 +18,8 @@ from ..evidence.signed_links import SignedLinks
 from ..networks.hypothesis import Hypothesis
 from ..numerics import require_within
 from ..theories.belief import Belief
-from ..theories.problem import Known, LogMass
+from ..theories.hypotheses import Generated
+from ..theories.problem import Known, LogMass, Structure
 from .average import Event, ModelAverage
 from .flags import Flag
 
@@ -33,13 +34,34 @@ def probability(average: ModelAverage, claim: Any, about: Iterable[Any] | None =
     if isinstance(claim, Mapping | pd.Series):
         return average.probability(_any_of([dict(claim.items())]))
     names = [name for belief in average.all for name in belief.problem.names]
+    if isinstance(claim, Generated) and claim.choices:
+        return _of_choices(average, claim)
     if isinstance(claim, Hypothesis):
         claim = claim.name if claim.name in names else claim.graph
     if isinstance(claim, str) and names and (claim in names or parse_links(claim) is None):
         require_known([claim], names, "candidate")
-        return average.probability(lambda belief: _named(belief, claim))
+        return average.probability(
+            lambda belief: _structure(belief, claim) if claim in belief.problem.names else None
+        )
     links = links_in(average, claim)
     return average.probability(lambda belief: _exactly(belief, links))
+
+
+def _of_choices(average: ModelAverage, claim: Generated) -> float:
+    """A hypothesis's choices say more than its links, but only within the theory that made them."""
+
+    def made_it(belief: Belief) -> bool:
+        same_objects = belief.problem.system.objects == claim.problem.system.objects
+        return same_objects and belief.problem.source is claim.problem.source
+
+    if not any(map(made_it, average.all)):
+        raise BadInput(
+            f"{claim.name!r} is a hypothesis of another theory, or about other objects. For the "
+            "probability of its links, pass its graph."
+        )
+    return average.probability(
+        lambda belief: _structure(belief, claim.structure) if made_it(belief) else None
+    )
 
 
 def links_in(average: ModelAverage, structure: Any) -> Known:
@@ -85,10 +107,8 @@ def _any_of(cases: Sequence[Mapping[Any, Any]]) -> Event:
     return event
 
 
-def _named(belief: Belief, name: str) -> LogMass | None:
-    if name not in belief.problem.names:
-        return None
-    return lambda theory: belief.solver.log_joint(theory, [name])[0]
+def _structure(belief: Belief, structure: Structure) -> LogMass:
+    return lambda theory: belief.solver.log_joint(theory, [structure])[0]
 
 
 def _exactly(belief: Belief, links: Known) -> LogMass | None:

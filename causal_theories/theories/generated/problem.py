@@ -18,6 +18,7 @@ import numpy as np
 from ...errors import BadInput, TooLarge
 from ...evidence.kinds import Trial
 from ...evidence.notation import label_links
+from ...evidence.signed_links import SignedLinks
 from ...mechanisms.influence import NO_LINK
 from ...mechanisms.outline import Conditionals, Outline
 from ...numerics import (
@@ -342,7 +343,7 @@ class ChoicesProblem(
         return "; ".join(filter(None, [choices, label_links(self.signs(structure))]))
 
     def public(self, structure: Structure) -> Hashable:
-        return frozenset(self.signs(structure))
+        return SignedLinks(self.signs(structure))
 
 
 def _has_link(run: Run) -> Array:
