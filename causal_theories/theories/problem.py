@@ -193,6 +193,12 @@ class Problem:
             return lambda theory: np.array([-np.inf])
         return self.rebuilt(self.system._replace(known=merged)).log_evidence
 
+    def log_known(self, structures: Sequence[Structure]) -> Array:
+        """For `log_joint`: 0 where a structure agrees with ``known=``, and -inf where not."""
+        known = self.resolve(self.system.known)
+        agrees = [not known or _agrees(self.graph(each), known) for each in structures]
+        return np.where(agrees, 0, -np.inf).reshape(-1, 1)
+
     def resolve(self, known: Mapping[Any, Any]) -> Known:
         """Spell each key of ``known=`` as a (cause, effect) pair, and check its value."""
         return resolved_links(known, self.variables, self.effect)
@@ -267,6 +273,11 @@ def resolved_links(known: Mapping[Any, Any], variables: Sequence[str], sole: str
         signed = isinstance(value, str) and value in SIGNS
         links[cause, effect] = value if signed else truth(value, f"What is known of {key!r}")
     return links
+
+
+def _agrees(graph: DiGraph, known: Known) -> bool:
+    signs = {(cause, effect): sign for cause, effect, sign in graph.edges(data="sign", default=SIGNS[0])}
+    return all(value in (link in signs, signs.get(link)) for link, value in known.items())
 
 
 def merged_links(first: Known, second: Known) -> Known | None:
