@@ -23,7 +23,6 @@ DAGS = ct.GraphTheory(form=ct.NoisyOr(0.8, 0.1))
 NODES = list("wxyz")
 DAG_COUNT = 543  # on four nodes
 MOST_PLACED = 4  # in one simulated trial
-FORCINGS = [{name: value} for name in NODES for value in (0, 1)]
 
 
 def entropy(p):
@@ -143,14 +142,15 @@ def blicket_replay(seed):
         rows += [(person, ", ".join(trial.names), trial.outcome) for trial in trials]
         coded.append(codes)
     log = ct.read_trials(pd.DataFrame(rows, columns=["person", "objects", "outcome"]))
+    columns = ["expected_gain", "best_gain"]
     return Workload(
         "Replay of 250 people × 20 tests, 20 × 20 prior, 6 objects",
-        lambda: ct.replay(METER, log, by="person")[["expected_gain", "best_gain"]],
+        lambda: ct.replay(METER, log, by="person", columns=columns)[columns],
         {
             "NumPy on tables": lambda: numpy_replay_on_tables(6, coded),
             "NumPy on counts": lambda: numpy_replay(6, coded),
         },
-        {"NumPy on tables": 2},
+        {"NumPy on tables": 2, "NumPy on counts": 2},
     )
 
 
@@ -216,12 +216,29 @@ def graph_replay(seed):
     columns = ["expected_gain", "entropy_after"]
     return Workload(
         "Replay of 1,000 episodes of 8 interventions on 4 nodes",
-        lambda: ct.replay(DAGS, log, by="episode", available=FORCINGS)[columns],
+        lambda: ct.replay(DAGS, log, by="episode", columns=columns)[columns],
         {
             "NumPy with ready tables": lambda: numpy_episodes(forcings, outcomes),
             "NumPy on all episodes at once": lambda: numpy_episodes_together(forcings, outcomes),
         },
-        {"NumPy with ready tables": 2},
+        {"NumPy with ready tables": 2, "NumPy on all episodes at once": 2},
+    )
+
+
+def uncertain_replay(seed, size):
+    """Every column and every intervention, where strength and background have uniform priors."""
+    rng, names = np.random.default_rng(seed), NODES[:size]
+    theory = ct.GraphTheory(form=ct.NoisyOr(stats.uniform(), stats.uniform()))
+    frames = []
+    for episode in range(30):
+        tests = [{rng.choice(names): 1} for _ in range(2 * size)]
+        frame = ct.simulate(DAGS, tests, objects=names, seed=rng).to_frame()
+        frames.append(frame.assign(episode=episode))
+    log = ct.read_trials(pd.concat(frames).fillna(False), variables=names)
+    return Workload(
+        f"Replay of 30 episodes of {2 * size} interventions on {size} nodes, two uniform priors",
+        lambda: ct.replay(theory, log, by="episode")[["expected_gain", "best_gain"]],
+        once=size > 3,
     )
 
 
@@ -230,3 +247,5 @@ def workloads(seed: int) -> Iterator[Workload]:
     yield all_tests(20, seed)
     yield blicket_replay(seed)
     yield graph_replay(seed)
+    yield uncertain_replay(seed, 3)
+    yield uncertain_replay(seed, 4)

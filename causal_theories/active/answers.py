@@ -39,7 +39,7 @@ class Answers:
     @cached_property
     def hypotheses(self) -> HypothesisSpace:
         """Listed only when needed, so that a game can be larger than any list."""
-        return HypothesisSpace(self.prior)
+        return HypothesisSpace(TabulatedPosterior(self.prior.average))
 
     @cached_property
     def classes(self) -> Array:

@@ -11,6 +11,7 @@ from ..approximate import marked
 from ..errors import BadInput
 from ..inference import Posterior
 from ..numerics import Array
+from ..progress import shows_progress
 from .predictive import Predictive
 from .scores import Score, find_gain, find_score
 from .scoring import TabulatedPosterior
@@ -86,6 +87,7 @@ def score_tests(
     return _scored(posterior, *find_score(score), tests, method)
 
 
+@shows_progress("Scoring tests")
 def _scored(posterior: Posterior, name: str, score: Score, tests: Any, method: str) -> pd.Series:
     if not isinstance(posterior, Posterior):
         raise BadInput(

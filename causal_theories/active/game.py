@@ -140,6 +140,7 @@ class Game(Portable):
         require_known(self.hidden, self.prior.average.variables, "variable")
         self.objects = self.prior.objects
         self.space = TestSpace([belief.problem for belief in self.prior.average.all])
+        self.space.require_outcomes()
         if not (self.space.objects if self.space.placing else self.space.states):
             raise BadInput("There is nothing to test. Name the objects, as in objects=['A', 'B'].")
         self.structures = self.answers = Answers(self.prior, self.space)

@@ -1,170 +1,206 @@
 """Sequential Bayesian updating, along many histories of trials about one system.
 
-Where the parameters have finitely many values, each trial adds its log-likelihood to one joint
-table, at a cost of structures × nodes, and many states of belief are then scored together. An
-integral's nodes cover only its own posterior, so there each state is inferred afresh.
+Each trial multiplies one joint table by its likelihood, at a cost of structures × nodes. Several
+histories advance side by side, and many states of belief are then summarised together. A history
+whose products could underflow adds logs instead, and pays for an exp of every entry.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..evidence.kinds import Trial
-from ..evidence.trials import Trials
-from ..inference.average import ModelAverage
-from ..numerics import BLOCK, Array, finite, most_floats, restored
-from ..theories.abilities import HasInnerParameters, HasUniformRates, Inexact
-from ..theories.belief import Belief
+from ..numerics import IMPOSSIBLE, Array, finite, log, most_floats, restored, slices
 from ..theories.joint_table import JointTable
-from .hypothesis_space import HypothesisSpace
-from .scores import Score
-from .scoring import Scorer, TabulatedPosterior
-from .testspace import TestList
-from .weights import LOG_FLOOR, Weights, exp_in_place
+from .weights import LOG_FLOOR, Weights, exp_in_place, possible
 
 START = -1
 """The step that begins a history, from the prior. Any other step is the place of a trial."""
 
-_CACHED_FLOATS = 2**18  # worked on together, so that they stay in the processor's cache
+_FLOATS_IN_A_STEP = 2**15  # of the histories that advance together, which stay in the cache
 _CLEAR_OF_FLOOR = LOG_FLOOR + 40  # a sum of weights above this owes nothing to the floor
+_LEAST_LOG_PRODUCT = -600.0  # times the least outcome's probability, it is still a normal float
 
 
-class States(NamedTuple):
-    """Consecutive states of belief. After an impossible trial, the log evidence is -inf."""
+class Histories(NamedTuple):
+    """Histories that are made of some distinct ``trials``. Each has one more state than trials."""
 
+    trials: Sequence[Trial]
+    steps: Array  # what leads to each state
+    firsts: Array  # each history's first state
+    lengths: Array  # and its number of states
+
+    def some(self, which: Array) -> Histories:
+        """Fewer of the histories. Their states keep their numbers."""
+        return self._replace(firsts=self.firsts[which], lengths=self.lengths[which])
+
+    def totals(self, by_state: Array) -> Array:
+        """The sum of a number over each history's states."""
+        before = np.concatenate([[0], np.cumsum(by_state)])
+        return before[self.firsts + self.lengths] - before[self.firsts]
+
+    def blocks(self, width: int, size: int) -> Iterator[list[Array]]:
+        """Lists of *levels*, with at most ``size`` states in each list.
+
+        A level is the states that up to ``width`` histories reach after equally many trials. The
+        longest come first, so a level's states follow from the first ones of the level before.
+        """
+        block: list[Array] = []
+        used, order = 0, np.argsort(-self.lengths, kind="stable")
+        for some in slices(len(order), width):
+            firsts, lengths = self.firsts[order[some]], self.lengths[order[some]]
+            counts = np.searchsorted(-lengths, -np.arange(lengths[0]))
+            for depth, count in enumerate(counts.tolist()):
+                if used + count > size:
+                    yield block
+                    block, used = [], 0
+                block.append(firsts[:count] + depth)
+                used += count
+        if block:
+            yield block
+
+
+class Reweighted(NamedTuple):
+    """Some states of belief. After an impossible trial, the log evidence is -inf."""
+
+    places: Array
     log_evidence: Array
-    masses: Array  # (states, hypotheses), which may stop short of 0
-    log_masses: Array  # the same, with log 0 held as `IMPOSSIBLE`
-    scores: dict[str, Array]  # each (states, tests)
-    approximate: bool = False
+    weights: list[Weights]
 
 
-class Histories:
-    """Histories that are made of some distinct ``trials``, with ``tests`` scored at each step."""
+def reweighted(
+    tables: Sequence[JointTable], histories: Histories, size: int, with_logs: bool
+) -> Iterator[Reweighted]:
+    """Every state, at most ``size`` at a time. Each block's arrays are reused for the next.
+
+    ``with_logs`` says that the `Weights.log_sums` will be wanted.
+    """
+    size = max(1, min(size, histories.lengths.sum()))
+    width = min(size, max(1, _FLOATS_IN_A_STEP // sum(table.entries for table in tables)))
+    factors = [_Factors(table, histories) for table in tables]
+    is_gentle = np.all([each.least_logs() > _LEAST_LOG_PRODUCT for each in factors], axis=0)
+
+    if is_gentle.any():
+        products = [each.running_products(size) for each in factors]
+        # With one node, adding logs is quicker than taking them.
+        sums = [each.running_logs(size) for each in factors if with_logs and each.table.nodes == 1]
+        for levels in histories.some(is_gentle).blocks(width, size):
+            weights = {each.table: Weights(each.table, each(levels)) for each in products}
+            for each in sums:
+                weights[each.table].log_sums = each(levels)[..., 0]
+            yield _scaled(levels, list(weights.values()), log_shift=0.0)
+
+    if not is_gentle.all():
+        sums = [each.running_logs(size) for each in factors]
+        for levels in histories.some(~is_gentle).blocks(width, size):
+            yield _from_logs(levels, tables, [each(levels) for each in sums])
+
+
+class _Running:
+    """A running product or sum along histories, as (states, structures, nodes) for each block."""
 
     def __init__(
         self,
-        hypotheses: HypothesisSpace,
-        trials: Sequence[Trial],
-        tests: TestList,
-        scores: Mapping[str, Score],
+        factors: _Factors,
+        start: Array,
+        of_trials: Callable[[Array, Array], Array],
+        combine: np.ufunc,
+        size: int,
     ) -> None:
-        self.hypotheses, self.trials, self.tests, self.scores = hypotheses, trials, tests, scores
-        self.entries = sum(table.entries for table in hypotheses.tables)
+        self.table, self.steps = factors.table, factors.histories.steps
+        self.start, self.of_trials, self.combine = start, of_trials, combine
+        self.buffer, self.last = np.empty((size, *start.shape)), start[None]
 
-    def follow(self, steps: Sequence[int]) -> Iterator[States]:
-        """The state after each step, some at a time."""
-        finite_sums = all(_is_finite_sum(belief) for belief, _ in self.hypotheses.prior.beliefs)
-        if finite_sums and self.entries <= most_floats() / 8:
-            return self._reweighted(steps)
-        return self._inferred(steps)
-
-    def _reweighted(self, steps: Sequence[int]) -> Iterator[States]:
-        scorer = Scorer(self.hypotheses.prior, self.tests, self.scores)
-        if all(score.about == "all" for score in self.scores.values()):
-            count = _CACHED_FLOATS // max(self.entries, len(self.tests))
-        else:  # the other scores read a large table, so more states share each pass over it
-            count = BLOCK // max(self.entries, self.hypotheses.size * len(self.tests))
-        tables = self.hypotheses.tables
-        for log_joints in zip(*(self._log_joints(table, steps, max(count, 1)) for table in tables)):
-            log_evidence, weights, masses = _normalised(tables, log_joints)
-            log_masses = _side_by_side([each.log_masses for each in weights])
-            yield States(log_evidence, masses, log_masses, scorer(weights))
-
-    def _log_joints(self, table: JointTable, steps: Sequence[int], count: int) -> Iterator[Array]:
-        """log P(entry, trials so far) for ``count`` steps at a time: (steps, structures, nodes)."""
-        prior = finite(np.concatenate([logs for _, logs in table.log_blocks()]))
-        kept = []
-        if len(self.trials) * self.entries <= most_floats() / 4:
-            kept = list(finite(table.log_likelihoods(self.trials)))
-        last = prior
-        for first in range(0, len(steps), count):
-            some = steps[first : first + count]
-            logs = np.empty((len(some), *prior.shape))
-            for row, step in zip(logs, some):
-                if step == START:
-                    row[:] = prior
-                elif kept:
-                    np.add(last, kept[step], out=row)
-                else:
-                    np.add(last, finite(table.log_likelihoods([self.trials[step]])[0]), out=row)
-                last = row
-            last = last.copy()  # the caller overwrites the block
-            yield logs
-
-    def _inferred(self, steps: Sequence[int]) -> Iterator[States]:
-        prior = self.hypotheses.prior.average
-        blank = prior.system.trials
-        seen: list[int] = []
-        first = state = self._state(self.hypotheses.prior)
-        for step in steps:
-            if step == START:
-                seen, state = [], first
-            elif state.log_evidence[0] > -np.inf:
-                seen.append(step)
-                so_far = Trials.coded(self.trials, seen, [1] * len(seen), blank.names, blank.hidden)
-                average = ModelAverage(prior.theory, prior.system._replace(trials=so_far))
-                state = self._state(TabulatedPosterior(average))
-            yield state
-
-    def _state(self, posterior: TabulatedPosterior) -> States:
-        if posterior.beliefs:
-            scores = Scorer(posterior, self.tests, self.scores)(posterior.weights)
-        else:
-            scores = {name: np.zeros((1, len(self.tests))) for name in self.scores}
-        logs = self.hypotheses.log_masses(posterior)[None]
-        log_evidence = np.array([posterior.average.log_total])
-        return States(log_evidence, np.exp(logs), logs, scores, posterior.approximate)
+    def __call__(self, levels: list[Array]) -> Array:
+        used = 0
+        for level in levels:
+            rows, codes = self.buffer[used : used + len(level)], self.steps[level]
+            if codes[0] == START:
+                rows[:] = self.start
+            else:
+                self.combine(self.last[: len(rows)], self.of_trials(codes, rows), out=rows)
+            self.last, used = rows, used + len(rows)
+        self.last = self.last.copy()  # the caller may overwrite the block
+        return self.buffer[:used]
 
 
-def _is_finite_sum(belief: Belief) -> bool:
-    """Whether its joint table holds all that is unknown, so that later trials only reweight it."""
-    problem = belief.problem
-    if belief.rule or belief.sample or problem.system.engine == "pgmpy":
-        return False
-    if isinstance(problem, HasUniformRates):
-        return not problem.source_counts
-    return not isinstance(problem, HasInnerParameters | Inexact)
+class _Factors:
+    """One table's prior and likelihoods. Those of all the trials are kept if there is room."""
+
+    def __init__(self, table: JointTable, histories: Histories) -> None:
+        self.table, self.histories = table, histories
+        self.log_prior = finite(np.concatenate([logs for _, logs in table.log_blocks()]))
+        self.shape = self.log_prior.shape
+        self.keeps = len(histories.trials) * table.entries <= most_floats() / 4
+
+    def _log_likelihoods(self, trials: Sequence[Trial]) -> Array:
+        logs = np.broadcast_to(self.table.log_likelihoods(trials), (len(trials), *self.shape))
+        return np.maximum(logs, IMPOSSIBLE, order="C")
+
+    @cached_property
+    def logs(self) -> Array:
+        return self._log_likelihoods(self.histories.trials)
+
+    def least_logs(self) -> Array:
+        """For each history, a bound below the log of any entry that is not 0."""
+        if not self.keeps:
+            return np.full(len(self.histories.firsts), -np.inf)
+        least = np.array([*map(_least_possible, self.logs), _least_possible(self.log_prior)])
+        # Far past the limit is no worse than just past it, and would spoil the sums' precision.
+        return self.histories.totals(least.clip(2 * _LEAST_LOG_PRODUCT)[self.histories.steps])
+
+    def running_products(self, size: int) -> _Running:
+        likelihoods = _rows_of(np.exp(self.logs))
+        return _Running(self, np.exp(self.log_prior), likelihoods, np.multiply, size)
+
+    def running_logs(self, size: int) -> _Running:
+        def afresh(codes: Array, _: Array) -> Array:
+            return self._log_likelihoods([self.histories.trials[code] for code in codes.tolist()])
+
+        of_trials = _rows_of(self.logs) if self.keeps else afresh
+        return _Running(self, self.log_prior, of_trials, np.add, size)
 
 
-def _normalised(
-    tables: Sequence[JointTable], log_joints: Sequence[Array]
-) -> tuple[Array, list[Weights], Array]:
-    """Each state's log evidence, its weights and its masses. This overwrites ``log_joints``."""
-    log_peaks = [_largest_entry(logs) for logs in log_joints]
+def _rows_of(table: Array) -> Callable[[Array, Array], Array]:
+    """A function from some codes, and spare room, to those rows. One row needs no copy."""
+    return lambda codes, room: (
+        table[codes[0]] if len(codes) == 1 else table.take(codes, 0, room, mode="clip")
+    )
+
+
+def _least_possible(logs: Array) -> float:
+    least = logs.min()
+    return least if possible(least) else logs.min(where=possible(logs), initial=0)
+
+
+def _from_logs(
+    levels: list[Array], tables: Sequence[JointTable], log_joints: Sequence[Array]
+) -> Reweighted:
+    """Shift each state's largest entry to 1. This overwrites ``log_joints``."""
+    log_peaks = [logs.max(axis=-1) for logs in log_joints]
     log_top = restored(np.max([peaks.max(axis=1) for peaks in log_peaks], axis=0))
-    shift = np.where(log_top > -np.inf, log_top, 0)[:, None]
-    log_peaks = [peaks - shift for peaks in log_peaks]
-    for logs in log_joints:
-        logs -= shift[..., None]
-        exp_in_place(logs)
-    masses = [_sum_of_entries(values) for values in log_joints]
-    total = np.sum([mass.sum(axis=1) for mass in masses], axis=0)
-
+    shift = np.where(log_top > -np.inf, log_top, 0)
     weights = []
-    for table, values, mass, log_masses in zip(tables, log_joints, masses, log_peaks):
-        values *= 1 / total[:, None, None]
-        log_masses -= np.log(total)[:, None]
-        if table.nodes > 1:  # with one node, the masses are a view of the values
-            mass /= total[:, None]
-            # A mass near the floor has lost its size, so its largest entry stands for it.
-            np.log(mass, out=log_masses, where=log_masses > _CLEAR_OF_FLOOR)
-        weights.append(Weights(table, values, log_masses))
-    return log_top + np.log(total), weights, _side_by_side(masses)
+    for table, logs, peaks in zip(tables, log_joints, log_peaks):
+        logs -= shift[:, None, None]
+        peaks -= shift[:, None]
+        each = Weights(table, exp_in_place(logs))
+        if table.nodes > 1:
+            # A sum near the floor has lost its size, so its largest entry stands for it.
+            np.log(each.sums, out=peaks, where=peaks > _CLEAR_OF_FLOOR)
+        each.sums, each.log_sums = each.sums * possible(peaks), peaks
+        weights.append(each)
+    return _scaled(levels, weights, shift)
 
 
-def _largest_entry(entries: Array) -> Array:
-    """Over the nodes. With only one, NumPy would make a slow copy."""
-    return entries[..., 0] if entries.shape[-1] == 1 else entries.max(axis=-1)
-
-
-def _sum_of_entries(entries: Array) -> Array:
-    """Over the nodes, as a matrix product, which is several times faster than a sum."""
-    return entries[..., 0] if entries.shape[-1] == 1 else entries @ np.ones(entries.shape[-1])
-
-
-def _side_by_side(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+def _scaled(levels: list[Array], weights: list[Weights], log_shift: Array | float) -> Reweighted:
+    total = np.sum([each.sums @ np.ones(each.table.size) for each in weights], axis=0)
+    refuted = total == 0
+    for each in weights:
+        each.values[refuted] = 1  # any belief will do there, so long as no score divides by 0
+        each.scale = 1 / np.where(refuted, 1, total)
+    return Reweighted(np.concatenate(levels), log_shift + log(total), weights)

@@ -12,7 +12,6 @@ from ..evidence.notation import Link
 from ..files.placed import links_text, split_names
 from ..inference import claims
 from ..inference.average import ModelAverage
-from ..inference.posterior import Posterior
 from ..networks.hypothesis import Hypothesis
 from ..numerics import IMPOSSIBLE, Array, draw, most_floats, require_within
 from ..theories.hypotheses import Generated
@@ -36,9 +35,8 @@ class HypothesisSpace:
         Where each theory's are among them, by the theory's name.
     """
 
-    def __init__(self, prior: Posterior) -> None:
-        self.prior = TabulatedPosterior(prior.average)
-        self.tables = self.prior.tables
+    def __init__(self, prior: TabulatedPosterior) -> None:
+        self.prior, self.tables = prior, prior.tables
         require_within(
             sum(table.size for table in self.tables),
             most_floats() / _FLOATS_PER_HYPOTHESIS,
@@ -57,23 +55,15 @@ class HypothesisSpace:
         return list(dict.fromkeys(link for table in self.tables for link in table.problem.links))
 
     @cached_property
-    def features(self) -> tuple[list[str], Array]:
-        """Names for the links and theories, and whether each hypothesis has each, as 0 or 1."""
-        links = self.links
-        average = self.prior.average
-        theories = [belief.branch.name for belief in average.all] if average.mixed else []
-        flags = np.zeros((self.size, len(links) + len(theories)))
-        for table, span in zip(self.tables, self.spans.values()):
-            flags[span, [links.index(link) for link in table.problem.links]] = table.has_link
-        for column, theory in enumerate(theories, len(links)):
-            if theory in self.spans:  # or else earlier trials have refuted it
-                flags[self.spans[theory], column] = 1
-
-        space, names = self.prior.space, []
-        for cause, effect in links:
-            is_object = space.placing and effect == space.effect
-            names.append(f"P({cause})" if is_object else f"P({cause} -> {effect})")
-        return names + [f"P(theory: {theory})" for theory in theories], flags
+    def features(self) -> Array:
+        """Whether each hypothesis has each of `features_of` the prior, as 0 or 1."""
+        columns = {key: column for column, key in enumerate(features_of(self.prior).values())}
+        flags = np.zeros((self.size, len(columns)))
+        for table, (theory, span) in zip(self.tables, self.spans.items()):
+            flags[span, [columns[link] for link in table.problem.links]] = table.has_link
+            if theory in columns:
+                flags[span, columns[theory]] = 1
+        return flags
 
     def having(self, structure: Any) -> Array:
         """Which hypotheses have a structure, given in any way that `read_structure` takes."""
@@ -126,6 +116,17 @@ class HypothesisSpace:
         table, span = next((table, span) for table, span in theories if place < span.stop)
         prior = float(np.exp(self.log_priors[place]))
         return Generated(table.belief, table.structure(place - span.start), prior)
+
+
+def features_of(prior: TabulatedPosterior) -> dict[str, Link | str]:
+    """The links and theories in which a replay follows the belief, by their columns' names."""
+    space, features = prior.space, dict[str, Link | str]()
+    for cause, effect in (link for belief, _ in prior.beliefs for link in belief.problem.links):
+        is_object = space.placing and effect == space.effect
+        features[f"P({cause})" if is_object else f"P({cause} -> {effect})"] = cause, effect
+    if prior.average.mixed:
+        features |= {f"P(theory: {b.branch.name})": b.branch.name for b in prior.average.all}
+    return features
 
 
 def read_structure(average: ModelAverage, structure: Any) -> str | Known:

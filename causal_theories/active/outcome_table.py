@@ -1,7 +1,7 @@
 """Score tests of any kind by direct summation, from each outcome's probability at each entry.
 
 A *cell* is one outcome of one test. The outcome table holds P(cell | structure, node), as
-(nodes, structures, cells), and every predictive distribution is its matrix product with the
+(cells, structures, nodes), and every predictive distribution is its matrix product with the
 weights. So one state of belief costs nodes × structures × cells operations. A table that is too
 large to keep is built a few tests and a few nodes at a time.
 """
@@ -17,6 +17,7 @@ import numpy as np
 
 from ..evidence.tests import LIST_SOME
 from ..numerics import MAX_WORK, Array, most_floats, require_within
+from ..progress import progress_bar
 from ..theories.belief import Belief
 from ..theories.joint_table import JointTable
 from ..theories.outcome_entropy import entropy_terms
@@ -39,8 +40,8 @@ class _Slab(NamedTuple):
     """Some nodes' part of one theory's outcome table."""
 
     nodes: slice
-    probabilities: Array  # (nodes, structures, cells)
-    entropies: Array  # of each test's outcome: (nodes, structures, tests)
+    probabilities: Array  # (cells, structures, nodes)
+    entropies: Array  # of each test's outcome: (tests, structures, nodes)
 
 
 class OutcomeTable:
@@ -66,7 +67,9 @@ class OutcomeTable:
         for table in tables:
             table.require_room()
 
-        keep = entries * counts.sum() <= most_held()
+        self.width = int(counts.sum())  # of a state's predictions
+        self.keep = keep = entries * self.width <= most_held()
+        self._alone: dict[int, _Part] = {}
         part_numbers = np.cumsum(counts) * hypotheses // (most_held() + 1)
         ends = [*(np.flatnonzero(np.diff(part_numbers)) + 1), len(tests)]
         self.parts = [
@@ -78,8 +81,18 @@ class OutcomeTable:
         self, beliefs: Sequence[tuple[Belief, float]], weights: Sequence[Weights]
     ) -> Iterator[Predictive]:
         """The predictive distribution of a few tests at a time, in order."""
-        for part in self.parts:
-            yield _TablePredictive(beliefs, weights, self, part)
+        with progress_bar(len(self.parts) if len(self.parts) > 1 else None, "Scoring") as bar:
+            for part in self.parts:
+                yield _TablePredictive(beliefs, weights, self, part)
+                bar.update()
+
+    def predict_one(
+        self, beliefs: Sequence[tuple[Belief, float]], weights: Sequence[Weights], place: int
+    ) -> Predictive:
+        """That of one test. The table must be kept, and then it has one part."""
+        if place not in self._alone:
+            self._alone[place] = self.parts[0].alone(place, self.tables)
+        return _TablePredictive(beliefs, weights, self, self._alone[place])
 
     def classes(self, focus: Focus) -> tuple[Array, Array]:
         """An order that brings together the hypotheses of each class, and each run's start."""
@@ -98,6 +111,18 @@ class _Part:
         self.starts = np.cumsum(counts) - counts  # each test's first cell
         self._slabs: dict[JointTable, list[_Slab]] = {}
         self._numbers: dict[tuple[JointTable, ByStructure], Array] = {}
+
+    def alone(self, place: int, tables: Sequence[JointTable]) -> _Part:
+        """One of these tests, with views of its cells."""
+        one = slice(place, place + 1)
+        cells = slice(self.starts[place], self.starts[place] + self.counts[place])
+        part = _Part(TestList(self.tests.space, self.tests.each[one]), self.counts[one], keep=True)
+        for table in tables:
+            part._slabs[table] = [
+                _Slab(slab.nodes, slab.probabilities[cells], slab.entropies[one])
+                for slab in self.slabs(table)
+            ]
+        return part
 
     def per_test(self, by_cell: Array) -> Array:
         """Sum the last axis over each test's outcomes."""
@@ -121,10 +146,12 @@ class _Part:
             if not known.all():
                 some, logs = logs, np.full((len(cells), *logs.shape[1:]), -np.inf)
                 logs[known] = some
-            logs = np.maximum(logs, LOG_NEGLIGIBLE).T
-            shape = (nodes.stop - start, table.size, len(cells))
-            probabilities = np.exp(np.broadcast_to(logs, shape), order="C")
-            yield _Slab(nodes, probabilities, self.per_test(entropy_terms(probabilities)))
+            shape = (len(cells), table.size, nodes.stop - start)
+            logs = np.maximum(np.broadcast_to(logs, shape), LOG_NEGLIGIBLE, order="C")
+            probabilities = np.exp(logs)
+            logs *= probabilities
+            nats = np.array([of_test.sum(axis=0) for of_test in np.split(logs, self.starts[1:])])
+            yield _Slab(nodes, probabilities, nats / -np.log(2))
 
     def numbers(self, table: JointTable, by_structure: ByStructure) -> Array:
         """A function's values for one theory, as (structures, tests)."""
@@ -144,20 +171,35 @@ class _TablePredictive(Predictive):
         part: _Part,
     ) -> None:
         super().__init__(beliefs, part.tests, weights)
-        self.whole, self.part = whole, part
+        self.whole, self.part, self.scale = whole, part, weights[0].scale[:, None]
+
+    def _slabs(self, weights: Weights) -> Iterator[tuple[Array, _Slab]]:
+        """Each slab of one theory, with its weights as (states, structures, nodes)."""
+        for slab in self.part.slabs(weights.table):
+            yield weights.values[..., slab.nodes], slab
 
     @cached_property
-    def _over_structures(self) -> tuple[Array, Array]:
-        """P(form, cell) as (forms, states, cells), and the entropy given structure and form."""
-        joints, entropy = [], np.zeros(1)
+    def _over_entries(self) -> tuple[Array, Array]:
+        """P(cell) as (1, states, cells), and the entropy given everything, as (states, tests)."""
+        joint = entropy = np.zeros(1)
         for weights in self.weights:
-            by_node = []
-            for slab in self.part.slabs(weights.table):
-                some = np.ascontiguousarray(weights.values[..., slab.nodes].transpose(2, 0, 1))
-                by_node.append(some @ slab.probabilities)
-                entropy = entropy + (some @ slab.entropies).sum(axis=0)
+            for some, slab in self._slabs(weights):
+                flat = some.reshape(len(some), -1)
+                joint = joint + flat @ slab.probabilities.reshape(-1, flat.shape[1]).T
+                entropy = entropy + flat @ slab.entropies.reshape(-1, flat.shape[1]).T
+        return joint[None] * self.scale, entropy * self.scale
+
+    @cached_property
+    def _over_structures(self) -> Array:
+        """P(form, cell), as (forms, states, cells)."""
+        joints = []
+        for weights in self.weights:
+            by_node = [
+                some.transpose(2, 0, 1).copy() @ slab.probabilities.T.copy()
+                for some, slab in self._slabs(weights)
+            ]
             joints.append(by_form(weights.table.belief, np.concatenate(by_node)))
-        return np.concatenate(joints), entropy
+        return np.concatenate(joints) * self.scale
 
     @cached_property
     def _over_nodes(self) -> Array:
@@ -165,11 +207,10 @@ class _TablePredictive(Predictive):
         joints = []
         for weights in self.weights:
             joint = np.zeros(1)
-            for slab in self.part.slabs(weights.table):
-                some = weights.values[..., slab.nodes].swapaxes(0, 1)
-                joint = joint + some @ slab.probabilities.swapaxes(0, 1)
+            for some, slab in self._slabs(weights):
+                joint = joint + some.swapaxes(0, 1) @ slab.probabilities.transpose(1, 2, 0)
             joints.append(joint)
-        return np.concatenate(joints)
+        return np.concatenate(joints) * self.scale
 
     def _entropy(self, joint: Array) -> Array:
         """H(outcome | X) = H(outcome, X) − H(X), from P(X, cell) as (X, states, cells)."""
@@ -179,10 +220,10 @@ class _TablePredictive(Predictive):
 
     def _information(self, about: About) -> Array:
         if about == "all":
-            joint, remaining = self._over_structures
+            joint, remaining = self._over_entries
         else:
             if about == "form":
-                joint = self._over_structures[0]
+                joint = self._over_structures
             else:
                 joint = self._by_class(
                     every_link(self.whole.tables) if about == "structure" else about

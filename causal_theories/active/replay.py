@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..approximate import marked
-from ..errors import BadInput, ImpossibleEvidence, truth
+from ..errors import BadInput, ImpossibleEvidence, require_known, truth
 from ..files.log import Log
-from .hypothesis_space import HypothesisSpace
-from .run import Run
+from ..progress import progress_bar
+from .run import Run, column_names
 from .scores import SCORES, Score, find_gain, find_score
 from .starts import Start, priors
 
@@ -35,6 +35,7 @@ def replay(
     chosen: Any = None,
     reported: Any = None,
     about: Any = "all",
+    columns: str | Sequence[str] | None = None,
     scores: Any = (),
     options: Any = False,
     transfer: bool = False,
@@ -65,6 +66,9 @@ def replay(
         group's key, or a column.
     about
         What the expected gains are about, as for `information_gain`.
+    columns
+        The only columns to compute, beside those that say which trial a row is. By default, all
+        that apply to the theory.
     scores
         More scores, each as `score_tests` takes it, in a list or in a mapping from their names.
         Each gets the columns ``expected_<name>`` and ``best_<name>``.
@@ -112,16 +116,22 @@ def replay(
     find_objects = objects is None and (available is None or not log.trials.places_objects)
     start, transfer = Start(theory, objects, known), truth(transfer, "transfer=")
 
+    asked = _asked_columns(columns, options, scores, reported is not None, log)
+
     parts, refuted, approximate = [], [], False
-    for prior, places in priors(log, start, engine, find_objects, transfer):
-        run = Run(log, places, HypothesisSpace(prior), available, was_chosen[places], scores)
-        parts.append(run.options() if options else run.table(reports))
-        refuted += run.refuted
-        approximate |= run.approximate
+    with progress_bar(len(log.rows) + len(log.keys), "Replay") as bar:
+        for prior, places in priors(log, start, engine, find_objects, transfer):
+            run = Run(log, places, prior, available, was_chosen[places], bar)
+            parts.append(run.options(scores) if options else run.table(scores, reports, asked))
+            refuted += run.refuted
+            approximate |= run.approximate
     if refuted:
         _report_refuted(log, sorted(refuted))
 
     table = parts[0] if len(parts) == 1 else pd.concat(parts).sort_index(kind="stable")
+    if asked is not None:
+        require_known(asked, [*table, *column_names(scores, reported is not None)], "column")
+        table = table[asked]
     for name in log.by:
         if name == "trial" or name in table:
             raise BadInput(f"The result has its own column called {name!r}. Rename the one in by=.")
@@ -144,6 +154,23 @@ def _named_scores(given: Any, taken: Collection[str]) -> dict[str, Score]:
                 "as in {'mine': score}."
             )
     return scores
+
+
+def _asked_columns(
+    columns: Any, options: Any, scores: Mapping[str, Score], reported: bool, log: Log
+) -> list[str] | None:
+    """Check the names now, but for those of beliefs, which each group's prior will settle."""
+    if columns is None:
+        return None
+    if options:
+        raise BadInput("columns= is for the table of trials. List the scores in options= instead.")
+    names = columns if np.iterable(columns) and not isinstance(columns, str) else [columns]
+    asked = [name for name in dict.fromkeys(map(str, names)) if name not in ("trial", *log.by)]
+    if "reported" in asked and not reported:
+        raise BadInput("The column 'reported' needs a structure to follow. Give reported=.")
+    fixed = [name for name in asked if not name.startswith("P(")]
+    require_known(fixed, column_names(scores, reported), "column")
+    return asked
 
 
 def _report_refuted(log: Log, places: list[int]) -> None:
@@ -175,8 +202,10 @@ def summarise_replay(table: pd.DataFrame) -> pd.DataFrame:
     ``reported``        The last probability of a reported structure, if one was given
     ``impossible_at``   The trial that the theory cannot explain; blank if none
     ==================  =================================================================
+
+    A measure is left out if the table lacks a column that it needs.
     """
-    if not isinstance(table, pd.DataFrame) or not {"trial", "best_gain"} <= set(table):
+    if not isinstance(table, pd.DataFrame) or "trial" not in table or "option" in table:
         raise BadInput("summarise_replay takes the table of a replay without options=.")
     by = table.columns[: table.columns.get_loc("trial")]
     keys = [table[name] for name in by] or np.zeros(len(table), int)
@@ -184,20 +213,28 @@ def summarise_replay(table: pd.DataFrame) -> pd.DataFrame:
     def grouped(values: pd.Series) -> pd.api.typing.SeriesGroupBy:
         return values.groupby(keys, sort=False, dropna=False, observed=True)
 
-    chosen, impossible = table["chosen"], table["impossible"]
-    expected, best = table["expected_gain"], table["best_gain"]
-    tests_when_resolved = grouped(chosen).cumsum().where(table["possible"] == 1)
-    columns = {
-        "tests": grouped(chosen).sum(),
-        "resolved_after": grouped(tests_when_resolved).min().astype("Int64"),
-        "redundant": grouped(chosen & (expected == 0)).sum(),
-        "efficiency": grouped(expected / best.where(chosen & (best > 0))).mean(),
-        "entropy": grouped(table["entropy_after"]).last(skipna=False),
-        "possible": grouped(table["possible"]).last(),
-        "top_posterior": grouped(table["top_posterior"]).last(skipna=False),
-    }
-    if "reported" in table:
-        columns["reported"] = grouped(table["reported"]).last().mask(grouped(impossible).any())
-    columns["impossible_at"] = grouped(table["trial"].where(impossible)).min().astype("Int64")
-    summary = pd.DataFrame(columns)
+    def has(*names: str) -> bool:
+        return set(names) <= set(table)
+
+    columns = {}
+    if has("chosen"):
+        columns["tests"] = grouped(table["chosen"]).sum()
+    if has("chosen", "possible"):
+        tests_when_resolved = grouped(table["chosen"]).cumsum().where(table["possible"] == 1)
+        columns["resolved_after"] = grouped(tests_when_resolved).min().astype("Int64")
+    if has("chosen", "expected_gain"):
+        columns["redundant"] = grouped(table["chosen"] & (table["expected_gain"] == 0)).sum()
+    if has("chosen", "expected_gain", "best_gain"):
+        best = table["best_gain"].where(table["chosen"] & (table["best_gain"] > 0))
+        columns["efficiency"] = grouped(table["expected_gain"] / best).mean()
+    for name in ("entropy_after", "possible", "top_posterior"):
+        if has(name):
+            columns[name.removesuffix("_after")] = grouped(table[name]).last(skipna=False)
+    if has("reported", "impossible"):
+        refuted = grouped(table["impossible"]).any()
+        columns["reported"] = grouped(table["reported"]).last().mask(refuted)
+    if has("impossible"):
+        when = table["trial"].where(table["impossible"])
+        columns["impossible_at"] = grouped(when).min().astype("Int64")
+    summary = pd.DataFrame(columns, grouped(table["trial"]).size().index)
     return marked(summary, bool(table.attrs.get("approximate")))

@@ -2,57 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..errors import TooLarge
 from ..evidence.kinds import Placement, Trial
-from ..evidence.names import EFFECT, natural_order
+from ..evidence.names import natural_order
 from ..files.log import NO_REPORT, Log, Reports
-from ..numerics import Array, most_floats, require_within
-from ..progress import progress_bar
-from .histories import START, Histories, States
-from .hypothesis_space import HypothesisSpace
-from .scores import ROUNDING, Score, without_rounding
-from .testspace import TestList
-from .weights import possible
+from ..inference import Posterior
+from ..numerics import Array
+from ..progress import Task
+from .histories import START, Histories
+from .hypothesis_space import HypothesisSpace, features_of
+from .offers import NO_TEST, Keep, Offers, numbered
+from .scores import Score, without_rounding
+from .scoring import TabulatedPosterior
+from .states import NEED_A_LIST, Found, States, Wanted
 
-_FLOATS_PER_OPTION = 8  # the columns of one row
-
-
-class _Block(NamedTuple):
-    """Consecutive states, and the trials that were chosen in them."""
-
-    states: States
-    span: slice  # where these states are among all of them
-    rows: slice  # where those trials are
-    before: Array  # for each of those trials, its state within this block
-    available: Array  # (those trials, tests)
-
-
-class _ByState(NamedTuple):
-    """A summary of each state. Entropies and divergences are in nats."""
-
-    entropy: Array
-    divergence: Array  # from the state before
-    possible: Array
-    top: Array
-    reported: Array
-    features: Array  # (states, links and theories)
+# The summary of a state that each of these columns needs.
+_SUMMARIES = {
+    "entropy_before": "entropy",
+    "entropy_after": "entropy",
+    "possible": "possible",
+    "top_posterior": "top",
+    "entropy_drop": "entropy",
+    "divergence": "divergence",
+}
 
 
-class _ByTrial(NamedTuple):
-    """Each is (trials, scores)."""
-
-    ran: Array  # the score of the test that was run
-    best: Array
-    best_test: Array
+def column_names(scores: Mapping[str, Score], reported: bool) -> list[str]:
+    """All the columns of a replay, in order, but for the beliefs in links and theories."""
+    first, *others = [[f"expected_{name}", f"best_{name}"] for name in scores]
+    of_tests = [*first, "best_test", *(name for pair in others for name in pair)]
+    last = ["impossible", "reported"] if reported else ["impossible"]
+    return ["test", "outcome", "chosen", "probability", *_SUMMARIES, *of_tests, *last]
 
 
 class Run:
-    """The trials of a log that start from one prior. A history has one more state than trials.
+    """The trials of a log that start from one prior.
 
     Parameters
     ----------
@@ -63,200 +53,176 @@ class Run:
 
     Attributes
     ----------
-    trials, codes
-        The distinct trials, and each trial's place among them.
-    steps
-        What leads to each state: `START`, or a trial's code.
-    after
-        The state that each trial leads to. It was chosen in the one before.
-    tests, ran
-        Every test that was ever available, and the place among them of each trial's own.
+    codes, after
+        Each trial's place among the distinct ones, and the state that it leads to. It was chosen
+        in the state before.
     refuted, approximate
         Once a table has been made: the places in the log of the trials that nothing explains,
         and whether anything was sampled.
     """
 
     def __init__(
-        self,
-        log: Log,
-        places: Array,
-        hypotheses: HypothesisSpace,
-        available: Any,
-        chosen: Array,
-        scores: Mapping[str, Score],
+        self, log: Log, places: Array, prior: Posterior, available: Any, chosen: Array, bar: Task
     ) -> None:
-        self.places, self.hypotheses, self.chosen, self.scores = places, hypotheses, chosen, scores
+        self.places, self.available, self.chosen, self.bar = places, available, chosen, bar
+        self.prior = TabulatedPosterior(prior.average)
+        self.absent = set(log.trials.names) - set(prior.average.variables)
         used, codes = np.unique(log.codes[places], return_inverse=True)
-        self.trials, merged = _numbered([_in_order(log.trials.distinct[i]) for i in used.tolist()])
+        trials, merged = numbered([_in_order(log.trials.distinct[i]) for i in used.tolist()])
         self.codes = merged[codes]
         is_first = log.numbers[places] == 1
         self.after = np.arange(len(places)) + np.cumsum(is_first)
-        self.steps = np.insert(self.codes, np.flatnonzero(is_first), START)
+        steps = np.insert(self.codes, np.flatnonzero(is_first), START)
+        firsts = self.after[is_first] - 1
+        self.histories = Histories(trials, steps, firsts, np.diff(firsts, append=len(steps)))
         self.refuted: list[int] = []
         self.approximate = False
-        self._list_tests(available, set(log.trials.names) - set(hypotheses.prior.average.variables))
+        self._unlisted: TooLarge | None = None
+        try:
+            self.hypotheses: HypothesisSpace | None = HypothesisSpace(self.prior)
+        except TooLarge as error:
+            self.hypotheses, self._unlisted = None, error
 
-    def _list_tests(self, available: Any, absent: set[str]) -> None:
-        """Set the tests, which of them each offer holds, and the offer made before each trial."""
-        space = self.hypotheses.prior.space
-        if callable(available):
-            lasts, self._offer = np.unique(self.steps[self.after - 1], return_inverse=True)
-            given = [available(None if i == START else self.trials[i]) for i in lasts.tolist()]
-        else:
-            self._offer, given = np.zeros(len(self.places), np.intp), [available]
-        offers = [space.tests(tests, absent).each for tests in given]
-        offered = [test for offer in offers for test in offer]
-        tests, codes = _numbered(offered + [space.test_of(trial) for trial in self.trials])
-        self.tests, self.ran = TestList(space, tests), codes[len(offered) :][self.codes]
-        self._offers = np.zeros((len(offers), len(tests)), bool)
-        owners = np.arange(len(offers)).repeat([len(offer) for offer in offers])
-        self._offers[owners, codes[: len(offered)]] = True
-
-    def _blocks(self) -> Iterator[_Block]:
-        """Follow the histories, and at the end note where they were refuted."""
-        histories = Histories(self.hypotheses, self.trials, self.tests, self.scores)
-        start, log_evidence = 0, []
-        with progress_bar(len(self.steps), "Replay") as bar:
-            for states in histories.follow(self.steps.tolist()):
-                stop = start + len(states.log_evidence)
-                rows = slice(*np.searchsorted(self.after, [start + 1, stop + 1]))
-                available = self._offers[self._offer[rows]]
-                available[np.arange(len(available)), self.ran[rows]] = True
-                before = self.after[rows] - 1 - start
-                yield _Block(states, slice(start, stop), rows, before, available)
-                log_evidence.append(states.log_evidence)
-                self.approximate |= states.approximate
-                bar.update(stop - start)
-                start = stop
-        self._log_evidence = np.concatenate(log_evidence)
-        self._explained = self._log_evidence > -np.inf
+    def _summarised(self, wanted: Wanted) -> Found:
+        """Follow the histories, and note where they were refuted."""
+        states = States(self.prior, self.hypotheses, wanted)
+        found = states.summarise(self.histories, self.bar)
+        self.approximate, self._explained = states.approximate, found["log_evidence"] > -np.inf
         refutes = self._explained[self.after - 1] & ~self._explained[self.after]
         self.refuted = self.places[refutes].tolist()
+        return found
 
-    def options(self) -> pd.DataFrame:
+    def _offers(self, keep: Keep) -> Offers:
+        return Offers(self.prior.space, self.histories, self.available, self.absent, keep)
+
+    def options(self, scores: Mapping[str, Score]) -> pd.DataFrame:
         """A row for each chosen trial and each test that was available."""
-        require_within(
-            self._offers.sum(axis=1)[self._offer[self.chosen]].sum(),
-            most_floats() / _FLOATS_PER_OPTION,
-            "The table of options would have {} rows",
-            "List fewer tests in available=.",
-        )
-        parts = []
-        for block in self._blocks():
-            scored = self.chosen[block.rows] & (block.states.log_evidence[block.before] > -np.inf)
-            trials, tests = np.nonzero(block.available & scored[:, None])
-            values = [score[block.before[trials], tests] for score in block.states.scores.values()]
-            parts.append([trials + block.rows.start, tests, *values])
-        trials, tests, *values = map(np.concatenate, zip(*parts))
-        labels = self.tests.labels.array
-        columns = {"option": labels.take(tests), "chosen": tests == self.ran[trials]}
-        return pd.DataFrame(columns | dict(zip(self.scores, values)), self.places[trials])
-
-    def table(self, reports: Reports | None) -> pd.DataFrame:
-        """A row for each trial."""
-        having, claims = self._claims(reports)
-        state_parts, trial_parts = [], []
-        last_logs = np.zeros(self.hypotheses.size)
-        for block in self._blocks():
-            claimed = None if reports is None else having[claims[block.span]]
-            state_parts.append(self._by_state(block.states, last_logs, claimed))
-            trial_parts.append(self._by_trial(block))
-            last_logs = block.states.log_masses[-1]
-        states = _ByState(*map(np.concatenate, zip(*state_parts)))
-        trials = _ByTrial(*map(np.concatenate, zip(*trial_parts)))
-
-        def at(values: Array, where: Array) -> Array:
-            """The values of some states, blank once the theory has been refuted."""
-            return np.where(self._explained[where], values[where], np.nan)
-
-        after, before, labels = self.after, self.after - 1, self.tests.labels.array
-        scored = self._explained[before]
-        entropy = without_rounding(states.entropy) / np.log(2)
-        log_probability = self._log_evidence[after] - at(self._log_evidence, before)
+        offers, before = self._offers("each"), self.after - 1
+        found = self._summarised(Wanted(frozenset(), scores, offers, [], np.zeros(0)))
+        scored = self.chosen & self._explained[before]
+        trials, slots = np.nonzero((found["options"][before] != NO_TEST) & scored[:, None])
+        states = before[trials]
+        tests = found["options"][states, slots]
         columns = {
-            "test": labels.take(self.ran),
-            "outcome": _outcomes(self.trials).take(self.codes),
-            "chosen": self.chosen,
-            "probability": np.exp(np.minimum(log_probability, 0)),
-            "entropy_before": at(entropy, before),
-            "entropy_after": at(entropy, after),
-            "possible": states.possible[after],
-            "top_posterior": at(states.top, after),
-            "entropy_drop": at(entropy, before) - at(entropy, after),
-            "divergence": at(without_rounding(states.divergence) / np.log(2), after),
-            "best_test": labels.take(np.where(scored, trials.best_test[:, 0], -1), allow_fill=True),
+            "option": offers.tests.labels.array.take(tests),
+            "chosen": tests == offers.ran[states],
         }
-        best_test = columns.pop("best_test")
-        for name, ran, best in zip(self.scores, trials.ran.T, trials.best.T):
-            columns[f"expected_{name}"] = np.where(scored, ran, np.nan)
-            columns[f"best_{name}"] = np.where(scored, best, np.nan)
-            columns.setdefault("best_test", best_test)
-        columns["impossible"] = ~self._explained[after]
-        if reports is not None:
-            reported = np.where(claims == NO_REPORT, np.nan, states.reported.clip(0, 1))
+        columns |= {name: found["each", name][states, slots] for name in scores}
+        return pd.DataFrame(columns, self.places[trials])
+
+    def table(
+        self, scores: Mapping[str, Score], reports: Reports | None, asked: Sequence[str] | None
+    ) -> pd.DataFrame:
+        """A row for each trial, with those of the columns ``asked`` that this prior has."""
+        features = list(features_of(self.prior))
+        names = [*column_names(scores, reports is not None), *features]
+        if asked is None:
+            names = [name for name in names if self._applies(name)]
+        else:
+            names = [name for name in names if name in asked]
+        wanted = self._wanted(names, scores, reports, features)
+        found = self._summarised(wanted)
+        after, before = self.after, self.after - 1
+
+        def at(values: Array, states: Array) -> Array:
+            """The values of some states, blank once the theory has been refuted."""
+            return np.where(self._explained[states], values[states], np.nan)
+
+        log_probability = found["log_evidence"][after] - at(found["log_evidence"], before)
+        if not self.prior.space.numeric:  # or else it is a density
+            log_probability = np.minimum(log_probability, 0)
+        columns: dict[str, Any] = {
+            "chosen": self.chosen,
+            "probability": np.exp(log_probability),
+            "impossible": ~self._explained[after],
+        }
+        if "test" in names:
+            tests = [self.prior.space.test_of(trial) for trial in self.histories.trials]
+            columns["test"] = _as_text([test.test_label() for test in tests]).take(self.codes)
+        if "outcome" in names:
+            columns["outcome"] = _outcomes(self.histories.trials).take(self.codes)
+        if "entropy" in found:
+            entropy = without_rounding(found["entropy"]) / np.log(2)
+            columns["entropy_before"], columns["entropy_after"] = (
+                at(entropy, before),
+                at(entropy, after),
+            )
+            columns["entropy_drop"] = columns["entropy_before"] - columns["entropy_after"]
+        if "divergence" in found:
+            columns["divergence"] = at(without_rounding(found["divergence"]) / np.log(2), after)
+        if "possible" in found:
+            columns["possible"] = found["possible"][after] * self._explained[after]
+        if "top" in found:
+            columns["top_posterior"] = at(found["top"].clip(0, 1), after)
+        if "reported" in found:
+            reported = np.where(wanted.reports == NO_REPORT, np.nan, found["reported"].clip(0, 1))
             columns["reported"] = at(reported, after)
-        for name, beliefs in zip(self.hypotheses.features[0], states.features.T.clip(0, 1)):
-            columns[name] = at(beliefs, after)
-        return pd.DataFrame(columns, self.places)
+        if "features" in found:
+            beliefs = found["features"].T.clip(0, 1)
+            columns |= {name: at(values, after) for name, values in zip(features, beliefs)}
+        for name in wanted.scores:
+            columns[f"expected_{name}"] = at(found["run", name], before)
+            if ("best", name) in found:
+                columns[f"best_{name}"] = at(found["best", name], before)
+        if wanted.offers is not None and "best_test" in names:
+            best = np.where(self._explained[before], found["best test", "gain"][before], NO_TEST)
+            columns["best_test"] = wanted.offers.tests.labels.array.take(best, allow_fill=True)
+        return pd.DataFrame({name: columns[name] for name in names}, self.places)
 
-    def _by_state(self, states: States, last_logs: Array, claimed: Array | None) -> _ByState:
-        """``last_logs`` is the state before these, and ``claimed`` is (states, hypotheses)."""
-        masses, logs = states.masses, states.log_masses
-        alive, count = possible(logs), np.full(len(logs), self.hypotheses.size)
-        if not alive.all():
-            masses, count = masses * alive, alive.sum(axis=1)
-        entropy = -np.vecdot(masses, logs)
-        cross_entropy = -np.append(masses[0] @ last_logs, np.vecdot(masses[1:], logs[:-1]))
-        return _ByState(
-            entropy=entropy,
-            divergence=cross_entropy - entropy,
-            possible=count,
-            top=masses.max(axis=1),
-            reported=np.zeros(len(logs)) if claimed is None else np.vecdot(masses, claimed),
-            features=masses @ self.hypotheses.features[1],
-        )
+    def _applies(self, column: str) -> bool:
+        """Entropies need a list of hypotheses, and gains need a list of outcomes."""
+        if column in _SUMMARIES:
+            return self.hypotheses is not None
+        return not (column.startswith(("expected_", "best_")) and self.prior.space.numeric)
 
-    def _by_trial(self, block: _Block) -> _ByTrial:
-        scores = np.stack([each[block.before] for each in block.states.scores.values()], axis=-1)
-        ran = scores[np.arange(len(scores)), self.ran[block.rows]]
-        scores = np.where(block.available[..., None], scores, -np.inf)
-        best = scores.max(axis=1)
-        return _ByTrial(ran, best, np.argmax(scores >= best[:, None] - ROUNDING, axis=1))
+    def _wanted(
+        self,
+        names: list[str],
+        scores: Mapping[str, Score],
+        reports: Reports | None,
+        features: list[str],
+    ) -> Wanted:
+        summaries = {_SUMMARIES[name] for name in names if name in _SUMMARIES}
+        if self._unlisted is not None and summaries & NEED_A_LIST:
+            column = next(name for name in names if name in _SUMMARIES)
+            raise TooLarge(f"{self._unlisted} Or leave {column!r} out of columns=.")
+        if not set(features).isdisjoint(names):
+            summaries.add("features")
+        structures, codes = [], np.full(len(self.histories.steps), NO_REPORT)
+        if reports is not None and "reported" in names:
+            summaries.add("reported")
+            structures, codes[self.after] = reports.structures, reports.codes[self.places]
 
-    def _claims(self, reports: Reports | None) -> tuple[Array, Array]:
-        """Which hypotheses fit each distinct report, and the report that goes with each state.
-
-        The first array is (reports, hypotheses). Its last row fits none, for `NO_REPORT`.
-        """
-        claims = np.full(len(self.steps), NO_REPORT)
-        distinct: dict[bytes, int] = {}  # thousands of groups may report a few structures
-        if reports is not None:
-            codes = reports.codes[self.places]
-            renumbered = np.full(len(reports.structures) + 1, NO_REPORT)
-            for code in np.unique(codes[codes != NO_REPORT]).tolist():
-                fits = self.hypotheses.having(reports.structures[code])
-                renumbered[code] = distinct.setdefault(fits.tobytes(), len(distinct))
-            claims[self.after] = renumbered[codes]
-        rows = [np.frombuffer(fits, bool) for fits in distinct]
-        return np.array([*rows, np.zeros(self.hypotheses.size, bool)]), claims
-
-
-def _numbered(trials: Sequence[Trial]) -> tuple[list[Trial], Array]:
-    """The distinct trials in order of first appearance, and each trial's place among them."""
-    places: dict[Trial, int] = {}
-    codes = [places.setdefault(trial, len(places)) for trial in trials]
-    return list(places), np.array(codes, np.intp)
+        best = {name for name in scores if f"best_{name}" in names}
+        if "best_test" in names:
+            best.add("gain")
+        scores = {n: s for n, s in scores.items() if n in best or f"expected_{n}" in names}
+        # Only the gains are sure to depend on nothing but their own test.
+        alone = not best and all(score.is_gain for score in scores.values())
+        offers = self._offers("run" if alone else "best") if scores else None
+        return Wanted(frozenset(summaries), scores, offers, structures, codes)
 
 
 def _in_order(trial: Trial) -> Trial:
     """The order in which objects were listed must not multiply the distinct trials."""
     if trial.places_objects:
-        return Placement(tuple(natural_order(trial.names)), trial.as_placement(EFFECT).outcome)
+        return Placement(tuple(natural_order(trial.names)), _outcome(trial))
     return trial
 
 
+def _outcome(placement: Trial) -> Any:
+    """Yes, no, a number, or None."""
+    return placement.columns()["outcome"]
+
+
 def _outcomes(trials: Sequence[Trial]) -> pd.api.extensions.ExtensionArray:
-    """Whether the effect occurred, or for graph trials the values seen, as text."""
-    if all(trial.places_objects for trial in trials):
-        return pd.array([trial.as_placement(EFFECT).outcome for trial in trials], "boolean")
-    return pd.Index([trial.outcome_label() for trial in trials], dtype=str).array
+    """Whether the effect occurred, or its size, or for graph trials the values seen, as text."""
+    if not all(trial.places_objects for trial in trials):
+        return _as_text([trial.outcome_label() for trial in trials])
+    outcomes = list(map(_outcome, trials))
+    yes_or_no = all(isinstance(outcome, bool | None) for outcome in outcomes)
+    return pd.array(outcomes, "boolean" if yes_or_no else "Float64")
+
+
+def _as_text(labels: list[str]) -> pd.api.extensions.ExtensionArray:
+    return pd.Index(labels, dtype=str).array

@@ -31,7 +31,8 @@ class Score(NamedTuple):
 
     compute: Callable[[Predictive], Array]
     by_transform: bool = False  # whether it avoids `Predictive.expected_rise`
-    about: str | None = None  # its keyword, if it needs only `Predictive.information` of that
+    is_gain: bool = False  # whether it needs only `Predictive.information`
+    about: str | None = None  # the keyword for what that is about, if it has one
 
 
 def without_rounding(gain: Array) -> Array:
@@ -108,7 +109,9 @@ def information_score(about: Any) -> Score:
     keyword = about if isinstance(about, str) and about in KEYWORDS else None
     if isinstance(about, Iterator):
         about = list(about)  # it is read for each state of belief
-    return Score(partial(_information_gain, about=about), by_transform=True, about=keyword)
+    return Score(
+        partial(_information_gain, about=about), by_transform=True, is_gain=True, about=keyword
+    )
 
 
 SCORES = {

@@ -18,7 +18,7 @@ import numpy as np
 
 from ..errors import BadInput, TooLarge, require_known
 from ..inference.average import ModelAverage
-from ..numerics import Array
+from ..numerics import BLOCK, Array, most_floats
 from ..theories.abilities import HasOwnParameters, HasUniformRates
 from ..theories.belief import Belief
 from ..theories.joint_table import JointTable, joint_table, structure_count
@@ -57,6 +57,12 @@ class TabulatedPosterior:
         if isinstance(problem, HasOwnParameters):  # a test informs about those too
             problem = problem.with_all_parameters()
         return belief if problem is belief.problem else Belief(belief.branch, problem)
+
+    def with_beliefs(self, beliefs: Sequence[Belief]) -> TabulatedPosterior:
+        """The same posterior, with each of its beliefs laid out on other nodes."""
+        other = TabulatedPosterior(self.average)
+        other.beliefs = [(belief, share) for belief, (_, share) in zip(beliefs, self.beliefs)]
+        return other
 
     @property
     def approximate(self) -> bool:
@@ -104,8 +110,8 @@ class Scorer:
         scores: Mapping[str, Score],
         method: str = "auto",
     ) -> None:
-        self.beliefs, self.scores = posterior.beliefs, scores
-        tables = posterior.tables
+        self.beliefs, self.scores, self.tests = posterior.beliefs, scores, tests
+        self.tables = tables = posterior.tables
         transform = (
             method != "table"
             and all(score.by_transform for score in scores.values())
@@ -123,6 +129,31 @@ class Scorer:
             self.method = subset_transform.SubsetTransform(tables, tests)
         else:
             self.method = OutcomeTable(tables, tests)
+
+    def states_at_once(self, floats: int) -> int:
+        """How many states to score together. Where it costs no time, they hold so many floats."""
+        each = max(sum(table.entries for table in self.tables), self.method.width)
+        if isinstance(self.method, OutcomeTable):
+            if not self.method.keep:
+                floats = int(most_floats() / 2)  # the table is built again for each block of states
+            if not all(score.about == "all" for score in self.scores.values()):
+                # These scores hold each prediction of each structure or node, in several arrays.
+                rows = sum(table.size + table.nodes for table in self.tables)
+                each, floats = max(each, rows * self.method.width), max(BLOCK, floats // 4)
+        return max(1, floats // each)
+
+    def one_each(self, weights: Sequence[Weights], tests: Array) -> dict[str, Array]:
+        """Each score of one test in each state, as (states,). A negative place is no test."""
+        if not (isinstance(self.method, OutcomeTable) and self.method.keep):
+            return {n: every[np.arange(len(tests)), tests] for n, every in self(weights).items()}
+        found = {name: np.zeros(len(tests)) for name in self.scores}
+        for place in np.unique(tests[tests >= 0]).tolist():
+            states = np.flatnonzero(tests == place)
+            some = [each.take(states) for each in weights]
+            predictive = self.method.predict_one(self.beliefs, some, place)
+            for name, score in self.scores.items():
+                found[name][states] = score.compute(predictive)[:, 0]
+        return found
 
     def __call__(self, weights: Sequence[Weights]) -> dict[str, Array]:
         """Each score, as (states, tests)."""

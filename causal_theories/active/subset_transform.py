@@ -25,6 +25,7 @@ from .testspace import TestList
 from .weights import Weights, possible
 
 _CACHED_FLOATS = 2**17  # transformed together, so that each pass stays in the processor's cache
+_ROWS_IN_A_REGISTER = 4  # a matrix product is faster with zeros to fill the last register
 
 
 def subset_transform(table: Array, merge: np.ufunc = np.add) -> Array:
@@ -36,14 +37,16 @@ def subset_transform(table: Array, merge: np.ufunc = np.add) -> Array:
     >>> subset_transform(np.array([[1, 10], [0, 20]]))
     array([[11, 21]])
     """
-    *outer, _, size = table.shape
+    *outer, counts, size = table.shape
+    # The outer axes go last, where they make the innermost loops long.
+    table = np.ascontiguousarray(table.reshape(-1, counts, size).transpose(1, 2, 0))
     for _ in range(size.bit_length() - 1):
-        no_cause, cause = table[..., :-1, : size // 2], table[..., size // 2 :]
-        table = np.empty((*no_cause.shape, 2), table.dtype)
-        merge(no_cause, cause[..., :-1, :], out=table[..., 0])  # the object is not placed
-        merge(no_cause, cause[..., 1:, :], out=table[..., 1])
-        table = table.reshape(*outer, -1, size)
-    return table
+        no_cause, cause = table[:-1, : size // 2], table[:, size // 2 :]
+        table = np.empty((len(no_cause), size // 2, 2, table.shape[-1]), table.dtype)
+        merge(no_cause, cause[:-1], out=table[:, :, 0])  # the object is not placed
+        merge(no_cause, cause[1:], out=table[:, :, 1])
+        table = table.reshape(len(table), size, -1)
+    return table.transpose(2, 0, 1).reshape(*outer, -1, size)
 
 
 def applies(tables: Sequence[JointTable]) -> bool:
@@ -70,7 +73,8 @@ class SubsetTransform:
     def __init__(self, tables: Sequence[JointTable], tests: TestList) -> None:
         counts = [found for table in tables if (found := table.cause_counts) is not None]
         self.tests, self.undecided, self.causes = tests, counts[0].undecided, counts[0].causes
-        self.width = len(self.undecided) + len(self.causes) + 1  # the numbers of causes placed
+        self.counts = len(self.undecided) + len(self.causes) + 1  # the numbers of causes placed
+        self.width = 2 * self.counts * 2 ** len(self.undecided)  # of a state's predictions
         self.entries = sum(table.entries for table in tables)
         self.require_work(self.entries)
         self.tables = tables
@@ -97,16 +101,17 @@ class SubsetTransform:
 
     def _summands(self, counts: CauseCounts, nodes: int) -> Array:
         """What `_Sums` sums, stacked in its order, as (size of structure or 1, rows, nodes)."""
-        outcomes = np.exp(np.maximum(counts.log_outcomes[:, :, : self.width], LOG_NEGLIGIBLE))
+        outcomes = np.exp(np.maximum(counts.log_outcomes[:, :, : self.counts], LOG_NEGLIGIBLE))
         effect = outcomes[:, 1]
         rows = [np.ones_like(effect[:, :1]), effect, entropy_terms(outcomes).sum(axis=1)]
         stacked = np.concatenate(rows, axis=1)
+        stacked = np.pad(stacked, [(0, 0), (0, -stacked.shape[1] % _ROWS_IN_A_REGISTER), (0, 0)])
         return np.broadcast_to(stacked, (*stacked.shape[:2], nodes)).copy()
 
     def split(self, stacked: Array) -> _Sums:
         """Name the rows of `summands`, or of their sums."""
-        end = 1 + self.width
-        return _Sums(stacked[:, :1], stacked[:, 1:end], stacked[:, end:])
+        end = 1 + self.counts
+        return _Sums(stacked[:, :1], stacked[:, 1:end], stacked[:, end : end + self.counts])
 
     @cached_property
     def sizes(self) -> Array:
@@ -148,6 +153,7 @@ class _TransformPredictive(Predictive):
                 for size, for_size in enumerate(summands):
                     alike = np.flatnonzero(self.transform.sizes[rows] == size)
                     sums[..., rows][..., alike] = for_size @ block[:, alike].mT
+        sums *= weights.scale[:, None, None]
         return sums
 
     @cached_property
@@ -187,7 +193,9 @@ class _TransformPredictive(Predictive):
         transform, total = self.transform, np.zeros(1)
         classes, sums = transform.classes(focus), self._each_theory()
         count = 1 + max(each.max() for each in classes)
-        transform.require_work(count * len(classes[0]) * transform.width * len(transform.undecided))
+        transform.require_work(
+            count * len(classes[0]) * transform.counts * len(transform.undecided)
+        )
         for number in range(count):
             effect = mass = np.zeros(1)
             for part, each in zip(sums, classes):
@@ -199,13 +207,14 @@ class _TransformPredictive(Predictive):
     def _entropy_given_form(self) -> Array:
         """This takes a transform for each value of the parameters."""
         transform, total = self.transform, np.zeros(1)
-        transform.require_work(transform.entries * transform.width * len(transform.undecided) / 2)
+        transform.require_work(transform.entries * transform.counts * len(transform.undecided) / 2)
         for weights, summands in zip(self.weights, transform.summands):
             by_node = weights.values.mT  # (states, nodes, structures)
             effect = transform.split(summands).effect.T  # (nodes, causes placed, sizes or 1)
-            step = max(1, _CACHED_FLOATS // (by_node[:, 0].size * transform.width))
+            step = max(1, _CACHED_FLOATS // (by_node[:, 0].size * transform.counts))
             for start in range(0, weights.table.nodes, step):
-                some, some_effect = by_node[:, start : start + step], effect[start : start + step]
+                some = by_node[:, start : start + step] * weights.scale[:, None, None]
+                some_effect = effect[start : start + step]
                 if len(summands) > 1:
                     some_effect = some_effect[..., transform.sizes]
                 joint = transform.at_tests(some[:, :, None] * some_effect)
@@ -224,7 +233,7 @@ class _TransformPredictive(Predictive):
     def largest(self, by_structure: ByStructure, by_count: ByCount | None = None) -> Array:
         assert by_count is not None, "a score that allows the transform gives by_count"
         transform = self.transform
-        placed = np.arange(transform.width)[:, None]
+        placed = np.arange(transform.counts)[:, None]
         numbers = by_count(placed, transform.sizes + len(transform.causes))
         alive = np.any([possible(weights.log_masses) for weights in self.weights], axis=0)
         return transform.at_tests(numbers * alive[:, None], np.maximum)

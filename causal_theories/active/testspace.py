@@ -38,6 +38,8 @@ class TestSpace:
         What a placement may hold, and the variable that it watches.
     hidden
         The variables that can be neither seen nor forced.
+    numeric
+        The variables that are numbers, beside which no test can be scored.
     states
         The values of each other variable.
     inputs
@@ -55,19 +57,15 @@ class TestSpace:
                     f"{type(problem.source).__name__} has no objects to place or variables to "
                     "force, so there are no tests to score. Use a theory of blickets or graphs."
                 )
-            if problem.numeric:
-                raise BadInput(
-                    f"{problem.numeric[0]!r} is a number, so a test has no list of outcomes. To "
-                    "score tests, give it a few states."
-                )
         self.problems, system = problems, problems[0].system
         latent = [name for problem in problems for name in problem.hidden]
         self.hidden = tuple(dict.fromkeys([*system.trials.hidden, *latent]))
+        self.numeric = [name for problem in problems for name in problem.numeric]
         self.inputs = {name for problem in problems for name in problem.inputs}
         self.states: dict[str, States] = {}
         self._forcible: dict[str, States] = {}
         for name in dict.fromkeys(name for problem in problems for name in problem.variables):
-            if name not in self.hidden:
+            if name not in self.hidden and name not in self.numeric:
                 having = [problem for problem in problems if name in problem.variables]
                 self.states[name], self._forcible[name] = _states_in(having, name)
 
@@ -90,6 +88,7 @@ class TestSpace:
 
     def tests(self, given: Any = None, absent: Set[str] = frozenset()) -> TestList:
         """The tests that a user gave, less those of ``absent`` objects. By default, all."""
+        self.require_outcomes()
         if given is not None:
             tests = [test for test in parse_tests(given)[0] if absent.isdisjoint(test.names)]
             return TestList(self, list(map(self.test_of, tests)))
@@ -98,6 +97,14 @@ class TestSpace:
             require_within(2 ** len(self.objects), limit, _TOO_MANY, LIST_SOME)
             return _AllPlacements(self)
         return TestList(self, self._all_interventions())
+
+    def require_outcomes(self) -> None:
+        """Refuse where a test's outcomes cannot be listed."""
+        if self.numeric:
+            raise BadInput(
+                f"{self.numeric[0]!r} is a number, so a test has no list of outcomes. To score "
+                "tests, give it a few states."
+            )
 
     def _all_interventions(self) -> list[Trial]:
         """Those that force fewer variables come first."""

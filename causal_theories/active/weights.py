@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics import IMPOSSIBLE, Array, finite, logsumexp
+from ..numerics import IMPOSSIBLE, Array, finite, log, logsumexp
 from ..theories.joint_table import ALL, JointTable
 
 LOG_FLOOR = -300.0
@@ -26,22 +26,52 @@ def possible(log_masses: Array) -> Array:
 
 
 class Weights:
-    """One theory's part of some states of belief. A state sums to 1 over all the theories.
+    """One theory's part of some states of belief.
+
+    The entries are far more than any sums of them, so they are left unnormalised, and whoever sums
+    them applies the scale.
 
     Attributes
     ----------
     values
-        The probability of each entry, as (states, structures, nodes).
-    log_masses
-        The log-probability of each structure, as (states, structures), with no floor.
+        The weight of each entry, as (states, structures, nodes).
+    scale
+        For each state, what makes its weights sum to 1 over all the theories.
     """
 
-    def __init__(self, table: JointTable, values: Array, log_masses: Array) -> None:
-        self.table, self.values, self.log_masses = table, values, log_masses
+    scale = np.ones(1)
+
+    def __init__(self, table: JointTable, values: Array) -> None:
+        self.table, self.values = table, values
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """Some structures at a time, with their part of ``values``."""
         yield ALL, self.values
+
+    @cached_property
+    def sums(self) -> Array:
+        """The weight of each structure, as (states, structures)."""
+        if self.table.nodes == 1:
+            return self.values[..., 0]
+        # A matrix product is several times faster than a sum.
+        flat = self.values.reshape(-1, self.table.nodes) @ np.ones(self.table.nodes)
+        return flat.reshape(self.values.shape[:2])
+
+    @cached_property
+    def log_sums(self) -> Array:
+        """Their logs. Whoever puts a floor under the values sets these, with no floor."""
+        return finite(log(self.sums))
+
+    @cached_property
+    def log_masses(self) -> Array:
+        """The log-probability of each structure, as (states, structures)."""
+        return self.log_sums + np.log(self.scale)[:, None]
+
+    def take(self, states: Array) -> Weights:
+        """The weights in some of the states."""
+        some = Weights(self.table, self.values[states])
+        some.scale = self.scale[states]
+        return some
 
 
 class PosteriorWeights(Weights):
@@ -60,6 +90,6 @@ class PosteriorWeights(Weights):
         return np.concatenate([block for _, block in self.blocks()], axis=1)
 
     @cached_property
-    def log_masses(self) -> Array:  # type: ignore[override]
+    def log_sums(self) -> Array:
         sums = [logsumexp(logs) for _, logs in self.table.log_blocks()]
         return finite(np.concatenate(sums))[None]

@@ -16,7 +16,7 @@ from ..files import atomic_write, write_table
 from ..files.writing import TABLE_FORMATS
 from ..theories.base import Theory
 from .command import PlainCommand
-from .flags import object_flags, test_flags
+from .flags import names_flag, object_flags, test_flags
 from .messages import plain_errors
 from .output import Output, echo, flagged, output_flags, prints_to_stderr, titled
 from .overwriting import OutputFile
@@ -41,6 +41,7 @@ _PRINTED_COLUMNS = [
     "--episode", metavar="COLUMN", help="Tells a participant's episodes apart. Each starts afresh."
 )
 @click.option("--transfer", is_flag=True, help="Carry the parameters from one episode to the next.")
+@names_flag("--columns", "Compute only these columns of the table of trials.")
 @click.option("--options", is_flag=True, help="Give a row for each trial and available test.")
 @click.option(
     "--summary", type=OutputFile(*TABLE_FORMATS), help="Save the summary of each participant."
@@ -68,6 +69,8 @@ def command(
         raise BadInput('Give trials, such as "AB+ A+" or a file.')
     if given["reported"]:
         given["reported"] = column_for("--reported", given["reported"], trials)
+    if options and given["columns"]:
+        raise BadInput("--columns is for the table of trials. Drop it, or drop --options.")
     split = [by] if by else []
     if episode:
         split.append(column_for("--episode", episode, trials))
@@ -78,7 +81,8 @@ def command(
             theory, trials, by=list(dict.fromkeys(split)) or None, available=tests, **given
         )
         groups = steps.columns[: steps.columns.get_loc("trial")]  # which may gain the participant
-        printed = steps[[*groups, *_PRINTED_COLUMNS]]
+        shown = [*groups, *(name for name in _PRINTED_COLUMNS if name in steps)]
+        printed = steps if given["columns"] else steps[shown]
         if options:
             printed = table = replay(
                 theory,
@@ -88,7 +92,9 @@ def command(
                 options=True,
                 **given,
             )
-    people = summarise_replay(steps).reset_index(drop=not split)
+    people = summarise_replay(steps)
+    has_summary = len(people.columns) > 0  # --columns may leave nothing to summarise
+    people = people.reset_index(drop=not split)
     approximate = bool(steps.attrs.get("approximate"))
     summary_text = titled("Summary", people.rename_axis(columns=None), approximate)
 
@@ -101,10 +107,11 @@ def command(
         }
     elif not output.path:
         text = titled("Trials", printed.rename_axis(columns=None), approximate)
-        text += f"\n\n{summary_text}"
+        if has_summary:
+            text += f"\n\n{summary_text}"
     with ExitStack() as drafts:  # no file is replaced until both are complete
         if summary:
             write_table(flagged(people, approximate), drafts.enter_context(atomic_write(summary)))
         output.show(flagged(table, approximate), text, document)
-    if output.path and not summary:
+    if output.path and has_summary and not summary:
         echo(summary_text)

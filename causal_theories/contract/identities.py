@@ -173,11 +173,15 @@ def transfer_obeys_the_chain_rule(example: Example) -> None:
     example.require_equal("The joint log evidence", joint(first, second), joint(second, first))
 
 
-def replay_agrees_with_inference(example: Example) -> None:
+def gains_are_no_less_than_their_parts(example: Example) -> None:
     gains = information_gain(example.posterior, about="all")
     part = information_gain(example.posterior, about="structure")
     example.require_equal("A part of a gain, less the whole,", (part - gains).clip(lower=0), 0)
-    steps = replay(example.theory, example.trials.pooled(), objects=example.objects)
+
+
+def replay_agrees_with_inference(example: Example) -> None:
+    trials = example.trials.pooled()
+    steps = replay(example.theory, trials, objects=example.objects, columns="probability")
     total = np.log(steps["probability"]).sum()
     example.require_equal("The steps' log evidence", total, example.posterior.log_evidence)
 
@@ -199,6 +203,7 @@ IDENTITIES = (
     known_equals_conditioning,
     a_mixture_with_itself_changes_nothing,
     transfer_obeys_the_chain_rule,
+    gains_are_no_less_than_their_parts,
     replay_agrees_with_inference,
     a_posterior_survives_pickling,
 )

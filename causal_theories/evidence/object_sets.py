@@ -35,14 +35,18 @@ class ObjectSets(NamedTuple):
 def object_sets(trials: Trials, groups: Iterable[Iterable[Trial]]) -> ObjectSets:
     """Find the sets from each group's distinct trials."""
     objects = set(trials.names) - {EFFECT, *trials.hidden}
+    if not trials.places_objects:
+        shown = {trial: objects.intersection(_tried(trial)) for trial in trials.distinct}
+        if all(names == objects for names in shown.values()):
+            return ObjectSets()
+        return _with_values(trials.names, [set().union(*map(shown.__getitem__, g)) for g in groups])
+
     tried = []
     for group in groups:
         names = {name for trial in group for name in _tried(trial)} & objects
-        if names == objects and trials.places_objects:
+        if names == objects:
             return ObjectSets()
         tried.append(names)
-    if not trials.places_objects:
-        return _with_values(trials.names, tried)
 
     sets = _connected(tried)
     if sum(len(names) > 1 for names in sets) > 1:

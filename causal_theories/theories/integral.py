@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -209,6 +210,15 @@ class Integral:
         else:
             log_evidence = log_evidence[possible]
         return Nodes(values, log_weights - logsumexp(log_weights), log_evidence)
+
+    def on_points(self, points: Array, log_weights: Array) -> Self:
+        """The same with the `nodes` of another rule, whose accuracy the caller must check."""
+        assert self.rule is not None
+        other = copy.copy(self)
+        quadrature = self.rule.quadrature._replace(points=points, log_weights=log_weights)
+        other.rule = self.rule._replace(quadrature=quadrature)
+        vars(other).pop("nodes", None)
+        return other
 
     def bound(self, values: Array) -> Bound:
         """This system's theory with these values of the parameters."""

@@ -114,13 +114,17 @@ class Likelihood:
 
     # Where the user's own code may hide windows, steps and peaks.
 
-    def plan(self) -> Plan:
-        """Survey the parameters that pass through the user's code, if there are any."""
+    def rough_axes(self) -> list[int]:
+        """The continuous parameters that pass through the user's code."""
         space = self.space
         rows = {row for _, tilted in space.tilts for row in tilted}
         for problem, rows_by_path in zip(self.problems, space.rows):
             rows.update(row for path, row in rows_by_path.items() if not _is_smooth(problem, path))
-        axes = sorted(row for row in rows if row < len(space.continuous))
+        return sorted(row for row in rows if row < len(space.continuous))
+
+    def plan(self) -> Plan:
+        """Survey those parameters, if there are any."""
+        space, axes = self.space, self.rough_axes()
         if not axes:
             return Plan.blank(len(space.continuous))
 

@@ -326,11 +326,10 @@ def test_bad_replays(given, message):
         ct.replay(ANY, "AB+ A-", **given)
 
 
-def test_too_many_hypotheses_are_refused():
-    with pytest.raises(ct.TooLarge, match="structures"):
-        ct.replay(ANY, "X1+", objects=[f"X{i}" for i in range(40)], available=[])
-    with pytest.raises(ct.TooLarge, match="follow 1,048,576 hypotheses"):
-        ct.replay(ct.BlicketTheory(NOISY), "X1+", objects=[f"X{i}" for i in range(20)])
+def test_columns_that_need_too_long_a_list_are_refused():
+    for count, message in [(40, "structures"), (20, "follow 1,048,576 hypotheses")]:
+        with pytest.raises(ct.TooLarge, match=f"{message}.*leave 'possible' out"):
+            ct.replay(ANY, "X1+", objects=[f"X{i}" for i in range(count)], columns="possible")
 
 
 def test_answers_that_are_records_of_their_own(tmp_path):

@@ -98,3 +98,20 @@ def test_sampled_scores_are_marked():
 def test_refusals(arguments, message):
     result = run(*arguments)
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_replay_computes_the_columns_asked_for(log):
+    noisy = ["--miss", 0.1, "--false-alarm", 0.1]
+    document = json.loads(run("replay", log, *noisy, "--columns", "P(A),chosen", "--json").stdout)
+    assert list(document["trials"][0]) == ["participant", "trial", "P(A)", "chosen"]
+    assert document["summary"][0] == {"participant": "ann", "tests": 2}
+    text = run("replay", "AB+", "--columns", "probability").stdout
+    assert text.split() == ["Trials", "trial", "probability", "1", "0.7500"]
+
+
+def test_replay_carries_parameters_between_episodes(tmp_path):
+    (tmp_path / "log.csv").write_text("participant,machine,objects,outcome\nann,1,A,1\nann,2,A,1\n")
+    flags = ["--form", "noisy-or", "--strength", "uniform()", "--min-causes", 1, "--json"]
+    for more, expected in [([], 1 / 2), (["--transfer"], 2 / 3)]:
+        result = run("replay", tmp_path / "log.csv", "--episode", "machine", *flags, *more)
+        assert json.loads(result.stdout)["trials"][1]["probability"] == pytest.approx(expected)

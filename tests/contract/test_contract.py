@@ -54,8 +54,8 @@ CASES = {
     "graphs": (ct.GraphTheory(form=NOISY), {"objects": ["x", "y", "z"]}, []),
     "candidates": (ct.Candidates(CHAINS, NOISY), {}, []),
     "networks": (Coins(), {}, []),
-    "trap door": (ct.TrapDoorTheory(1.0, 1.0, 0.5), {}, ["replay"]),
-    "preferences": (ct.PreferenceTheory(), {"trials": CHOICES}, ["networks", "replay"]),
+    "trap door": (ct.TrapDoorTheory(1.0, 1.0, 0.5), {}, ["gains", "replay"]),
+    "preferences": (ct.PreferenceTheory(), {"trials": CHOICES}, ["networks", "gains", "replay"]),
     "model": (URNS, {}, []),
     "generated": (Blickets(ct.Discrete([0.2, 0.6]), NOISY), {}, []),
     "kinds": (ColouredKinds(), {"objects": features(red=[1, None])}, []),
@@ -64,9 +64,9 @@ CASES = {
     "magnitudes": (
         Magnitudes(),
         {"objects": "AB"},
-        ["prediction", "networks", "simulation", "replay"],
+        ["prediction", "networks", "simulation", "gains"],
     ),
-    "continuous choices": (Strengths(), {"objects": "AB"}, ["networks", "replay"]),
+    "continuous choices": (Strengths(), {"objects": "AB"}, ["networks", "gains"]),
 }
 
 
