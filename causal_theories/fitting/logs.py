@@ -73,7 +73,8 @@ class LogReader:
         self.log = Log(log, [*self.person, *self.episode])
         self.log.check_order()
         for column in self.log.by:
-            blank = self.extra[column].map(lambda cell: is_nobody(cells.text(cell))).to_numpy()
+            lacks = _is_no_episode if column in self.episode else is_nobody
+            blank = np.array([lacks(cells.text(cell)) for cell in self.extra[column].tolist()])
             if blank.any():
                 raise BadInput(
                     f"Row {blank.argmax() + 1} of the log has no {column!r}. Fill it in on every "
@@ -270,6 +271,12 @@ class LogReader:
         people = [self.people[group] for group in groups] if self.person else 1
         table = found.assign(participant=people, condition=[names[group] for group in groups])
         return table[list(self.own)].join(others.reset_index(drop=True))
+
+
+def _is_no_episode(text: str) -> bool:
+    """A stand-in for a blank would otherwise split an episode in two."""
+    is_error = cells.SPREADSHEET_ERROR.fullmatch(text) is not None
+    return is_nobody(text) or text.casefold() in cells.MISSING or is_error
 
 
 def _by_column(given: Any, usual: Callable[[str], str]) -> dict[str, Any]:

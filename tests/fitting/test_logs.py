@@ -180,6 +180,13 @@ def test_bad_arguments_are_explained(options, why):
         ct.Study.from_log(log_of(MIXED, variables=list("wxy")), episode="problem", **options)
 
 
+@pytest.mark.parametrize("cell", ["", "N/A", "#REF!"])
+def test_a_row_with_no_episode_is_refused(cell):
+    log = log_of(f"objects; problem; outcome; said \n A; 1; 1; A \n B; {cell}; 1; AB")
+    with pytest.raises(ct.BadInput, match="Row 2 of the log has no 'problem'"):
+        ct.Study.from_log(log, reported="said", episode="problem")
+
+
 def test_a_report_that_the_theory_lacks_is_never_passed_over():
     log = log_of("objects; outcome; said \n A; 1; A \n A, B; 1; AB")
     study, one = (
