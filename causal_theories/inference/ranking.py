@@ -45,6 +45,22 @@ def ranked(average: ModelAverage, top: int | None) -> list[Generated]:
     return [_hypothesis(average, *rows[i]) for i in order.tolist()]
 
 
+def one(average: ModelAverage, belief: Belief, structure: Structure) -> Generated:
+    """One structure of one of the beliefs, whatever its rank."""
+    prior = average.prior
+    before = prior.all[average.all.index(belief)]
+    logs = [-math.inf, -math.inf]
+    if before.log_mass > -math.inf:
+        logs[0] = before.log_priors([structure])[0] + before.log_mass - prior.log_total
+    if belief.log_mass > -math.inf:
+        logs[1] = belief.log_posteriors([structure])[0] + belief.log_mass - average.log_total
+    with np.errstate(invalid="ignore"):  # where known= rules it out, it has no likelihood
+        hypothesis = _hypothesis(average, belief, structure, *logs)
+    if logs[1] == -math.inf:
+        hypothesis.log_likelihood = -math.inf
+    return hypothesis
+
+
 def table(average: ModelAverage, top: int | None) -> pd.DataFrame:
     """The same as a table. It keeps only names and numbers, so it has room for more."""
     _require_room(average, top, _ROW_BYTES)

@@ -15,6 +15,7 @@ from ..evidence.notation import Link
 from ..forms import Form
 from ..networks.hypothesis import digraph
 from ..numerics import Array, most_floats, require_within
+from ..theories.abilities import MakesChoices
 from ..theories.base import form_path
 from ..theories.belief import Belief
 from ..theories.problem import Bound
@@ -37,6 +38,8 @@ def link_graph(posterior: Posterior, least: float) -> Any:
     """The links at least this probable, each with its ``probability`` and its likelier sign."""
     beliefs = posterior.average
     graph = beliefs.system.marked(digraph(beliefs.variables, []))
+    for name in (name for belief in beliefs.all for name in belief.problem.hidden):
+        graph.nodes[name]["hidden"] = True
     preventable = {link for belief in beliefs.all for link in belief.problem.preventable}
     for link, p in link_probabilities(beliefs).items():
         if p > 0 and p >= least:
@@ -48,6 +51,26 @@ def link_graph(posterior: Posterior, least: float) -> Any:
 def scaffold(posterior: Posterior) -> list[Link]:
     """The `Problem.scaffold` of all its theories."""
     return [link for belief in posterior.average.all for link in belief.problem.scaffold()]
+
+
+def shared_kinds(posterior: Posterior, choice: str | None) -> pd.DataFrame:
+    """P(each pair is of one kind), ordered by average-linkage clustering to keep kinds together."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    problems = [belief.problem for belief, _ in posterior.average.live]
+    names = [n for each in problems if isinstance(each, MakesChoices) for n in each.partitions]
+    if not names:
+        raise BadInput("This theory has no kinds, as it chooses no Partition. Plot its hypotheses.")
+    if choice is None and len(set(names)) > 1:
+        raise BadInput(f"The theory has several partitions. Name one, as in choice={names[0]!r}.")
+    choice = names[0] if choice is None else choice
+    require_known([choice], names, "partition")
+    table = posterior.choices(choice).rename_axis(columns=choice)
+    if table.empty:
+        raise BadInput(f"The partition {choice!r} has no items. Give infer some objects=.")
+    apart = (1 - table.to_numpy()[np.triu_indices(len(table), 1)]).clip(0)
+    order = leaves_list(linkage(apart, "average")) if len(apart) else [0]
+    return table.iloc[order, order]
 
 
 def course(posterior: Posterior, counts: Iterable[int]) -> Iterator[Posterior]:

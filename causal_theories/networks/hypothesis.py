@@ -102,7 +102,7 @@ class Hypothesis:
 
     @property
     def picture(self) -> DiGraph:
-        """What `plot.hypothesis` draws: the `graph`, or in a circuit its gates."""
+        """What `plot.hypothesis` draws: the `graph`, with any kinds, strengths or gates."""
         return self.graph
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from .curves import beliefs, forms
 from .fits import fit
 from .graphs import hypotheses, hypothesis
+from .matrix import kinds
 from .style import save
 
-__all__ = ["beliefs", "fit", "forms", "hypotheses", "hypothesis", "save"]
+__all__ = ["beliefs", "fit", "forms", "hypotheses", "hypothesis", "kinds", "save"]

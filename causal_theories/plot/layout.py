@@ -37,6 +37,8 @@ _GAP = 14  # between neighbours in a row
 _PAIR_GAP = 10  # more, in a row of two
 _MOST_SPREAD = 50  # the widest gap to which a short row is spread under a long one
 _ARROW_ROOM = 44  # between rows, and between nodes that an arrow must pass or join
+_WIDEST = 700  # that a row is let grow by the room for arrows: about a page
+_NUMBER_ROOM = 28  # more, both ways, where links that cross have numbers on them
 _GRID_GAP = 26  # between the cells of an unrolled graph
 _FLATTEST = 7  # the most that a row may be wider than its drop, or arrows would lie flat
 _SORTING_PASSES = 3
@@ -125,12 +127,21 @@ def arrange(graphs: Sequence[nx.DiGraph], scaffold: Iterable[Edge] = ()) -> Arra
     mend = "Draw part of the graph, or read a table."
     require_within(len(union), MOST_NODES, "The drawing has {} nodes", mend)
     union.add_edges_from(edge for graph in graphs for edge in graph.edges(data=True))
+    _put_made_up_causes_above(union)
     sizes = {node: np.array(extent(label(node))) for node in union}
     centres = _centres(union, sizes, [edge for edge in scaffold if set(edge) <= sizes.keys()])
 
     corners = [at + side * sizes[node] / 2 for node, at in centres.items() for side in (-1, 1)]
     low, high = np.min(corners or [[0, 0]], axis=0), np.max(corners or [[0, 0]], axis=0)
     return Arrangement({node: at - low for node, at in centres.items()}, high - low)
+
+
+def _put_made_up_causes_above(union: nx.DiGraph) -> None:
+    """Where links run both ways, give them a row above the rest, as if they were a type."""
+    made_up = nx.get_node_attributes(union, "made_up")
+    if made_up and not _has_several_types(union) and not nx.is_directed_acyclic_graph(union):
+        for node, marks in union.nodes.items():
+            marks["type"] = "made up" if node in made_up else "other"
 
 
 def _centres(graph: nx.DiGraph, sizes: ByNode, scaffold: list[Edge]) -> ByNode:
@@ -183,9 +194,16 @@ def _by_row(graph: nx.DiGraph, rows: list[list[Node]], sizes: ByNode) -> ByNode:
     gap = _GAP
     if any(depths[effect] - depths[cause] != 1 for cause, effect in graph.edges):
         gap += _ARROW_ROOM  # for a link that skips a row, or stays within one
+    longest = max(rows, key=len, default=[])
+    # With more numbered links than a row has nodes, some must cross.
+    numbered = sum(bool({"probability", "strength"} & set(m)) for m in graph.edges.values())
+    for_numbers = _NUMBER_ROOM if numbered > max(len(longest), len(rows)) else 0
+    gap = max(gap, _GAP + for_numbers)
+    spare = _WIDEST - sum(sizes[node][0] for node in longest)
+    gap = max(_GAP, min(gap, spare // max(len(longest), 1)))
     widest = max((sum(sizes[node][0] + gap for node in row) for row in rows), default=0)
     tallest = max((height for _, height in sizes.values()), default=0)
-    drop = max(_ARROW_ROOM, widest / _FLATTEST) + tallest
+    drop = max(_ARROW_ROOM + for_numbers, widest / _FLATTEST) + tallest
     kinds = [kind for _, kind in graph.nodes(data="type")]
     centres: ByNode = {}
 

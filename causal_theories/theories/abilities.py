@@ -138,7 +138,12 @@ class ChoiceSummary(NamedTuple):
 
 
 class MakesChoices(ABC):
-    """Its structures are values of named choices, which may hold more than their links show."""
+    """Its structures are values of named choices, which may hold more than their links show.
+
+    ``partitions`` names the choices that sort items into kinds.
+    """
+
+    partitions: Sequence[str] = ()
 
     @abstractmethod
     def choices_of(self, structure: Structure) -> dict[str, object]:

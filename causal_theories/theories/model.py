@@ -118,3 +118,8 @@ class CausalModel(Portable, Theory, StatedNetwork):
     def graph(self) -> DiGraph:
         """The ``networkx.DiGraph``. It has a link wherever a cause can change its effect."""
         return self._alone().graph
+
+    @property
+    def picture(self) -> DiGraph:
+        """What `plot.hypothesis` draws: the `graph`, with each link's strength."""
+        return self._alone().picture

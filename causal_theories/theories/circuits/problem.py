@@ -51,6 +51,7 @@ from ..blickets.theory import BlicketTheory
 from ..problem import Bound, Known, Problem, Solution
 from ..system import Objects, System
 from . import sums
+from .gates import with_gates
 from .influence import Circuits, Influence, every_circuit, listed_kinds
 from .particles import CircuitParticles
 from .questions import AnswersAboutTerms, Statistic, has_link
@@ -349,17 +350,7 @@ class CircuitProblem(
         return self.system.marked(digraph(self.variables, edges))
 
     def picture(self, structure: Circuit) -> DiGraph:
-        """Each term is a gate between its objects and the effect."""
-        picture = self.system.marked(digraph(self.variables, []))
-        for name in self.terms.in_order(structure):
-            row = self.terms.literals[self.terms.places[name]]
-            gate = ("gate", name)  # a pair, so that it is never taken for an object
-            picture.add_node(gate, gate="AND" if np.count_nonzero(row) > 1 else "IF")
-            picture.add_edge(gate, self.effect)
-            for cause, sign in zip(self.inputs, row):
-                if sign:
-                    picture.add_edge(cause, gate, negated=bool(sign < 0))
-        return picture
+        return with_gates(self.graph(frozenset()), self.terms, structure, self.effect)
 
     def label(self, structure: Circuit) -> str:
         return " | ".join(self.terms.in_order(structure)) or "{}"

@@ -38,6 +38,7 @@ from ..categorical import draw_in_columns
 from ..mechanistic import MechanismsProblem
 from ..problem import Bound, LogMass, Solution, Structure
 from ..system import System
+from . import pictures
 from .assignments import Assignment, assignments, describe, flattened, kinds_of, state_of
 from .choosing import Request
 from .distributions import Distribution
@@ -50,12 +51,15 @@ from .program import Program, Run
 from .questions import AnswersFromRuns, Statistic
 
 if TYPE_CHECKING:
+    from networkx import DiGraph
+
     from ..belief import Belief
 
 _LARGEST_PART = 8192  # hypotheses: the interpreter's share is then small, and a row stays in cache
 _WORK_BEFORE_SAMPLING = 2e9  # about ten seconds, past which the sampler is the quicker
 _KEPT_SHARE = 1 / 8  # of the floats that an engine may hold, for the last sum's terms
 _CHEAP_SWEEP = 6000  # operations for each particle, at which a usual run takes about a second
+_VALUES_TRIED = 16  # of the parameters and of the continuous choices, for a picture
 _DRAWS_OF_NUMBERS = 256  # from their prior, to integrate the continuous choices of one hypothesis
 
 
@@ -72,6 +76,7 @@ class ChoicesProblem(
         self.program = program = Program(theory, [*theory.earlier_systems, system])
         self.adopt(program.evidence[-1])
         self.explained = [name for name, site in program.sites.items() if site.seen]
+        self.partitions = [name for name, site in program.sites.items() if site.is_partition]
         self.states_count = grid_size(program.sites)
         self.probes = Probes(program, theory)
         self._last_logs: dict[bytes, list[Array]] = {}
@@ -335,6 +340,17 @@ class ChoicesProblem(
     def mechanisms(self, theory: Bound, structure: Structure) -> tuple[Outline, Conditionals]:
         run = self.program.crossed(theory, state_of(self.program.sites, [structure]), 1)
         return self.program.outline, run.conditionals[-1]
+
+    def picture(self, structure: Structure) -> DiGraph:
+        picture, choices = self.graph(structure), self.choices_of(structure)
+        # A strength is written only if no parameter and no continuous choice changes it.
+        continuous = [name for name, site in self.program.sites.items() if not site.listable]
+        theory = self.probes.parameters(_VALUES_TRIED)
+        run = self._run_drawing(theory, [structure] * _VALUES_TRIED, continuous)
+        pictures.mark_strengths(picture, run.conditionals[-1])
+        pictures.mark_kinds(picture, {name: choices[name] for name in self.partitions})
+        pictures.drop_idle(picture, self.hidden)
+        return picture
 
     def label(self, structure: Structure) -> str:
         choices = describe(self.program.sites, structure)
