@@ -21,7 +21,14 @@ from .approximate import Approximate
 from .contract import BrokenContract, check_theory
 from .errors import BadInput, CausalError, ImpossibleEvidence, NotConverged, TooLarge, UnknownName
 from .evidence.trials import Trials
-from .files import FileWarning, read_responses, read_trials, write_network, write_table
+from .files import (
+    FileWarning,
+    read_features,
+    read_responses,
+    read_trials,
+    write_network,
+    write_table,
+)
 from .fitting import Condition, Study, fit
 from .forms import (
     ActivationLaw,

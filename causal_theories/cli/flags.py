@@ -15,13 +15,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
 
+from ..errors import BadInput
 from ..evidence.kinds import Trial
 from ..evidence.tests import parse_tests
+from ..files import read_features
+from ..theories.system import as_objects
 from . import values
+from .messages import plain_errors
+from .overwriting import protect
 
 Decorator: TypeAlias = Callable[[Any], Any]
 
@@ -57,8 +63,34 @@ def names_flag(flag: str, help: str, read: Callable[[str], object] = values.name
     return click.option(flag, type=read, metavar="NAMES", help=help)
 
 
+def objects_from(listed: object, features: str | None, prefix: str = "--") -> object:
+    """The objects that were listed, or those of a file of features, which no output may replace."""
+    if features is None:
+        return listed
+    if listed:
+        raise BadInput(f"{prefix}features lists the objects. Drop {prefix}objects.")
+    if not Path(features).expanduser().is_file():
+        raise BadInput(f"There is no file {features!r}. Check the path after {prefix}features.")
+    protect(features)
+    column = click.get_current_context().params["features_column"]
+    with plain_errors(objects="--features-column"):
+        return as_objects(read_features(Path(features), column))
+
+
+def _load_objects(
+    objects: object, features: str | None, features_column: str | None, known: object
+) -> dict[str, object]:
+    if features_column and not (features or click.get_current_context().params["train_features"]):
+        raise BadInput("--features-column is for a file of features. Add --features FILE.")
+    return {"objects": objects_from(objects, features), "known": known}
+
+
 object_flags = flag_group(
-    dict,
+    _load_objects,
+    click.option(
+        "--features", metavar="FILE", help="All objects, a row each, with their features."
+    ),
+    click.option("--features-column", metavar="COLUMN", help="That file's column of names."),
     names_flag("--objects", "All objects, tried or not: A,B,C or name=type,...", values.objects),
     names_flag("--known", "Known causes or links: A=yes,B=no or 'x->y=yes'.", values.known),
 )

@@ -25,7 +25,7 @@ from .participants import answer_each
 from .theory_flags import theory_flags
 from .trial_flags import trial_flags
 
-_PLOTS = ("hypotheses", "links", "beliefs", "forms")
+_PLOTS = ("hypotheses", "links", "beliefs", "forms", "kinds")
 
 
 @click.command("infer", cls=PlainCommand)
@@ -210,6 +210,7 @@ def _draw(posterior: Posterior, kind: str, path: Path) -> None:
         "links": plot.hypothesis,
         "beliefs": plot.beliefs,
         "forms": plot.forms,
+        "kinds": plot.kinds,
     }
     axes = plots[kind](posterior)
     plot.save(axes, path)

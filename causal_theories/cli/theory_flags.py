@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import re
 import runpy
 import sys
@@ -19,7 +20,7 @@ from ..inference import infer
 from ..theories.base import Theory
 from ..theories.blickets.theory import BlicketTheory
 from . import values
-from .flags import Decorator, flag_for, flag_group, names_flag
+from .flags import Decorator, flag_for, flag_group, names_flag, objects_from
 from .messages import THEORY_MODULE, Refusal, plain_errors
 from .output import prints_to_stderr
 from .overwriting import protect, protecting_what_is_read
@@ -53,6 +54,9 @@ def _theory_from_file(given: str) -> Theory:
     except SyntaxError as error:
         raise Refusal(f"{error.filename or file}, line {error.lineno}: {error.msg}") from None
     theories = {key: item for key, item in defined.items() if isinstance(item, Theory)}
+    named = defined.get(name)
+    if isinstance(named, type) and issubclass(named, Theory):
+        return _with_defaults(named, file)
     if not name and len(theories) == 1:
         return theories.popitem()[1]
     if not name or (name in defined and name not in theories):
@@ -62,6 +66,19 @@ def _theory_from_file(given: str) -> Theory:
         )
     require_known([name], theories, f"theory in {file}:")
     return theories[name]
+
+
+def _with_defaults(kind: type[Theory], file: str) -> Theory:
+    """The theory that a class gives with no arguments."""
+    try:
+        inspect.signature(kind).bind()
+    except TypeError as error:
+        name = kind.__name__
+        raise BadInput(
+            f"{name} is {error}. Add a line such as mine = {name}(...) to the file, and write "
+            f"--theory {file}:mine."
+        ) from None
+    return kind()
 
 
 def _fields(kind: Any) -> dict[str, dataclasses.Field[Any]]:
@@ -99,7 +116,12 @@ def _trained(theory: Theory, sources: Sequence[str], objects: Any, known: Any) -
 
 
 def _load_theory(
-    theory: str | None, train: Sequence[str], train_objects: Any, train_known: Any, **flags: Any
+    theory: str | None,
+    train: Sequence[str],
+    train_objects: Any,
+    train_features: str | None,
+    train_known: Any,
+    **flags: Any,
 ) -> dict[str, object]:
     given = {name: value for name, value in flags.items() if value is not None}
     if theory is not None and given:
@@ -107,9 +129,11 @@ def _load_theory(
     loaded = _theory_from_flags(**given) if theory is None else _theory_from_file(theory)
     if train or train_known:
         with plain_errors("In training: ", objects="--train-objects", known="--train-known"):
-            loaded = _trained(loaded, train, train_objects, train_known)
-    elif train_objects:
-        raise BadInput("--train-objects needs training. Add --train or --train-known.")
+            objects = objects_from(train_objects, train_features, "--train-")
+            loaded = _trained(loaded, train, objects, train_known)
+    elif train_objects or train_features:
+        flag = "--train-objects" if train_objects else "--train-features"
+        raise BadInput(f"{flag} needs training. Add --train or --train-known.")
     return {"theory": loaded}
 
 
@@ -134,5 +158,6 @@ theory_flags = flag_group(
     option("--theory", metavar="FILE.py:NAME", help="Any theory, in place of the flags above."),
     option("--train", multiple=True, metavar="TRIALS", help="Earlier trials with other objects."),
     names_flag("--train-objects", "As --objects, for the training.", values.objects),
+    option("--train-features", metavar="FILE", help="As --features, for the training."),
     names_flag("--train-known", "As --known, for the training.", values.known),
 )

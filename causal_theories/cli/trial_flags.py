@@ -127,6 +127,7 @@ trial_flags = flag_group(
         "--objects-column", "The column of objects, or one for each: A,B,C.", values.columns
     ),
     option("--outcome", "--outcome-column", "outcome", metavar="COLUMN", help="The outcomes."),
+    option("--numeric", is_flag=True, help="The outcomes are numbers, and not yes or no."),
     option("--separator", help="What stands between names in a cell. '' splits AB."),
     option("--bits", is_flag=True, help="The objects are bit strings, for A, B, C and so on."),
     names_flag("--bit-names", "The objects are bit strings, for these names."),

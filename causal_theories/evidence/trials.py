@@ -202,6 +202,10 @@ class Trials:
         frame = pd.DataFrame([trial.columns() for trial in self.distinct])
         flags = [name for name in frame if name.startswith("do(") and name not in self.names]
         frame[flags] = frame[flags].notna()
+        for name in frame:  # among counts and magnitudes, 0 and 1 may be held as False and True
+            kinds = set(map(type, frame[name].dropna()))
+            if bool in kinds and len(kinds) > 1 and kinds <= {bool, int, float}:
+                frame[name] = frame[name].astype(float)
         frame = frame.iloc[self.codes].reset_index(drop=True)
         if (self.repeats != 1).any():
             name = "count"

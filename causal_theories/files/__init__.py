@@ -5,6 +5,7 @@ Reading has two steps. `read_table` turns any source into a `SourceTable` of cel
 says what the cells mean, with the help of ``cells``, ``placed``, ``printed`` and ``participants``.
 """
 
+from .features import read_features
 from .participants import PARTICIPANT, participant_column
 from .responses import read_responses
 from .sources import Reading, Source, read_table
@@ -22,6 +23,7 @@ __all__ = [
     "atomic_write",
     "format_table",
     "participant_column",
+    "read_features",
     "read_responses",
     "read_table",
     "read_trials",

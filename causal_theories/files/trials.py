@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Unpack
 
@@ -13,7 +14,7 @@ from ..evidence.kinds import Placement
 from ..evidence.trials import Trials
 from . import cells, placed
 from .cells import as_list
-from .codes import combine
+from .codes import combine, factorize
 from .participants import PARTICIPANT, check_participants
 from .placed import PlacedObjects
 from .sources import Reading, Source, read_table
@@ -40,11 +41,19 @@ class _ObjectOptions(NamedTuple):
     bits: bool | Sequence[str]
 
 
+class _Outcomes(NamedTuple):
+    """The distinct outcomes, and each row's place among them."""
+
+    values: Sequence[float | None]
+    codes: np.ndarray
+
+
 def read_trials(
     source: Source,
     objects: str | Sequence[str] | None = None,
     outcome: str | None = None,
     *,
+    numeric: bool = False,
     separator: str | None = None,
     bits: bool | Sequence[str] = False,
     counts: str | Sequence[str] | bool | None = None,
@@ -63,6 +72,8 @@ def read_trials(
         The column that names the objects placed, or a list of yes-or-no columns, one per object.
     outcome
         The column that says whether the effect occurred. A blank is unobserved.
+    numeric
+        Whether the outcome is a number, such as a magnitude or a count, and not a yes or a no.
     separator
         What stands between the names in a cell, if not a comma, semicolon or bar. With ``""``,
         ``AB`` is two objects. With ``","``, it is one.
@@ -106,9 +117,11 @@ def read_trials(
 
     count_columns = as_list(counts)
     is_contingency = len(count_columns) > 1
+    if numeric and (is_contingency or variables is not None):
+        raise BadInput("numeric= is for a column of outcomes, beside the objects placed. Drop it.")
     count_column = count_columns[0] if count_columns else None
     repeats = False if counts is False else count_column
-    for_blickets = objects is not None or outcome is not None or bits or is_contingency
+    for_blickets = objects is not None or outcome is not None or bits or is_contingency or numeric
     if variables is None and not for_blickets and not table.matching(OBJECTS):
         variables = paired_variables(table) or None
     if variables is not None:
@@ -123,7 +136,7 @@ def read_trials(
 
     options = _ObjectOptions(objects, separator, bits)
     if not is_contingency:
-        return _blicket_trials(table, options, outcome, repeats)
+        return _blicket_trials(table, options, outcome, repeats, numeric)
     if len(count_columns) not in (2, 4) or outcome is not None:
         raise BadInput(
             "counts= takes one column; or, with no outcome=, two (effect, no effect) or four "
@@ -161,7 +174,11 @@ def _read_objects(table: SourceTable, options: _ObjectOptions, columns: list[str
 
 
 def _blicket_trials(
-    table: SourceTable, options: _ObjectOptions, outcome: str | None, counts: str | bool | None
+    table: SourceTable,
+    options: _ObjectOptions,
+    outcome: str | None,
+    counts: str | bool | None,
+    numeric: bool,
 ) -> Trials:
     """Read a row for each trial."""
     columns = _object_columns(table, options, [] if outcome is None else [table.column(outcome)])
@@ -172,7 +189,7 @@ def _blicket_trials(
     table = table.skip(other_records, f"are not trials, having nothing under {effect!r}")
 
     objects = _read_objects(table, options, columns)
-    outcomes = np.nan_to_num(table.yes_no(effect), nan=_UNOBSERVED).astype(int)
+    outcomes = _numbers(table, effect) if numeric else _yeses_and_noes(table, effect)
     repeats, taken = table.repeats(counts, [*columns, effect])
     sizes = np.array(list(map(len, objects.sets)))[objects.codes]
     # A column called n may hold the number of objects placed. Two rows could match by chance.
@@ -183,6 +200,23 @@ def _blicket_trials(
             f"counts={taken[-1]!r} if it counts repeats, and counts=False if not."
         )
     return _trials(objects, outcomes, repeats, table.extra(taken))
+
+
+def _yeses_and_noes(table: SourceTable, column: str) -> _Outcomes:
+    try:
+        values = table.yes_no(column)
+    except BadInput as error:
+        if not table.glance(column, lambda c: cells.is_number(c) and not cells.is_yes_no(c)).any():
+            raise
+        raise BadInput(f"{error} If the effect is a number, pass numeric=True.") from None
+    return _Outcomes(_OUTCOMES, np.nan_to_num(values, nan=_UNOBSERVED).astype(int))
+
+
+def _numbers(table: SourceTable, column: str) -> _Outcomes:
+    # Counts that all happen to be 0 or 1 may have been written as false and true.
+    is_logical = table.glance(column, lambda cell: cell.casefold() in ("true", "false", "")).all()
+    values, codes = factorize(table.yes_no(column) if is_logical else table.numbers(column))
+    return _Outcomes([None if math.isnan(value) else value for value in values.tolist()], codes)
 
 
 def _contingency_trials(table: SourceTable, options: _ObjectOptions, counts: list[str]) -> Trials:
@@ -204,18 +238,20 @@ def _contingency_trials(table: SourceTable, options: _ObjectOptions, counts: lis
     empty_set = len(objects.sets)
     codes = np.where(with_cause, objects.codes, empty_set)
     objects = PlacedObjects([*objects.sets, ()], codes, objects.names)
-    return _trials(objects, with_effect.astype(int), repeats, table.extra(taken))
+    return _trials(
+        objects, _Outcomes(_OUTCOMES, with_effect.astype(int)), repeats, table.extra(taken)
+    )
 
 
 def _trials(
-    objects: PlacedObjects, outcomes: np.ndarray, repeats: np.ndarray, extra: pd.DataFrame
+    objects: PlacedObjects, outcomes: _Outcomes, repeats: np.ndarray, extra: pd.DataFrame
 ) -> Trials:
     """Join each row's objects to the code of its outcome."""
-    first, groups = combine([objects.codes, outcomes])
+    first, groups = combine([objects.codes, outcomes.codes])
     # Cells that are spelt differently, such as "A,B" and "A, B", can still be one trial.
     distinct: dict[Placement, int] = {}
     codes = []
-    for code, outcome in zip(objects.codes[first].tolist(), outcomes[first].tolist()):
-        trial = Placement(objects.sets[code], _OUTCOMES[outcome])
+    for code, outcome in zip(objects.codes[first].tolist(), outcomes.codes[first].tolist()):
+        trial = Placement(objects.sets[code], outcomes.values[outcome])
         codes.append(distinct.setdefault(trial, len(distinct)))
     return Trials.coded(distinct, np.array(codes)[groups], repeats, objects.names, extra=extra)

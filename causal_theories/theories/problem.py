@@ -276,7 +276,9 @@ def resolved_links(known: Mapping[Any, Any], variables: Sequence[str], sole: str
 
 
 def _agrees(graph: DiGraph, known: Known) -> bool:
-    signs = {(cause, effect): sign for cause, effect, sign in graph.edges(data="sign", default=SIGNS[0])}
+    signs = {
+        (cause, effect): sign for cause, effect, sign in graph.edges(data="sign", default=SIGNS[0])
+    }
     return all(value in (link in signs, signs.get(link)) for link, value in known.items())
 
 
