@@ -32,7 +32,14 @@ def edges(theory, trials, engine="exact"):
 
 def blank_cells(seed):
     theory = ct.GraphTheory(form=UNKNOWN_FORM)
-    for size, blanks in [(4, 0), (4, 1), (4, 30), (5, 1), (8, 1)]:
+    yield Workload(
+        "All DAGs on 4 nodes, two uniform priors, one blank cell",
+        partial(edges, theory, simulated(4, 100, seed, 1)),
+        {"The same with no blank": partial(edges, theory, simulated(4, 100, seed))},
+        {"The same with no blank": 1 / 4},
+        tolerance=1,  # one cell is evidence, so the answers differ
+    )
+    for size, blanks in [(4, 30), (5, 1), (8, 1)]:
         yield Workload(
             f"All DAGs on {size} nodes, two uniform priors, blank cells: {blanks}",
             partial(edges, theory, simulated(size, 100, seed, blanks)),

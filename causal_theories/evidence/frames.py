@@ -31,6 +31,11 @@ def forced_in(frame: pd.DataFrame, do: Any) -> np.ndarray:
     forced = np.zeros(frame.shape, bool)
     if do is None:
         return forced
+    alike = (
+        isinstance(do, pd.DataFrame) and list(do) == list(frame) and do.index.equals(frame.index)
+    )
+    if alike and (flags := do.to_numpy()).dtype == bool:
+        return flags
     if isinstance(do, str) or (np.ndim(do) == 1 and all(isinstance(name, str) for name in do)):
         do = dict.fromkeys([do] if isinstance(do, str) else do, True)
     elif not isinstance(do, Mapping | pd.DataFrame):
@@ -69,15 +74,19 @@ def observations_in(
         codes = pd.factorize((codes * (len(values) + 1) + cells + 1) * 2 + flags)[0]
         states = [int(v) if v in (0, 1) else v for v in values.tolist()]
         columns.append((str(name), states, cells, flags))
+    firsts = np.unique(codes, return_index=True)[1]
+    shown = [
+        (name, states, a[firsts].tolist(), b[firsts].tolist()) for name, states, a, b in columns
+    ]
     distinct = []
-    for row in np.unique(codes, return_index=True)[1].tolist():
+    for row in range(len(firsts)):
         do: list[Any] = []
         seen: list[Any] = []
         unseen = dict.fromkeys(hidden)
-        for name, states, cells, flags in columns:
-            if cells[row] < 0:
+        for name, states, places, is_forced in shown:
+            if places[row] < 0:
                 unseen[name] = None
             else:
-                (do if flags[row] else seen).append((name, states[cells[row]]))
+                (do if is_forced[row] else seen).append((name, states[places[row]]))
         distinct.append(Observation(tuple(do), tuple(seen), tuple(unseen)))
     return distinct, codes

@@ -258,10 +258,10 @@ class Trials:
 
 def _refuse_collections(frame: pd.DataFrame) -> None:
     """A list in a cell shows that these are placements, and not rows of variables."""
-    for name, cell in frame.head(1).to_dict("list").items():
-        if cell and not isinstance(cell[0], Hashable):
+    for name, cell in zip(frame, frame.iloc[0].tolist() if len(frame) else ()):
+        if not isinstance(cell, Hashable):
             raise BadInput(
-                f"Column {name!r} holds {cell[0]!r}, but a variable has one value in each trial. "
+                f"Column {name!r} holds {cell!r}, but a variable has one value in each trial. "
                 "For (objects, outcome) pairs use Trials.of, and for a log use read_trials."
             )
 

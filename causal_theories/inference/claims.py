@@ -100,6 +100,8 @@ def _any_of(cases: Sequence[Mapping[Any, Any]]) -> Event:
     def event(belief: Belief) -> LogMass | None:
         if not cases:
             return None
+        if len(cases) == 1:  # its problem is built once for all batches. Many would fill the memory
+            return belief.solver.given(cases[0])
         return lambda theory: reduce(
             np.logaddexp, (belief.solver.given(case)(theory) for case in cases)
         )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..evidence.notation import Link
 from ..numerics import Array
-from ..theories.abilities import HasAttributes, HasOwnParameters
+from ..theories.abilities import HasAttributes, HasOwnParameters, SumsPaths
 from ..theories.belief import Belief
 from ..theories.graphs.components import reachable
 from ..theories.problem import Bound
@@ -54,10 +54,15 @@ def square(average: ModelAverage, values: dict[Link, float], missing: float = 0.
 
 
 def path_probabilities(average: ModelAverage) -> dict[Link, float]:
-    """P(there is a directed path), from the list of all structures."""
+    """P(there is a directed path), by default from the list of all structures."""
     places = {name: i for i, name in enumerate(average.variables)}
     total = np.zeros((len(places), len(places)))
     for belief, weight in average.live:
+        summed = belief.solver.paths() if isinstance(belief.solver, SumsPaths) else None
+        if summed is not None:
+            rows = [places[name] for name in belief.problem.variables]
+            total[np.ix_(rows, rows)] += math.exp(weight) * belief.mean(summed)
+            continue
         for some in in_parts(belief.solver):
             links = np.zeros((len(some), *total.shape), bool)
             for table, structure in zip(links, some):

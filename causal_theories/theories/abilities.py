@@ -220,6 +220,14 @@ class HasOwnTrials(ABC):
         """A few tests that `simulate` takes, for `check_theory`."""
 
 
+class SumsPaths(ABC):
+    """Gives the probability of each directed path with no list of structures."""
+
+    @abstractmethod
+    def paths(self) -> Mean | None:
+        """What gives them as (causes, effects, batch) over the variables, if this instance can."""
+
+
 class HasJointTable(ABC):
     """It lays out its structures as arrays. The default `JointTable` loops over their networks."""
 

@@ -60,15 +60,9 @@ class Completions:
         self._families = {}  # for each that has any: its scored rows, their inputs and its states
         if not trials:
             return
-        rows, scored = [], []
-        for (trial, repeats), values, seen in zip(trials.items(), *model.encode(list(trials))):
-            unseen = [model.variables.index(name) for name in model.unseen_ancestors(trial)]
-            filled = np.tile(values, (2 ** len(unseen), 1))
-            filled[:, unseen] = np.arange(len(filled))[:, None] >> np.arange(len(unseen)) & 1
-            seen[unseen] = True
-            rows.append(filled)
-            scored.append(np.tile(seen, (len(filled), 1)))
-            self._cross(*_shares(repeats, len(filled)))
+        rows, scored = zip(*map(model.filled, trials))
+        for fills, repeats in zip(rows, trials.values()):
+            self._cross(*_shares(repeats, len(fills)))
         filled, is_scored = np.concatenate(rows), np.concatenate(scored)
         for place, family in enumerate(model.families):
             if len(used := np.flatnonzero(is_scored[:, place])):

@@ -8,6 +8,7 @@ and draws are made one component at a time, and a component of one variable need
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +18,7 @@ from ...numerics import IMPOSSIBLE, Array, logsumexp, most_floats, require_withi
 from ..categorical import draw_in_columns
 from .dag_draws import draw_dags
 from .dags import DagSum
-from .families import Family
+from .families import Family, Rows
 
 REQUIRED_CYCLE = "The links that are required form a cycle. Make one of them optional."
 
@@ -33,6 +34,14 @@ def reachable(links: Array) -> Array:
     for via in range(paths.shape[-1]):
         paths |= paths[..., via, None] & paths[..., None, via, :]
     return paths
+
+
+def depths(linked: Array) -> Array:
+    """From DAGs as (effect, cause, graphs), the longest path to each node, as (nodes, graphs)."""
+    found = np.zeros(linked.shape[1:], np.int8)
+    for _ in linked:
+        found = (linked * (found + np.int8(1))).max(1)
+    return found
 
 
 class StrongComponent:
@@ -52,7 +61,7 @@ class StrongComponent:
             nodes,
             int(math.log(most_floats() / _FLOATS_PER_TERM, 3)),
             "{} variables could form cycles with one another",
-            "Give them types and relations that run one way, or let it sample.",
+            "Give them relations that run one way, or set max_parents= and let it sample.",
         )
         self.places, self.cyclic = places, nodes > 1
         self.footprint = _ARRAYS_OF_TERMS * 3**nodes + _ARRAYS_OF_SCORES * nodes * 2**nodes
@@ -62,11 +71,20 @@ class StrongComponent:
             bits = np.array([bit_of.get(parent, 0) for parent in families[place].parents])
             self.masks.append((families[place].linked @ bits).astype(int))
 
+    def narrowed(self, options: Sequence[Rows]) -> StrongComponent:
+        """The same, for scores that have only these options of each family."""
+        other = copy.copy(self)
+        other.masks = [masks[options[place]] for place, masks in zip(self.places, self.masks)]
+        return other
+
     def by_parent_set(self, scores: Sequence[Array], merge: np.ufunc = np.logaddexp) -> Array:
         """Scores merged over the options with the same mask, as (node, parent set, batch)."""
         batch = max(scores[place].shape[1] for place in self.places)
         table = np.full((len(self.places), 2 ** len(self.places), batch), IMPOSSIBLE)
         for row, place, masks in zip(table, self.places, self.masks):
+            if np.bincount(masks).max() == 1:  # as when links have no signs and none is outside
+                row[masks] = scores[place]
+                continue
             order = np.argsort(masks, kind="stable")
             starts = np.flatnonzero(np.diff(masks[order], prepend=-1))
             row[masks[order[starts]]] = merge.reduceat(scores[place][order], starts)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...numerics import Array
+from ...numerics import Array, logsumexp
 from ..chances import reads_absent
 from .options import GENERATIVE, KINDS, PREVENTIVE
 
@@ -66,8 +66,7 @@ class CellLayout:
 class CellTable:
     """`CellLayout.logs` in one row, so that every particle's cells are looked up at once."""
 
-    def __init__(self, layout: CellLayout, theory: GraphTheory, floor: float) -> None:
-        logs = layout.logs(theory, floor)
+    def __init__(self, layout: CellLayout, logs: Array) -> None:
         self.layout, self.batch = layout, logs.shape[-1]
         self.logs = np.moveaxis(logs, -1, 0).ravel()
         self._differences: dict[tuple[int, int], Array] = {}
@@ -86,72 +85,105 @@ class CellTable:
         return self._differences[step, before]
 
 
+class _BlankGroup:
+    """Trials with as many blanks each. Their filled ``rows`` are laid out as (fills, trials).
+
+    A new parent is on in all of a trial's fills, or in none, or in those where one blank is on.
+    ``patterns`` has those cases as (cases, fills). ``by_node`` has the repeats of the trials in
+    which each node is each case, as (nodes, cases × trials).
+    """
+
+    def __init__(self, start: int, filled: Array, repeats: Array) -> None:
+        """``filled`` is (fills, trials, nodes), with blank i as bit i of the fill."""
+        fills = np.arange(len(filled))
+        bits = fills >> np.arange(len(fills).bit_length() - 1)[:, None] & 1
+        self.patterns = np.vstack([0 * fills, 0 * fills + 1, bits]).astype(bool)
+        self.rows, self.repeats = slice(start, start + len(fills) * len(repeats)), repeats
+        is_case = np.array([(filled == row[:, None, None]).all(0) for row in self.patterns])
+        self.by_node = (is_case * repeats[:, None]).reshape(-1, filled.shape[-1]).T
+
+    def split(self, logs: Array) -> Array:
+        """This group's part of (rows, particles), as (fills, trials, particles)."""
+        return logs[self.rows].reshape(-1, len(self.repeats), logs.shape[-1])
+
+    def gains(self, off: Array, on: Array, before: Array) -> Array:
+        """From each row's log joint with a new parent that is off, one that is on, and none."""
+        off, on = self.split(off), self.split(on)
+        by_case = [logsumexp(np.where(row[:, None, None], on, off), 0) for row in self.patterns]
+        gains = self.by_node @ np.concatenate(by_case)
+        return gains - self.repeats @ logsumexp(self.split(before), 0)
+
+
 class FilledRows:
-    """The trials as arrays. Each repeat of a trial with blanks has a row of its own.
+    """The distinct trials as rows. One with blanks has a row for each way to fill them.
+
+    The blanks are summed out, and not sampled. Sampled values of a hidden variable hold its links
+    in place, and their entropy draws the tempering away from the graphs that explain them best.
 
     Attributes
     ----------
-    values, unscored, blank
-        As (rows, nodes). A blank is 0 here, and each particle holds its own ``fills`` of them.
-    blank_rows, blank_nodes
-        Where each blank is. Their rows, of which there are ``incomplete``, come first.
+    filled, complete
+        The rows of the trials with blanks, which come first, and those of the others.
+    repeats
+        Of the complete rows.
     """
 
-    def __init__(
-        self, layout: CellLayout, values: Array, unscored: Array, blank: Array, repeats: Array
-    ) -> None:
-        from scipy.sparse import csr_array
+    def __init__(self, model: GraphModel, layout: CellLayout) -> None:
+        self.layout, self.groups, self.nodes = layout, [], len(model.variables)
+        by_size: dict[int, list[tuple[Array, Array, int]]] = {}
+        for trial, repeats in model.incomplete_trials.items():
+            rows, scored = model.filled(trial)
+            by_size.setdefault(len(rows), []).append((rows, scored, repeats))
+        parts, start = [], 0
+        for trials in by_size.values():
+            rows, scored = (np.stack([trial[i] for trial in trials], 1) for i in (0, 1))
+            self.groups.append(_BlankGroup(start, rows, np.array([t[2] for t in trials], float)))
+            parts.append(np.concatenate([rows, 2 * ~scored], 2).reshape(-1, 2 * self.nodes))
+            start = self.groups[-1].rows.stop
+        values, scored = model.encode(list(model.complete_trials))
+        self._design = np.vstack([*parts, np.hstack([values, 2 * ~scored])]).astype(np.float32)
+        self.size = len(self._design)
+        self.filled, self.complete = slice(0, start), slice(start, self.size)
+        self.repeats = np.array(list(model.complete_trials.values()), float)
+        self._weighted = (values * self.repeats[:, None]).T
 
-        self.layout, self.values, self.unscored = layout, values, unscored
-        self.blank, self.repeats = blank, repeats
-        self.incomplete = int(blank.any(1).sum())
-        self.blank_rows, self.blank_nodes = np.nonzero(blank)
-        self._design = np.hstack([values, 2 * unscored]).astype(np.float32)
-        self._weighted = (values * repeats[:, None]).T
-        blanks = np.arange(len(self.blank_rows))
-        ones = np.ones(len(blanks), np.float32)
-        self._by_row = csr_array((ones, (self.blank_rows, blanks)), (len(values), len(blanks)))
-        self._by_node = csr_array((ones, (self.blank_nodes, blanks)), (blank.shape[1], len(blanks)))
-
-    @classmethod
-    def of(cls, model: GraphModel, layout: CellLayout) -> FilledRows:
-        """A model's trials."""
-        incomplete, complete = model.incomplete_trials, model.complete_trials
-        values, scored = model.encode([*incomplete, *complete])
-        blank = np.zeros(values.shape, bool)
-        for row, trial in zip(blank, incomplete):
-            row[[model.variables.index(name) for name in model.unseen_ancestors(trial)]] = True
-        copies = np.array([*incomplete.values(), *(1 for _ in complete)], int)
-        values, unscored, blank = (a.repeat(copies, 0) for a in (values, ~(scored | blank), blank))
-        repeats = np.array([1] * sum(incomplete.values()) + list(complete.values()), float)
-        return cls(layout, values, unscored, blank, repeats)
-
-    def between(self, first: int, last: int) -> FilledRows:
-        """Some of these rows."""
-        arrays = (self.values, self.unscored, self.blank, self.repeats)
-        return FilledRows(self.layout, *(array[first:last] for array in arrays))
-
-    def cells(self, nodes: Array, kinds: Array, fills: Array) -> Array:
+    def cells(self, nodes: Array, kinds: Array, rows: slice) -> Array:
         """As (rows, particles), in each particle's node. ``kinds`` is (parents, particles)."""
         own = np.arange(len(kinds))[:, None] == nodes
         rises = self.layout.rises.take(kinds) + own
-        cells = self._design @ np.concatenate([rises, own], dtype=np.float32)
-        if len(fills):
-            cells += self._by_row @ (rises[self.blank_nodes] * fills)
+        cells = self._design[rows] @ np.concatenate([rises, own], dtype=np.float32)
         if self.layout.off_steps.any():
             cells += self.layout.off_steps.take(kinds).sum(0)
         return cells.astype(np.intp)
 
-    def gains(self, table: CellTable, cells: Array, kind: int, fills: Array) -> Array:
+    def filled_logs(self, table: CellTable, nodes: Array, kinds: Array) -> Array:
+        """One family's part in the log joint of each filled row, as (rows, particles)."""
+        if not self.groups:
+            return np.zeros((0, len(nodes)))
+        return table.logs.take(self.cells(nodes, kinds, self.filled) + table.starts(nodes))
+
+    def filled_joint(self, table: CellTable, graphs: Array) -> Array:
+        """The total of `filled_logs` over the families of (effect, cause, particles)."""
+        places = np.arange(self.nodes)[:, None].repeat(graphs.shape[-1], 1)
+        return np.asarray(sum(self.filled_logs(table, *each) for each in zip(places, graphs)))
+
+    def with_blanks_summed(self, joint: Array) -> Array:
+        """The log-likelihood of the trials with blanks, from their rows' log joint."""
+        parts = (group.repeats @ logsumexp(group.split(joint), 0) for group in self.groups)
+        return sum(parts, np.zeros(joint.shape[1]))
+
+    def gains(self, table: CellTable, cells: Array, kind: int, others: Array) -> Array:
         """What a link of one kind from each node adds to the log-likelihood: (nodes, particles).
 
-        ``cells`` are places in the table, in a family that has room for one more parent.
+        ``cells`` are every row's places in the table, in a family with room for one more parent.
+        ``others`` is the other families' part in the log joint of the filled rows.
         """
         off = int(self.layout.off_steps[kind])
-        changes = table.difference(off + int(self.layout.rises[kind]), off).take(cells)
-        gains = self._weighted @ changes
-        if len(fills):
-            gains += self._by_node @ (changes[self.blank_rows] * fills)
+        on = off + int(self.layout.rises[kind])
+        gains = self._weighted @ table.difference(on, off).take(cells[self.complete])
         if off:
-            gains += self.repeats @ table.difference(off).take(cells)
+            gains += self.repeats @ table.difference(off).take(cells[self.complete])
+        if self.groups:
+            joint = {s: others + table.logs[s:].take(cells[self.filled]) for s in {0, off, on}}
+            gains += sum(group.gains(joint[off], joint[on], joint[0]) for group in self.groups)
         return gains

@@ -115,10 +115,11 @@ class DagSum:
             filled += len(new)
         self.log_total = self.log_z[-1]
 
-    def parent_sets(self) -> Array:
-        """The probability of each parent set of each node, as (node, parent set, batch).
+    def non_descendants(self) -> Array:
+        """The probability that each set is all that a node does not lead to: (node, set, batch).
 
-        It is the derivative of the log total by that score, found by reverse accumulation.
+        It is the derivative of the log total by log A_v(U), found by reverse accumulation. For the
+        total is linear in v's A, and any parents within U will do just where U is that set.
         """
         by_log_z, by_within = np.zeros(self.log_z.shape), np.zeros(self.scores.shape)
         by_log_z[-1] = 1
@@ -127,6 +128,17 @@ class DagSum:
             by_term *= layer.signs[:, None]
             by_log_z[layer.sets] = by_term.sum(1)
             by_within[layer.outside, layer.sets[:, None]] = layer.members @ by_term
+        return by_within
+
+    def paths(self) -> Array:
+        """The probability of a directed path, as (cause, effect, batch)."""
+        nodes = np.arange(len(self.scores))
+        outside = 1 - (np.arange(2 ** len(nodes)) >> nodes[:, None] & 1)
+        return (outside @ self.non_descendants()).clip(0, 1) * (nodes[:, None] != nodes)[..., None]
+
+    def parent_sets(self) -> Array:
+        """The probability of each parent set of each node, as (node, parent set, batch)."""
+        by_within = self.non_descendants()
         # Each set hands its derivative down to its subsets, in proportion to their A.
         for (subset, superset), (low, high) in zip(_halves(by_within), _halves(self.within)):
             subset += superset * np.exp(np.minimum(low - high, 0))

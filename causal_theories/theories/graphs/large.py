@@ -11,7 +11,6 @@ from ...errors import TooLarge
 from ...numerics import Array, restored
 from ..problem import Solution
 from ..system import System
-from .link_priors import LinkPriors
 from .model import GraphModel, Options
 from .options import NO_LINK
 
@@ -39,7 +38,7 @@ class LargeGraphProblem(GraphModel):
         raise TooLarge(self.refusal)
 
     def log_joint(self, theory: GraphTheory, structures: Sequence[Options]) -> Array:
-        priors, kinds = LinkPriors(self), self.link_kinds(structures)
+        priors, kinds = self.link_priors, self.link_kinds(structures)
         linked = kinds != NO_LINK
         no, yes = priors.logs(theory)[:, priors.groups[priors.ends]]
         joint = ~linked @ no + linked @ (yes - priors.log_signs[priors.ends][:, None])

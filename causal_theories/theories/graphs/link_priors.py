@@ -122,7 +122,14 @@ class LinkPriors:
 
     def log_total(self, theory: GraphTheory) -> Array:
         """The log-probability that independent links make an allowed graph, as (batch,)."""
-        logs, total = self.logs(theory), np.zeros(1)
+        return self._log_total(self.logs(theory)) if self.uncertain else self._fixed_log_total
+
+    @cached_property
+    def _fixed_log_total(self) -> Array:
+        return self._log_total(self.logs(self.model.theory))
+
+    def _log_total(self, logs: Array) -> Array:
+        total = np.zeros(1)
         for classes in self.classes:
             sets = math.prod(len(each) + 1 for each in classes)
             require_within(

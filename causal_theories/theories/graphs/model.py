@@ -22,6 +22,7 @@ from ..abilities import HasAttributes, HasInnerParameters, HasUniformRates, Samp
 from ..problem import Known, Problem, require_columns, sole_effect
 from ..system import System
 from .families import Family
+from .link_priors import LinkPriors
 from .ontology import Ontology
 from .options import NO_LINK, PREVENTIVE
 from .particles import GraphParticles, can_be_sampled
@@ -130,6 +131,14 @@ class GraphModel(Problem, HasAttributes, HasInnerParameters, HasUniformRates, Sa
         shape = (len(trials), len(self.variables))
         return np.array(values, int).reshape(shape), np.array(seen, bool).reshape(shape)
 
+    def filled(self, trial: Observation) -> tuple[Array, Array]:
+        """`encode`, with a row for each fill of the unseen ancestors. Blank i is a row's bit i."""
+        unseen = [self.variables.index(name) for name in self.unseen_ancestors(trial)]
+        values, scored = (row.repeat(2 ** len(unseen), 0) for row in self.encode([trial]))
+        values[:, unseen] = np.arange(len(values))[:, None] >> np.arange(len(unseen)) & 1
+        scored[:, unseen] = True
+        return values, scored
+
     def _sorted_trials(self) -> tuple[dict[Observation, int], dict[Observation, int]]:
         """The repeats of the complete trials, and of the incomplete ones."""
         require_columns(self.system.trials, self.variables)
@@ -189,6 +198,11 @@ class GraphModel(Problem, HasAttributes, HasInnerParameters, HasUniformRates, Sa
 
         rates = {**self.source.rates, **dict.fromkeys(sources, uniform())}
         return self.source.bound({("rates",): rates}).problem(self.system)
+
+    @cached_property
+    def link_priors(self) -> LinkPriors:
+        """The prior, as the sampler needs it."""
+        return LinkPriors(self)
 
     def particles(self) -> Particles[Problem] | None:
         return GraphParticles(self) if can_be_sampled(self) else None

@@ -172,7 +172,10 @@ class OwnParametersProblem(GraphProblem, HasOwnParameters, Inexact):
             vars(self).pop(name, None)
         slots = [slot for each in own.values() for slot in each]
         space = Space([slots])
-        self.theory = space.bind(0, whole.theory, space.typical()[:, 0].tolist())
+        paths = [slot.path for slot in slots]
+        rows = space.typical()[[space.rows[0][path] for path in paths]]
+        self._typical = [dict(zip(paths, values)) for values in rows.T.tolist()]
+        self.theory = whole.theory.bound(self._typical[0])
         self.drawn: list[tuple[Slot, Array]] = []
         self._use({})
 
@@ -226,9 +229,7 @@ class OwnParametersProblem(GraphProblem, HasOwnParameters, Inexact):
 
     def chances(self, theory: GraphTheory) -> Array:
         """At a few values of the own parameters, since one might hide what the shared ones do."""
-        space = Space([[slot for each in self.own.values() for slot in each]])
-        columns = space.typical().T.tolist()
-        return stacked([self.whole.chances(space.bind(0, theory, values)) for values in columns])
+        return stacked([self.whole.chances(theory.bound(values)) for values in self._typical])
 
     def log_joint(self, theory: GraphTheory, structures: Sequence[Options] | Array) -> Array:
         return self.log_joint_by_completion(theory, self._as_array(structures))

@@ -24,7 +24,14 @@ from ...numerics import (
     restored,
     stacked,
 )
-from ..abilities import ChecksWithPgmpy, HasJointTable, Searchable, SumsOutcomeEntropy
+from ..abilities import (
+    ChecksWithPgmpy,
+    HasJointTable,
+    Mean,
+    Searchable,
+    SumsOutcomeEntropy,
+    SumsPaths,
+)
 from ..belief import Belief
 from ..categorical import draw_in_columns
 from ..chances import summary
@@ -33,6 +40,7 @@ from ..system import System
 from . import unseen
 from .completions import Completions, completion_count, filled_rows
 from .components import acyclic_choices, log_total
+from .dags import DagSum
 from .joint_table import GraphJointTable
 from .mean_network import log_total_with
 from .model import GraphModel, Options
@@ -49,12 +57,15 @@ _MOST_COMPLETED = 2  # unseen variables in a query, past which a mean network is
 _PASSES = 3  # over the footprint in one sum: for the scores, the total and the marginals
 _ARRAYS_PER_GRAPH = 4  # that a sum over listed graphs holds
 _ARRAYS_PER_SEARCH = 8  # each with a score for every option and column
+_MOST_FULL_ENTRIES = 2**18  # past which a few graphs are quicker by tables of their own
 _LARGEST_LOG = 700  # whose exp is a float
 _NEAR_UNDERFLOW = -600  # a log-probability below which plain products may have lost digits
 _MOST_SUMMED_ATTRIBUTES = 18  # more may be sampled, and then a batch has no attributes in common
 
 
-class GraphProblem(GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsOutcomeEntropy):
+class GraphProblem(
+    GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsOutcomeEntropy, SumsPaths
+):
     """Sums by family scores, or over a list of graphs where many blanks make that cheaper.
 
     Attributes
@@ -103,6 +114,8 @@ class GraphProblem(GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsO
     def _listing_work(self) -> float:
         each = _PASSES * _ARRAYS_PER_GRAPH
         if self.incomplete_trials:
+            if unseen.table_entries(self) > most_floats() / _ARRAYS_PER_GRAPH:
+                return math.inf
             each += unseen.floats_per_graph(self, list(self.incomplete_trials))
         return _PASSES * self.scorer.footprint + self.count * each
 
@@ -169,17 +182,19 @@ class GraphProblem(GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsO
 
     def log_joint(self, theory: GraphTheory, structures: Sequence[Options] | Array) -> Array:
         graphs = self._as_array(structures)
-        if self.incomplete_trials and not self.lists_graphs and self._can_complete():
+        # A problem that had to be sampled has too many completions, but can still weigh a graph.
+        if self.incomplete_trials and not self.lists_graphs and self.work <= BLOCK:
             return self.log_joint_by_completion(theory, graphs)
-        scores, shared = self.family_scores(theory)
-        joint = restored(shared + _added(scores, graphs))
+        options, places = self.scorer.possible_options(theory), graphs.copy()
+        for family, rows in enumerate(options):
+            if not isinstance(rows, slice):
+                options[family] = kept = np.union1d(rows, graphs[:, family])
+                places[:, family] = np.searchsorted(kept, graphs[:, family])
+        scores = self.scorer.scores(theory, self._no_completions, options)
+        joint = restored(scores.shared[0] + _added(scores.families, places))
         if self.incomplete_trials:
             joint = joint + self._log_likelihood_by_graph(theory, graphs, self.incomplete_trials)
         return joint
-
-    def _can_complete(self) -> bool:
-        """One graph has a cheaper way, which also serves a problem that had to be sampled."""
-        return self.work <= BLOCK
 
     def log_joint_by_completion(self, theory: GraphTheory, graphs: Array) -> Array:
         """`log_joint`, from the family scores of each completion."""
@@ -196,7 +211,7 @@ class GraphProblem(GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsO
     def _log_likelihood_by_graph(
         self, theory: GraphTheory, graphs: Array, trials: dict[Observation, int]
     ) -> Array:
-        if unseen.floats_per_graph(self, list(trials)) > BLOCK / max(1, min(len(graphs), 64)):
+        if not self.lists_graphs and unseen.table_entries(self) > _MOST_FULL_ENTRIES:
             structures = list(map(tuple, graphs.tolist()))
             return restored(self.log_likelihood_by_network(theory, structures, trials))
         return unseen.log_likelihood_by_graph(self, self.forms(theory), graphs, trials)
@@ -227,13 +242,29 @@ class GraphProblem(GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsO
         total, shares = normalised(np.concatenate(totals), 0)
         return total, np.einsum("lcb,cb->lb", np.concatenate(by_link, 1), shares)
 
+    def paths(self) -> Mean | None:
+        """Where all the variables could form cycles. Otherwise a path may cross components."""
+        if self.lists_graphs or len(self.components) > 1:
+            return None
+
+        def mean(theory: GraphTheory) -> Array:
+            totals, paths = [], []
+            for scores in self.scorer.in_parts(theory, self.completions):
+                dags = DagSum(self.components[0].by_parent_set(scores.families))
+                shape = len(scores.shared), -1
+                totals.append(restored(scores.shared + dags.log_total.reshape(shape)))
+                paths.append(dags.paths().reshape(len(self.families), len(self.families), *shape))
+            return (np.concatenate(paths, 2) * normalised(np.concatenate(totals), 0)[1]).sum(2)
+
+        return mean
+
     def _totals(self, theory: GraphTheory, completions: Completions) -> Array:
         """The log evidence with each completion, as (completions, batch)."""
         parts = self.scorer.in_parts(theory, completions, self.scorer.possible_options(theory))
         return np.concatenate([self.scorer.solve(scores)[0] for scores in parts])
 
     def after(self, trial: Trial) -> LogMass:
-        row, graphs = self.observation(trial), None
+        row = self.observation(trial)
         if self.lists_graphs:
             graphs = self._all_graphs
             return lambda theory: logsumexp(
@@ -264,9 +295,14 @@ class GraphProblem(GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsO
     def search(self, theory: GraphTheory, log_weights: Array, top: int) -> list[Options]:
         if self.lists_graphs or self.count <= _FEW_GRAPHS:
             return self.listed()
-        scores = self.scorer.scores(theory, self.completions)
-        by_column = (log_weights + scores.shared).ravel()
-        return list(islice(ranked(self.components, scores.families, by_column), top))
+        options = self.scorer.possible_options(theory)
+        scores = self.scorer.scores(theory, self.completions, options)
+        components = [component.narrowed(options) for component in self.components]
+        best = ranked(components, scores.families, (log_weights + scores.shared).ravel())
+        numbers = [
+            np.arange(len(f.options))[rows].tolist() for f, rows in zip(self.families, options)
+        ]
+        return [tuple(row[i] for row, i in zip(numbers, graph)) for graph in islice(best, top)]
 
     def draw(self, theory: GraphTheory, picks: Array, rng: np.random.Generator) -> list[Options]:
         if self.lists_graphs:
@@ -316,5 +352,5 @@ def _added(scores: Sequence[Array], graphs: Array) -> Array:
     """Each graph's total of its families' scores, as (graphs, batch)."""
     total = np.zeros((len(graphs), 1))
     for family_scores, options in zip(scores, graphs.T):
-        total = total + family_scores[options]
+        total = total + (family_scores if len(family_scores) == 1 else family_scores[options])
     return total

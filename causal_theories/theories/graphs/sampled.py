@@ -12,6 +12,7 @@ from ...evidence.kinds import Trial
 from ...numerics import Array, generator, log, logsumexp
 from ..abilities import Searchable
 from ..problem import LogMass, Problem, Solution
+from .components import depths
 from .counting import CellLayout, CellTable
 from .options import LINK_KINDS, NO_LINK
 
@@ -103,7 +104,10 @@ class SampledGraphs(Problem, Searchable):
 
     def _run(self, theory: GraphTheory, start: Array, scored: Array, sampled: Array) -> Array:
         """Run each network from values (nodes, runs), causes first. Gives logs as (batch, runs)."""
-        table, count = CellTable(self.layout, theory, -np.inf), self.kinds.shape[-1]
+        table, count = (
+            CellTable(self.layout, self.layout.logs(theory, -np.inf)),
+            self.kinds.shape[-1],
+        )
         values, each = np.tile(start, (count, 1, 1)), np.arange(count)
         noise = generator(self.system.seed).random(values.shape, np.float32)
         total = np.zeros((count, start.shape[1]))
@@ -121,8 +125,4 @@ class SampledGraphs(Problem, Searchable):
     @cached_property
     def _orders(self) -> Array:
         """A topological order of each graph, as (nodes, batch), by each node's depth."""
-        linked = self.kinds != NO_LINK
-        depths = np.zeros(self.kinds.shape[1:], np.int8)
-        for _ in self.variables:
-            depths = (linked * (depths + np.int8(1))).max(1)
-        return depths.argsort(0)
+        return depths(self.kinds != NO_LINK).argsort(0)

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from .theory import GraphTheory
 
 
+# The prior's total is a sum over the graphs of its own, and the same in call after call.
+_last_fixed_prior: dict[str, tuple[object, tuple[list[Array], Array]]] = {}
+
+
 class Scores(NamedTuple):
     """The log joint of a graph and a completion is ``shared`` plus one row from each family."""
 
@@ -54,7 +58,6 @@ class Scorer:
         self.footprint = sum(family.footprint for family in self.families)
         self.footprint += sum(component.footprint for component in self.components)
         self.every_option: list[Rows] = [ALL] * len(self.families)
-        self._fixed_priors: dict[tuple[object, ...], tuple[list[Array], Array]] = {}
 
     def possible_options(self, theory: GraphTheory) -> list[Rows]:
         """Each family's options, less those that the attributes rule out for the whole batch.
@@ -73,25 +76,27 @@ class Scorer:
     def prior(self, theory: GraphTheory, options: Sequence[Rows]) -> tuple[list[Array], Array]:
         """Each family's scores from the prior and what is known, and the part that all share."""
         chances = [self.model.link_chances(theory, family) for family in self.families]
-        key = tuple(chance for each in chances for chance in each)
-        if not all(isinstance(chance, float) for chance in key) or self.model.attributes:
-            scores, log_acyclic = self._renormalised(chances, options)
+        fixed = all(isinstance(chance, float) for each in chances for chance in each)
+        if fixed and not self.model.attributes:
+            links = [(f.name, f.parents, f.numbering) for f in self.families]
+            last = _last_fixed_prior.get("prior")
+            if last is None or last[0] != (links, chances):
+                last = _last_fixed_prior["prior"] = (links, chances), self._priors(chances, options)
+            priors, log_acyclic = last[1]
         else:
-            if key not in self._fixed_priors:
-                self._fixed_priors = {key: self._renormalised(chances, options)}
-            scores, log_acyclic = self._fixed_priors[key]
+            priors, log_acyclic = self._priors(chances, options)
+        scores = [p + f.barred[rows] for p, f, rows in zip(priors, self.families, options)]
         always_cyclic = restored(log_acyclic) == -np.inf
         if always_cyclic.all() and not self.model.theory.slots:
             raise BadInput(REQUIRED_CYCLE)
         shared = np.where(always_cyclic, IMPOSSIBLE, self._log_constant(theory) - log_acyclic)
         return scores, finite(shared)
 
-    def _renormalised(
+    def _priors(
         self, chances: Sequence[Sequence[Array | float]], options: Sequence[Rows]
     ) -> tuple[list[Array], Array]:
         priors = [f.log_prior(p, rows) for f, p, rows in zip(self.families, chances, options)]
-        scores = [p + f.barred[rows] for p, f, rows in zip(priors, self.families, options)]
-        return scores, log_total(self.components, priors)
+        return priors, log_total(self.components, priors)
 
     def _log_constant(self, theory: GraphTheory) -> Array | float:
         """The correction for the sources' rates, and the attributes' log prior."""

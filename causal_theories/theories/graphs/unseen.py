@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from .model import GraphModel
 
 
+def table_entries(problem: GraphModel) -> int:
+    """The most pairs of an option and a pattern in one family's full table."""
+    return max(len(family.options) * 2 ** len(family.parents) for family in problem.families)
+
+
 def floats_per_graph(problem: GraphModel, trials: Sequence[Observation]) -> int:
     """What `log_likelihood_by_graph` holds for each graph and each of a batch."""
     unseen = max(len(problem.unseen_ancestors(trial)) for trial in trials)

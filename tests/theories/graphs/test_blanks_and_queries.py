@@ -120,7 +120,7 @@ def test_a_query_that_only_very_unlikely_graphs_allow():
 
 @pytest.mark.parametrize(("prior", "base_rate"), [(1, 0.3), (0.6, stats.beta(2, 3))])
 def test_an_attribute_of_many_objects(prior, base_rate):
-    names = [f"X{i}" for i in range(12 if prior == 1 else 5)]
+    names = [f"X{i}" for i in range(11 if prior == 1 else 5)]
     rng = np.random.default_rng(0)
     trials = [(rng.choice(names, 3, replace=False), bool(rng.integers(2))) for _ in range(12)]
     theory = ct.GraphTheory(
@@ -133,4 +133,20 @@ def test_an_attribute_of_many_objects(prior, base_rate):
     blickets = ct.infer(ct.BlicketTheory(FORM, rate), trials, objects=names)
     assert list(found.causes()) == approx(list(blickets.causes()), abs=1e-5)
     assert found.log_evidence == approx(blickets.log_evidence, abs=1e-5)
+    best = [list(each.hypotheses(3)["posterior"]) for each in (found, blickets)]
+    assert best[0] == approx(best[1], abs=1e-5)
     assert found.predict(names[:2]) == approx(blickets.predict(names[:2]), abs=1e-5)
+
+
+def test_paths_need_no_list():
+    theory, trials = (
+        ct.GraphTheory(form=ct.NoisyOr(ct.Discrete([0.4, 0.9]), 0.1)),
+        with_blanks(list("wxyz"), 1),
+    )
+    found, listed = (ct.infer(theory, trials, engine=e) for e in ("family scores", "listed graphs"))
+    assert found.paths().to_numpy() == approx(listed.paths().to_numpy(), abs=1e-10)
+    # A forest on 8 nodes is a tree on 9. By Cayley's formula, a node is this deep in so many.
+    depths = np.arange(1, 9)
+    trees = [math.perm(7, d - 1) * (d + 1) * 9.0 ** (7 - d) for d in depths]
+    paths = ct.infer(ct.GraphTheory(form=FORM, max_parents=1), objects=range(8)).paths()
+    assert paths.loc["0", "1"] == approx(np.average(depths - 1, weights=trees) / 7)

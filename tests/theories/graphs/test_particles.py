@@ -91,7 +91,7 @@ def test_modes_that_no_single_move_joins_are_weighed():
 
 
 def test_a_hidden_common_cause():
-    frame = pd.DataFrame({"x": [0, 1, 1], "y": [0, 1, 0], "z": [0, 1, 1], "n": [14, 6, 2]})
+    frame = pd.DataFrame({"x": [0, 1, 1], "y": [0, 1, 0], "z": [0, 1, 1], "n": [140, 60, 20]})
     sampled, exact = both(ct.GraphTheory(form=FORM), ct.Trials(frame, counts="n", hidden=["h"]))
     assert np.abs(scores(sampled, exact)).max() < 4
     assert_within_error(sampled.log_evidence, exact.log_evidence)
