@@ -14,6 +14,7 @@ from ..approximate import marked
 from ..display import html_table
 from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
+from ..progress import progress_bar
 from .answers import full_name
 from .game import Episode, Game
 from .replay import replay, summarise_replay
@@ -91,7 +92,11 @@ def scored(
         about=about,
         reported={number: episode.truth for number, episode in enumerate(played, 1)},
     )
-    observed = [game.answers.observer_credit(each.trials, each.truth) for each in played]
+    observed = []
+    with progress_bar(len(played), "Scoring answers") as bar:
+        for episode in played:
+            observed.append(game.answers.observer_credit(episode.trials, episode.truth))
+            bar.update()
     summary = summarise_replay(steps).assign(
         truth=[full_name(each.truth) for each in played],
         accuracy=[

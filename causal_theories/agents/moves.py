@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 from ..active.game import Game, IllegalMove
@@ -12,10 +13,14 @@ from ..evidence.names import SHORT_NAME
 from ..evidence.notation import NO_LINKS, parse_intervention, parse_links
 
 _MARKUP = " \t*_`>#"  # what Markdown puts round a line
-_MOVE = re.compile(r"(?:- )?[*_`]*(test|answer)[*_`]*(\s*:|\s|$)(.*)", re.IGNORECASE)
+_MOVE = re.compile(
+    r"(?:- |\d+[.)] )?[*_`]*(?:(?:my|next|final) )*(test|answer)[*_`]*(\s*[:：]|\s|$)(.*)",
+    re.IGNORECASE,
+)
 _NOTHING = ("nothing", "none", "{}", "[]", "do()", NO_LINKS)
 _NAME_IN_CAPITALS = re.compile(f"(?:{SHORT_NAME.pattern})+")
-_LONGEST_MOVE = 10_000  # characters, which hold a thousand names
+_LONGEST_MOVE = 4000  # characters, which hold hundreds of names
+_LONGEST_MESSAGE = 400  # which may quote the move
 _HOW = "End with a line that begins with 'test:' or 'answer:'."
 
 
@@ -36,18 +41,18 @@ def read_move(game: Game, reply: object) -> Move:
         game.answers.read(answer)
         return Move(True, answer)
     except BadInput as error:
-        raise IllegalMove(str(error)) from None
+        raise IllegalMove(shorten(str(error), _LONGEST_MESSAGE)) from None
 
 
 def _last_move(reply: object) -> tuple[str, str]:
     """A reply of one line needs no colon, and if it is a test it needs no word either."""
     if not isinstance(reply, str):
         raise IllegalMove(f"The reply is no text. {_HOW}")
-    lines = [bare for line in reply.splitlines() if (bare := line.lstrip(" \t>#").rstrip())]
+    lines = [bare for line in reply.splitlines() if (bare := line.lstrip(" \t>#\ufeff").rstrip())]
     moves = [
         (found[1].lower(), found[3])
         for line in lines
-        if (found := _MOVE.fullmatch(line)) and (":" in found[2] or len(lines) == 1)
+        if (found := _MOVE.fullmatch(line)) and (found[2].strip() or len(lines) == 1)
     ]
     if not moves and len(lines) != 1:
         raise IllegalMove(f"There is no move in that. {_HOW}")

@@ -32,6 +32,7 @@ def scripted(*replies):
         (DETECTOR, "ABC", "I will test: A first.\nTest results help.\n**Test:** b and C.", "BC"),
         (DETECTOR, "ABC", "test: A\nNo, rather:\n`test: {C, A}`\nTest it, please", "AC"),
         (DETECTOR, "ABC", "cb", "BC"),
+        (DETECTOR, "ABC", "\ufeffTest: A was off.\r\n2. **My next test：** ['B']\r\n", "B"),
         (DETECTOR, "ABC", "test nothing", "{}"),
         (DETECTOR, ["red block", "red", "1", "12"], "TEST: Red Block, 12", "{red block, 12}"),
         (DETECTOR, ["none", "a", "A"], "test: none", "{none}"),
