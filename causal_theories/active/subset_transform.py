@@ -141,15 +141,13 @@ class _TransformPredictive(Predictive):
 
     def _over_nodes(self, weights: Weights, summands: Array) -> Array:
         """One theory's `_Sums`, stacked."""
-        sums = np.empty(0)
-        for rows, block in weights.blocks():
-            states, structures, nodes = block.shape
-            if not sums.size:
-                sums = np.empty((states, summands.shape[1], weights.table.size))
-            if len(summands) == 1:
-                flat = block.reshape(-1, nodes) @ summands[0].T
-                sums[..., rows] = flat.reshape(states, structures, -1).mT
-            else:
+        # In memory the states come last, as the transform wants them.
+        sums = np.empty((summands.shape[1], weights.table.size, len(weights.scale)))
+        sums = sums.transpose(2, 0, 1)
+        if len(summands) == 1:
+            sums[:] = weights.times(summands[0].T).mT
+        else:
+            for rows, block in weights.blocks():
                 for size, for_size in enumerate(summands):
                     alike = np.flatnonzero(self.transform.sizes[rows] == size)
                     sums[..., rows][..., alike] = for_size @ block[:, alike].mT

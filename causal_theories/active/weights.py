@@ -48,14 +48,17 @@ class Weights:
         """Some structures at a time, with their part of ``values``."""
         yield ALL, self.values
 
+    def times(self, matrix: Array) -> Array:
+        """The values times a matrix of shape (nodes, columns), as (states, structures, columns)."""
+        flat = self.values.reshape(-1, self.table.nodes) @ matrix
+        return flat.reshape(*self.values.shape[:2], -1)
+
     @cached_property
     def sums(self) -> Array:
         """The weight of each structure, as (states, structures)."""
         if self.table.nodes == 1:
             return self.values[..., 0]
-        # A matrix product is several times faster than a sum.
-        flat = self.values.reshape(-1, self.table.nodes) @ np.ones(self.table.nodes)
-        return flat.reshape(self.values.shape[:2])
+        return self.times(np.ones((self.table.nodes, 1)))[..., 0]  # several times a sum's speed
 
     @cached_property
     def log_sums(self) -> Array:
@@ -83,6 +86,10 @@ class PosteriorWeights(Weights):
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         for rows, logs in self.table.log_blocks():
             yield rows, exp_in_place(logs)[None]
+
+    def times(self, matrix: Array) -> Array:
+        rows, blocks = self.table.merged_log_blocks()
+        return np.concatenate([exp_in_place(logs) @ matrix for _, logs in blocks])[None, rows]
 
     @cached_property
     def values(self) -> Array:  # type: ignore[override]

@@ -97,6 +97,10 @@ class JointTable:
             parts.append(np.broadcast_to(joint, (self.size, len(weights))))
         yield ALL, np.concatenate(parts, axis=1) + self.log_offsets
 
+    def merged_log_blocks(self) -> tuple[Array | slice, Iterator[tuple[slice, Array]]]:
+        """Each structure's row, and `log_blocks` in which equal rows may come only once."""
+        return ALL, self.log_blocks()
+
     def log_likelihoods(self, trials: Sequence[Trial], nodes: slice = ALL) -> Array:
         """log P(trial | entry), as (trials, structures, nodes). The last size may be 1."""
         asked = [self.problem.observation(trial) for trial in trials]

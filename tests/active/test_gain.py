@@ -16,6 +16,7 @@ from scipy import integrate, stats
 
 import causal_theories as ct
 from causal_theories.active.scores import GAINS
+from causal_theories.active.scoring import TabulatedPosterior
 
 NOISY = ct.NoisyOr(0.8, 0.1)
 EITHER = ct.Mixture(
@@ -410,3 +411,15 @@ def test_questions_with_no_meaning():
         ct.information_gain(ct.infer(ct.GraphTheory(form=NOISY), objects="XY"), ["X"])
     with pytest.raises(ct.BadInput, match="infer"):
         ct.information_gain(EITHER)
+
+
+@pytest.mark.parametrize("base_rate", [0.3, ct.Discrete([0.2, 0.6])])
+def test_structures_that_share_a_histogram_are_weighed_once(base_rate):
+    """The table of outcomes weighs every structure, and so checks the merged rows."""
+    form = ct.Sigmoid(ct.Discrete(np.linspace(0.5, 2, 8)), ct.Discrete(np.linspace(1, 6, 8)))
+    theory = ct.BlicketTheory(form, base_rate, max_causes=6)
+    posterior = ct.infer(theory, "ABC+ DE- AF+ GH+", objects="ABCDEFGHI", known={"H": True})
+    rows, _ = TabulatedPosterior(posterior.average).tables[0].merged_log_blocks()
+    assert len(set(rows)) < len(rows) / 2
+    tests = ["A", "BI", "CDEFH"]
+    assert ours(posterior, tests, "transform") == pytest.approx(ours(posterior, tests, "table"))

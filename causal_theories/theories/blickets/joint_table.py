@@ -8,12 +8,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ...evidence.kinds import Trial
-from ...numerics import Array
+from ...numerics import Array, row_codes, slices
 from ..joint_table import ALL, CauseCounts, JointTable
 from ..problem import Structure
 from .data import CauseData, DistinctTrial
+from .histograms import merging_helps
 from .model import CauseModel
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_TRANSFORMED = 20  # objects: a million subsets, as many as the memory budget can score
 _CACHED_FLOATS = 2**16  # in one block of the table, so that it stays in the processor's cache
+_ROWS_SPLIT_AT_ONCE = 2**9  # so that their counts stay in the cache too
 _FEWEST_ROWS = 32  # in one block, below which the interpreter takes most of the time
 
 
@@ -64,14 +67,34 @@ class CausesJointTable(JointTable):
         return self.problem.from_bits(self.structures[place : place + 1])[0]
 
     def log_blocks(self) -> Iterator[tuple[slice, Array]]:
-        model = CauseModel(self.problem.data, self.theory())
-        cells = 0 if model.table is None else model.table[..., 0].size
-        width = max(self.nodes, cells, len(self.problem.data.trials))
-        step = max(_FEWEST_ROWS, _CACHED_FLOATS // width)
-        model.constant = model.constant + self.log_offsets  # so that adding them takes no pass
-        for start in range(0, self.size, step):
-            rows = slice(start, start + step)
+        model = self._posterior_model()
+        for rows in self._blocks(self.size, model):
             yield rows, model.log_joint(self.structures[rows].astype(float))
+
+    def merged_log_blocks(self) -> tuple[Array | slice, Iterator[tuple[slice, Array]]]:
+        """Structures with the same histogram and the same fixed terms share a row."""
+        model = self._posterior_model()
+        if not merging_helps(model, self.size, self.nodes):
+            return super().merged_log_blocks()
+        some = slices(self.size, _ROWS_SPLIT_AT_ONCE)
+        parts = [model.split_joint(self.structures[rows].astype(float)) for rows in some]
+        times, fixed = map(np.concatenate, zip(*parts))
+        codes = row_codes(np.column_stack([row_codes(times), pd.factorize(fixed)[0]]))
+        examples = np.empty(codes.max() + 1, np.intp)
+        examples[codes] = np.arange(self.size)
+        return codes, (
+            (rows, model.joint_of(times[examples[rows]], fixed[examples[rows]]))
+            for rows in self._blocks(len(examples), model)
+        )
+
+    def _posterior_model(self) -> CauseModel:
+        model = CauseModel(self.problem.data, self.theory())
+        model.constant = model.constant + self.log_offsets  # so that adding them takes no pass
+        return model
+
+    def _blocks(self, count: int, model: CauseModel) -> list[slice]:
+        width = max(self.nodes, model.cells, len(self.problem.data.trials))
+        return slices(count, max(_FEWEST_ROWS, _CACHED_FLOATS // width))
 
     def _model(self, nodes: slice) -> CauseModel:
         """A model's table reaches only as far as its largest trial, so give it the largest."""
