@@ -114,3 +114,12 @@ def require_known(
                 else f"Known: {listing(dict.fromkeys(among))}."
             )
             raise UnknownName(f"Unknown {kind} {name!r}. {hint} {mend}".strip())
+
+
+def require_entries(names: Iterable[object], mapping: Collection[object], what: str) -> None:
+    """Raise `UnknownName` for the first name that a user's mapping lacks."""
+    for name in names:
+        if name not in mapping:
+            raise UnknownName(
+                f"{what} has no entry for {name!r}, only for {listing(mapping)}. Add one for it."
+            )

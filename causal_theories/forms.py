@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from .errors import BadInput, CausalError, require_known
+from .errors import BadInput, CausalError, require_entries
 from .evidence.names import distinct_names
 from .numerics import (
     NO_ROWS,
@@ -157,7 +157,7 @@ class Form(Parameterised):
                 # A cause that only ever generates needs no entry for prevention.
                 if name == "prevention":
                     keys = {cause: key for cause, key in keys.items() if key in value}
-                require_known(keys.values(), value, f"key in {name}:", "Add an entry for it.")
+                require_entries(keys.values(), value, name)
                 yield name, value, keys
 
     def response(self, on: Any, absent: Any, preventers: Any = None) -> Logs:
@@ -215,7 +215,7 @@ def _total(strength: Any, on: Any, each: Any = lambda strength: strength) -> Any
     if isinstance(strength, Mapping):
         if not isinstance(on, Mapping):
             raise BadInput("Strengths differ by cause, so a count is not enough. Use by_cause.")
-        require_known(on, strength, "cause", "Give it a strength.")
+        require_entries(on, strength, "strength")
         if isinstance(on, Presence):
             rows = [np.reshape(strength[cause], (1, -1)) for cause in on]
             return on.total(each(stacked([NO_ROWS, *rows])))

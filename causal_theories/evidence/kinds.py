@@ -150,7 +150,8 @@ class Placement(_PlacementFields, Trial):
 
     def completed(self, row: Observation, effect: str | None) -> Trial:
         outcome = dict(row.seen)[str(effect)]
-        return self._replace(outcome=bool(outcome) if outcome in (0, 1) else outcome)
+        is_flag = outcome in (0, 1) and not isinstance(outcome, float)  # as a count of 1.0 is
+        return self._replace(outcome=bool(outcome) if is_flag else outcome)
 
 
 class _ObservationFields(NamedTuple):

@@ -44,7 +44,8 @@ def _next(trial: Trial) -> Event:
 
 def _effect_occurs(average: ModelAverage, test: Any) -> Placement:
     effect = average.effect()
-    if effect is None or isinstance(test, Mapping) or not isinstance(test, Iterable):
+    names_variables = isinstance(test, Mapping) and not average.problem.inputs
+    if effect is None or names_variables or not isinstance(test, Iterable):
         raise BadInput(
             "predict takes the objects placed, as 'AB' or a list of names, where there is one "
             f"effect. For values of variables, as in {test!r}, use query."

@@ -86,8 +86,8 @@ def world_of(source: Theory | Hypothesis, objects: Any, rng: np.random.Generator
         raise BadInput(f"simulate takes a theory or a hypothesis, not {source!r}.")
     if isinstance(source, Drawn):
         return source
-    values = source.belief.given(source.structure).draw_values(1, rng)
-    return Drawn(source.belief, source.structure, values, rng)
+    values, structure = source.belief.draw_given(source.structure, rng)
+    return Drawn(source.belief, structure, values, rng)
 
 
 def _tests(given: Any) -> list[Trial]:

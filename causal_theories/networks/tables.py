@@ -51,6 +51,18 @@ def batch_size(tables: Tables) -> int:
     return max((table.values.shape[-1] for table in tables.values()), default=1)
 
 
+def averaged(parts: Iterable[tuple[Tables, Array]]) -> Tables:
+    """The mean of batches of one network's tables. Each has weights, which together sum to 1."""
+    sums: dict[str, Array] = {}
+    tables: Tables = {}
+    for tables, weights in parts:
+        for name, table in tables.items():
+            sums[name] = sums.get(name, 0) + (table.values * weights).sum(-1, keepdims=True)
+    return {
+        name: table._replace(values=np.minimum(sums[name], 1)) for name, table in tables.items()
+    }
+
+
 def ancestral(parents: Mapping[str, Sequence[str]], seen: Iterable[str]) -> list[str]:
     """The seen variables and their ancestors. Every other variable sums to 1."""
     found = set(seen)

@@ -145,6 +145,11 @@ class MakesChoices(ABC):
 
     partitions: Sequence[str] = ()
 
+    @property
+    def has_continuous_choices(self) -> bool:
+        """If so, those are like parameters: a structure holds an example, and is equal without."""
+        return False
+
     @abstractmethod
     def choices_of(self, structure: Structure) -> dict[str, object]:
         """Each choice's value, or a mapping from its items to theirs."""

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..display import html_table
-from ..errors import BadInput, require_known
+from ..errors import BadInput, require_entries, require_known
 from ..evidence.trials import NO_TRIALS
 from ..forms import Form
 from ..networks.hypothesis import Hypothesis
@@ -125,7 +125,7 @@ def log_weights(names: Iterable[str], priors: Mapping[str, float] | None) -> dic
         if not isinstance(priors, Mapping):
             raise BadInput(f"priors= maps each name to its weight, as in {weights}.")
         require_known(priors, weights, "name in priors:")
-        require_known(weights, priors, "weight for", "priors= needs one for each name.")
+        require_entries(weights, priors, "priors=")
         weights = {name: priors[name] for name in weights}
     values: list[Any] = list(weights.values())
     if not (all(isinstance(w, Real) and 0 <= float(w) < math.inf for w in values) and sum(values)):
@@ -154,7 +154,7 @@ def form_path(form: Any, name: str, kind: str) -> tuple[str, ...]:
     if not isinstance(form, Mapping):
         return ("form",)
     key = name if name in form else kind
-    require_known([key], form, "key in form:", "Give each type of effect a form.")
+    require_entries([key], form, "form")
     return ("form", key)
 
 

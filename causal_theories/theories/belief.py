@@ -10,10 +10,10 @@ import numpy as np
 
 from ..errors import TooLarge
 from ..integration import draws
-from ..networks.tables import Tables
-from ..numerics import BLOCK, Array, draw, logsumexp, most_floats, require_within
+from ..networks.tables import Tables, averaged
+from ..numerics import BLOCK, Array, draw, logsumexp, most_floats, normalised, require_within
 from ..priors import Discrete, components
-from .abilities import CarriesChoices, HasOwnParameters, Searchable
+from .abilities import CarriesChoices, HasOwnParameters, MakesChoices, Searchable
 from .integral import Branch, Integral
 from .problem import Bound, LogMass, Problem, Solution, Structure
 
@@ -26,6 +26,7 @@ _SEARCH_DEPTHS = (
 _COVER = 2**14  # points, which put a quantile within about 1% of a standard deviation
 _LEAST_COVER = 2**9  # where each is crossed with many discrete values
 _ROUNDING = 1e-12
+_WORLDS_IN_A_MEAN = 400  # which put a table's entry within about 0.01, as the sample itself is
 _STEPS_FOR_EACH_FLOAT = 50  # of the memory budget, in averaging tables: some seconds
 
 
@@ -188,9 +189,33 @@ class Belief(Integral):
             return Belief(self.branch, _OneStructure(self.problem, None))
         return given
 
+    def draw_given(self, structure: Structure, rng: np.random.Generator) -> tuple[Array, Structure]:
+        """Values (parameters, 1) given a structure, and it with all that it leaves open drawn."""
+        if worlds := self._sampled_worlds(structure, 1, rng):
+            return worlds[0]
+        return self.given(structure).draw_values(1, rng), structure
+
+    def _sampled_worlds(
+        self, structure: Structure, count: int, rng: np.random.Generator
+    ) -> list[tuple[Array, Structure]]:
+        """Draws among a structure's particles, if only they know its continuous choices."""
+        if not (isinstance(self.problem, MakesChoices) and self.problem.has_continuous_choices):
+            return []
+        nodes = self.nodes
+        theory = self.bound(nodes.values)
+        log_weights = nodes.log_weights + self.solver.log_joint(theory, [structure])[0]
+        if log_weights.max() == -np.inf:
+            return []
+        picks = rng.choice(len(log_weights), count, p=normalised(log_weights)[1])
+        drawn = self.solver.draw(theory, picks, rng)
+        return [(nodes.values[:, [pick]], one) for pick, one in zip(picks, drawn)]
+
     def mean_tables(self, structure: Structure) -> Tables:
         """A structure's tables, each averaged over the parameters given that structure."""
         problem = self.problem
+        if worlds := self._sampled_worlds(structure, _WORLDS_IN_A_MEAN, np.random.default_rng(0)):
+            share = np.array([1 / len(worlds)])
+            return averaged((problem.tables(self.bound(at), one), share) for at, one in worlds)
         if not problem.theory.slots:
             return problem.tables(problem.theory, structure)
         given = self.given(structure)
@@ -202,14 +227,8 @@ class Belief(Integral):
             "Averaging the tables takes {} steps",
             "Use the hypothesis's graph.",
         )
-        sums = dict.fromkeys(example, 0.0)
-        for theory, weights in given.batches(max(1, BLOCK // size)):
-            for name, table in problem.tables(theory, structure).items():
-                sums[name] += (table.values * np.exp(weights)).sum(-1, keepdims=True)
-        return {
-            name: table._replace(values=np.minimum(sums[name], 1))
-            for name, table in example.items()
-        }
+        batches = given.batches(max(1, BLOCK // size))
+        return averaged((problem.tables(theory, structure), np.exp(w)) for theory, w in batches)
 
     def learned(self) -> Branch:
         """The branch that carries this posterior to a new system, with its unnormalised weight."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...errors import BadInput, TooLarge, require_known
+from ...errors import BadInput, TooLarge, require_entries
 from ...evidence.kinds import Placement, Trial
 from ...evidence.names import EFFECT, label
 from ...evidence.notation import Link
@@ -301,7 +301,7 @@ def _for_objects(theory: BlicketTheory, effect: str, objects: Sequence[str]) -> 
     if form is not theory.form:
         theory = theory.bound({("form",): form})
     if isinstance(theory.base_rate, Mapping):
-        require_known(objects, theory.base_rate, "key in base_rate:", "Give each object a rate.")
+        require_entries(objects, theory.base_rate, "base_rate")
         theory = theory.bound({("base_rate",): {name: theory.base_rate[name] for name in objects}})
     return theory
 

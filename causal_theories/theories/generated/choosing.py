@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from ...errors import BadInput, require_known
+from ...errors import BadInput, require_entries
 from ...mechanisms.arrays import named
 from ...numerics import Array
 from ..system import Objects
@@ -259,7 +259,7 @@ def _priors(prior: Any, items: tuple[Hashable, ...], what: str) -> _Priors:
             f"The prior of {what} is a mapping, which gives each item its own and so needs each=. "
             "For weights by value, write Discrete({...})."
         )
-    require_known(items, prior.keys(), f"item in the prior of {what}:", "Give it a prior.")
+    require_entries(items, prior.keys(), f"The prior of {what}")
     return [
         (slice(place, place + 1), as_distribution(prior[item], f"{what} for {item!r}"))
         for place, item in enumerate(items)

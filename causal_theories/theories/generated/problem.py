@@ -278,7 +278,7 @@ class ChoicesProblem(
             logs = run.log_prior + run.log_likelihood(newest_trials=newest_trials)
             for name in continuous:  # drawn from their prior, which therefore cancels
                 logs -= run.chooser.summed(name, run.chooser.log_weights[name])
-            if self.probes.links_vary:
+            if continuous or self.probes.links_vary:
                 logs[(run.kinds() != kinds_of(part).repeat(batch, axis=1)).any(0)] = -np.inf
             parts.append(logsumexp(logs.reshape(-1, copies, batch), 1) - math.log(copies))
         return np.vstack(parts) - self.log_allowed(theory)

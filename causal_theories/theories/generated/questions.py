@@ -36,6 +36,10 @@ class AnswersFromRuns(MakesChoices, HasMagnitudes):
     def _mean(self, statistic: Statistic) -> Mean:
         return lambda theory: self.mean_of(theory, statistic)
 
+    @property
+    def has_continuous_choices(self) -> bool:
+        return not all(site.listable for site in self.program.sites.values())
+
     def choices_of(self, structure: Structure) -> dict[str, object]:
         return values_of(self.program.sites, structure)
 

@@ -99,7 +99,7 @@ def test_information_gain():
 
 def test_mistakes_are_errors():
     law = ct.ActivationLaw()
-    with pytest.raises(ct.UnknownName, match=r"base_rate: 'B'.*each object"):
+    with pytest.raises(ct.UnknownName, match=r"base_rate has no entry for 'B'"):
         ct.infer(ct.BlicketTheory(law, {"A": 0.1}), "AB+")
     with pytest.raises(ct.BadInput, match="is a mapping"):
         ct.BlicketTheory(law, {"A": {"B": 0.1}})

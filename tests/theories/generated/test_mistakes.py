@@ -53,7 +53,9 @@ MISTAKES = {
     "Give a mechanism for each variable": lambda o, choose: None,
     "no mechanism for 'effect'|Which variable is the outcome": lambda o, choose: {"x": 0.5},
     "partition 'kind' needs a list": lambda o, choose: choose("kind", ct.Partition()),
-    "item in the prior of the choice 'b': 'B'": lambda o, choose: choose("b", {"A": 0.5}, each=o),
+    "prior of the choice 'b' has no entry for 'B'": lambda o, choose: choose(
+        "b", {"A": 0.5}, each=o
+    ),
     "states of 'effect' sum to 0.9": lambda o, choose: {"effect": {0: 0.5, 1: 0.4}},
     "Every hypothesis has a cycle": lambda o, choose: {
         "x": lambda y: y,

@@ -75,3 +75,16 @@ def test_the_best_sampled_hypotheses_have_their_true_priors():
     )
     assert (sampled.name, sampled.prior) == (exact.name, pytest.approx(exact.prior))
     assert abs(sampled.posterior - exact.posterior) < 4 * sampled.posterior.error
+
+
+def test_a_hypothesis_leaves_its_continuous_choices_open():
+    best, exact = (
+        ct.infer(Strengths(0.5), "AB+*3 AB-").best(),
+        stats.beta(5, 5).rvs((2, 200_000), 0),
+    )
+    fails = (1 - exact).prod(0)
+    weights = (1 - fails) ** 3 * fails
+    both = best.network.get_cpds("effect").values[1, 1, 1]
+    assert both == pytest.approx(np.average(1 - fails, weights=weights), abs=0.015)
+    shares = [np.mean([t.outcome for t in ct.simulate(best, "A*200", seed=s)]) for s in range(30)]
+    assert np.std(shares) > 0.09  # a fixed strength would give 0.035, and the posterior's is 0.14
