@@ -25,8 +25,9 @@ from ..forms import Form, LinkedForm
 from ..networks.states import BINARY, States
 from ..numerics import Array, log, most_floats, require_within
 from ..parameters import Path
+from .arrays import as_column
 from .conditionals import Cases, Conditional, FunctionConditional, states_of
-from .influence import as_column
+from .influence import require_separate_cases
 from .linked_forms import FormConditional, require_numbers
 from .outline import UNKNOWN_CAUSE, Conditionals, Outline, as_conditionals, require_binary_causes
 from .switch import Part, SwitchConditional
@@ -35,6 +36,7 @@ from .written import as_conditional
 Mechanisms = Mapping[str, Any]
 
 _LACKING = object()
+_CHECKED_MEMBERS = 50  # functions tried on single cases: the rest come from the same few lines
 _MOST_PATTERNS = (
     256  # of a function's causes, up to which a table is smaller than its Python objects
 )
@@ -179,6 +181,11 @@ class _Variable:
                 "hypothesis. Give it the same states in all, some with probability 0 if need be."
             )
 
+    def require_separate_cases(self, conditional: FunctionConditional) -> None:
+        """See the function of this name."""
+        cause_states = tuple(self.states[cause] for cause in conditional.causes)
+        require_separate_cases(conditional, self.states[self.name], cause_states)
+
     @cached_property
     def _places(self) -> Array:
         return np.array(self.places).T
@@ -210,6 +217,8 @@ class _One(_Group):
         self.causes, self.only = conditional.causes, conditional
         example = [as_column(variable.states[cause] or (1.0,))[-1:] for cause in self.causes]
         variable.require_states(conditional.states(Cases(example, 1)))
+        if len(variable.groups) < _CHECKED_MEMBERS:
+            variable.require_separate_cases(conditional)
 
     def conditional(self, members: Array) -> Conditional:
         return self.only
@@ -229,6 +238,8 @@ class _Tables(_Group):
     def add(self, conditional: FunctionConditional) -> int:
         result = conditional.result(self.patterns)
         self.variable.require_states(states_of(result))
+        if self.size <= _CHECKED_MEMBERS or np.isscalar(result):
+            self.variable.require_separate_cases(conditional)
         self.rows.append(np.array(conditional.probabilities(result, self.patterns))[..., 0])
         return self.rows[-1].size
 

@@ -16,9 +16,10 @@ import numpy as np
 
 from ..forms import Linear, NoisyAndNot, NoisyOr
 from ..networks.signs import ascending
-from ..networks.states import BINARY, States
+from ..networks.states import States
 from ..numerics import Array, stacked
 from ..priors import ROUNDING
+from .arrays import as_column, cases_were_mixed
 from .conditionals import Cases, Conditional, FunctionConditional
 from .linked_forms import FormConditional
 from .scipy_distributions import quantile
@@ -61,10 +62,10 @@ def link_kinds(
         return _by_strength(conditional)
 
     cases, lower, higher = contrasts(cause_states)
-    levels = _levels(conditional, states, cases, None in cause_states)
+    found = levels(conditional, states, cases, None in cause_states)
     rows = []
     for low, high, steps in zip(lower, higher, cause_states):
-        change = levels[:, high] - levels[:, low]
+        change = found[:, high] - found[:, low]
         raises, lowers = (change > ROUNDING).any((0, 1)), (change < -ROUNDING).any((0, 1))
         has_direction = _is_ordered(steps) and _is_ordered(states)
         rows.append(_kinds(raises if has_direction else raises | lowers, lowers))
@@ -129,13 +130,13 @@ def _by_strength(conditional: FormConditional) -> Array:
     return _kinds(with_one > without, with_one < without) * (acts & (conditional.is_cause > 0))
 
 
-def _levels(conditional: Conditional, states: States | None, cases: Cases, guessed: bool) -> Array:
+def levels(conditional: Conditional, states: States | None, cases: Cases, guessed: bool) -> Array:
     """Numbers that rise with the variable, as (numbers, cases, batch).
 
     With ``guessed``, a cause is a number that may be out of its range, so results go unchecked.
     """
     if states is not None and not guessed:
-        levels = np.exp(np.broadcast_arrays(*conditional.log_probabilities(cases)))
+        rising = np.exp(np.broadcast_arrays(*conditional.log_probabilities(cases)))
     else:
         assert isinstance(conditional, FunctionConditional)
         with np.errstate(all="ignore"):
@@ -144,10 +145,37 @@ def _levels(conditional: Conditional, states: States | None, cases: Cases, guess
                 parts = [given.mean(), quantile(given, 0.25), quantile(given, 0.75)]
             else:
                 parts = list(given.values()) if isinstance(given, Mapping) else [1 - given, given]
-        levels = np.array(np.broadcast_arrays(*(conditional.shaped(part, cases) for part in parts)))
-        levels[~np.isfinite(levels)] = np.nan  # which shows no change
+        rising = np.array(np.broadcast_arrays(*(conditional.shaped(part, cases) for part in parts)))
+        rising[~np.isfinite(rising)] = np.nan  # which shows no change
     order = None if states is None else ascending(states)
-    return levels if order is None else levels[order[:0:-1]].cumsum(0)
+    return rising if order is None else rising[order[:0:-1]].cumsum(0)
+
+
+def require_separate_cases(
+    conditional: Conditional, states: States | None, cause_states: tuple[States | None, ...]
+) -> None:
+    """Refuse a function whose result for one pattern of its causes depends on the others."""
+    if not (isinstance(conditional, FunctionConditional) and cause_states):
+        return
+    cases, guessed = sample_cases(cause_states), None in cause_states
+    alone = [
+        levels(conditional, states, Cases([column[[case]] for column in cases.columns], 1), guessed)
+        for case in range(cases.count)
+    ]
+    together = levels(conditional, states, cases, guessed)
+    if not all(agree(together[:, [case]], each) for case, each in enumerate(alone)):
+        raise cases_were_mixed(f"The mechanism of {conditional.name!r}")
+
+
+def sample_cases(cause_states: tuple[States | None, ...]) -> Cases:
+    """Three patterns: every cause at its lowest, every one at its highest, and those in turn."""
+    columns = [_ascending_values(s)[[0, -1, -(i % 2)]] for i, s in enumerate(cause_states)]
+    return Cases(columns, 3)
+
+
+def agree(first: Array, second: Array) -> bool:
+    """Whether two results differ by no more than rounding."""
+    return bool(np.allclose(first, second, rtol=1e-9, atol=ROUNDING, equal_nan=True))
 
 
 @lru_cache(256)  # each batch of hypotheses asks for the same ones
@@ -185,13 +213,3 @@ def _ascending_values(states: States | None) -> Array:
         return np.array(NUMBER_LEVELS)
     order = ascending(states)
     return as_column(states)[slice(None) if order is None else order]
-
-
-def as_column(values: Sequence[object]) -> Array:
-    """Values as an array of their own kind: numbers, text, or else any objects."""
-    if tuple(values) == BINARY:
-        return np.array(BINARY)
-    kinds = {isinstance(value, str) for value in values}
-    if len(kinds) < 2 and all(map(np.isscalar, values)):
-        return np.array(values)
-    return np.fromiter(values, object, len(values))

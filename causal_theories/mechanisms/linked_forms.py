@@ -10,10 +10,10 @@ import numpy as np
 
 from ..errors import BadInput
 from ..forms import Form, LinkedForm, NoisyOr
-from ..networks.states import BINARY, States
+from ..networks.states import BINARY, States, meaning
 from ..numerics import Array, log_complement, stacked
 from ..presence import Presence
-from .arrays import users_code
+from .arrays import not_by_case
 from .conditionals import Cases, Conditional
 
 
@@ -29,9 +29,10 @@ class FormConditional(Conditional):
     def _flags(self, causes: Mapping[str, Any]) -> Array:
         if all(flag is True for flag in causes.values()):
             return np.ones((len(causes), 1))
-        with users_code(f"the causes of {self.name!r}"):
-            rows = [np.asarray(flag, float).reshape(1, -1) for flag in causes.values()]
-        flags = stacked(rows) if rows else np.zeros((0, 1))
+        rows = [self._row(cause, flag) for cause, flag in causes.items()]
+        if len({row.size for row in rows} - {1}) > 1:
+            raise not_by_case(f"The mechanism of {self.name!r}")
+        flags = stacked(rows)
         if (wrong := flags * (1 - flags) != 0).any():
             cause = self.causes[np.argwhere(wrong)[0, 0]]
             raise BadInput(
@@ -39,6 +40,16 @@ class FormConditional(Conditional):
                 "yes or a no. Draw it with choose, or give it to the form as a strength."
             )
         return flags
+
+    def _row(self, cause: str, flag: Any) -> Array:
+        try:
+            return np.asarray(meaning(flag) if isinstance(flag, str) else flag, float).reshape(
+                1, -1
+            )
+        except (TypeError, ValueError):
+            raise BadInput(
+                f"Whether {cause!r} causes {self.name!r} must be a yes or a no, not {flag!r}."
+            ) from None
 
     @cached_property
     def totals(self) -> Array:

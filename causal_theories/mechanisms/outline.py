@@ -15,8 +15,9 @@ from ..evidence.notation import Link
 from ..networks.states import BINARY, States, require_state
 from ..networks.tables import Table, Tables, ancestral
 from ..numerics import Array, draw, most_floats, require_within, stacked
+from .arrays import as_column
 from .conditionals import Cases, Conditional, FunctionConditional
-from .influence import as_column, cases_needed, link_kinds
+from .influence import cases_needed, link_kinds
 from .linked_forms import FormConditional
 from .scipy_distributions import quantile
 from .written import as_conditional

@@ -11,6 +11,7 @@ from ..evidence.notation import Link
 from ..networks.hypothesis import Hypothesis
 from ..networks.tables import Tables
 from ..numerics import Array
+from ..portable import Portable
 from .abilities import HasInnerParameters, MakesChoices
 from .belief import Belief
 from .problem import Structure
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from networkx import DiGraph
 
 
-class Generated(Hypothesis):
+class Generated(Portable, Hypothesis):
     """A hypothesis of a belief. Its graph and its tables are built when first asked for."""
 
     def __init__(self, belief: Belief, structure: Structure, prior: float) -> None:

@@ -82,12 +82,12 @@ def test_a_theory_that_draws_its_own_random_numbers_is_caught():
     rng = np.random.default_rng(0)
 
     class Fickle(ct.Theory):
-        def generate(self, objects, choose):
-            blicket = choose("blicket", 0.5, each=objects)
-            return {"effect": ct.NoisyOr(rng.uniform(0.5, 0.9), 0.1).of(blicket)}
+        def hypotheses(self, objects):
+            yield ct.Hypothesis("weak", coin(0.3))
+            yield ct.Hypothesis("strong", coin(rng.uniform(0.5, 0.9)))
 
     with pytest.raises(ct.BrokenContract, match="update equals inferring at once"):
-        ct.check_theory(Fickle(), "AB")
+        ct.check_theory(Fickle())
 
 
 def test_an_engine_that_draws_wrongly_is_caught(monkeypatch):

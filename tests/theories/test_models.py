@@ -191,6 +191,7 @@ def test_yielded_models_equal_their_networks():
     for one, other in zip(found.ranked(), expected.ranked()):
         assert nx.utils.edges_equal(one.graph.edges(data="sign"), other.graph.edges(data="sign"))
         assert set(one.graph) == set(one.network) == set(other.graph)
+    assert pickle.loads(pickle.dumps(found.best())).graph.edges == found.best().graph.edges
     assert set(ct.check_theory(Machines(), trials=trials)) == {"passed"}
 
 

@@ -73,14 +73,13 @@ def values_of(sites: Mapping[str, Site], one: Assignment) -> dict[str, object]:
     """Each choice in the newest system: its value, or a mapping from its items to theirs."""
     found: dict[str, object] = {}
     for site, states in _columns(sites, one):
-        items = site.blocks[-1]
-        first = len(site) - len(items)
-        values: list = list(states[first:])
+        items, places = site.blocks[-1], site.places[-1]
+        values: list = [states[place] for place in places]
         if site.is_partition:
             leaders = list(dict.fromkeys(values))
             values = [leaders.index(leader) for leader in values]
         elif not site.is_numeric:
-            values = [(options or ())[v] for options, v in zip(site.options[first:], values)]
+            values = [(site.options[place] or ())[states[place]] for place in places]
         found[site.name] = values[0] if items == (WHOLE_SYSTEM,) else dict(zip(items, values))
     return found
 
@@ -104,8 +103,8 @@ def describe(sites: Mapping[str, Site], one: Assignment) -> str:
 
 def _described(site: Site, states: Sequence[int], kind_names: dict[str, list[str]]) -> str:
     values = [(options or ())[state] for options, state in zip(site.options, states)]
-    if site.carried or site.blocks == [(WHOLE_SYSTEM,)]:
-        return _spelt(values[0])
+    if site.blocks[-1] == (WHOLE_SYSTEM,):
+        return ", then ".join(map(_spelt, values))
     if len(site.partitions) == 2:
         first, second = (kind_names[name] for name in site.partitions)
         names = [f"{first[a]}->{second[b]}" for a, b in zip(*site.members)]
@@ -120,9 +119,9 @@ def _described(site: Site, states: Sequence[int], kind_names: dict[str, list[str
 def _item_names(site: Site) -> list[str]:
     """Items of the systems before a transfer are marked, since their names may be used again."""
     names = []
-    for system, items in enumerate(site.blocks, 1):
-        mark = "" if system == len(site.blocks) else f" (training {system})"
-        names += [item_name(item) + mark for item in items]
+    for system, item in site.origins:
+        is_current = system == len(site.blocks) - 1 or item in site.lasting
+        names.append(item_name(item) + ("" if is_current else f" (training {system + 1})"))
     return names
 
 

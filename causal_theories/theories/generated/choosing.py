@@ -9,16 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...errors import BadInput, require_entries
-from ...mechanisms.arrays import named
+from ...mechanisms.arrays import named, not_by_case
 from ...numerics import Array
 from ..system import Objects
-from .distributions import Distribution, Partition, as_distribution
+from .distributions import Distribution, Options, Partition, as_distribution
 from .partitions import from_rows, leads, log_concentration_term, log_size_term, seated
 from .sites import WHOLE_SYSTEM, Chosen, Kinds, Site, State, items_of
 
@@ -77,6 +78,7 @@ class Chooser:
         self.concentrations: State = {}
         self.values: dict[str, Any] = {}
         self.fields: dict[Hashable, Array] = {}
+        self._rows: dict[str, list[Array]] = {}  # the values of each site, in all the systems
         self.system = -1
 
     def begin(self, objects: Objects) -> None:
@@ -103,7 +105,7 @@ class Chooser:
             if each is None or partitions:
                 raise BadInput(f"The partition {name!r} needs a list of items in each=.")
             site = self._site(name, items, (), None)
-            self.values[name] = self._partition(site, items, np.asarray(prior.concentration))
+            self.values[name] = self._partition(site, np.asarray(prior.concentration))
             return self.values[name]
         priors = _priors(prior, items, what)
         rows = self._values(self._site(name, items, partitions, priors), priors)
@@ -151,7 +153,9 @@ class Chooser:
         priors: _Priors | None,
     ) -> Site:
         """The site of a choice. It is checked against the first run, or added to on that run."""
-        options = [prior.options for some, prior in priors or () for _ in items[some]]
+        options: list[Options | None] = [None] * len(items)
+        if priors is not None:
+            options = [prior.options for some, prior in priors for _ in items[some]]
         shape = (priors is None, tuple(kinds.name for kinds in partitions))
         if self.finding and self.system == 0:
             self.sites[name] = Site(name, *shape, members=[[] for _ in partitions])
@@ -159,51 +163,35 @@ class Chooser:
         if site is None or (site.is_partition, site.partitions) != shape:
             raise _changed(name)
         if self.finding:
-            self._extend(site, items, options, partitions)
-        start = len(self.state.get(name, ()))
-        if site.blocks[self.system] != items or site.options[start:][: len(options)] != options:
+            site.extend(items, options, partitions, self.objects)
+        known = [site.options[place] for place in site.places[self.system]]
+        if site.blocks[self.system] != items or known != options:
             raise _changed(name)
         return site
 
-    def _extend(
-        self, site: Site, items: tuple[Hashable, ...], options: list, partitions: tuple[Kinds, ...]
-    ) -> None:
-        site.blocks.append(items)
-        site.options += options
-        if len({each is None for each in site.options}) > 1 or (
-            partitions and len(set(site.options)) > 1
-        ):
-            raise BadInput(f"Give every item of the choice {site.name!r} the same possible values.")
-        if len(partitions) == 2:
-            for side, kinds in enumerate(partitions):
-                places = dict(
-                    zip(kinds.members, range(kinds.count - len(kinds.members), kinds.count))
-                )
-                site.members[side] += [places[cast(tuple, pair)[side]] for pair in items]
-        if items == (WHOLE_SYSTEM,):
-            # A choice among the objects themselves is about this system alone.
-            among_objects = not set(self.objects).isdisjoint(options[0] or ())
-            site.carried = len(set(site.options)) == 1 and not among_objects
-        site.read(self.objects.features)
-
-    def _partition(self, site: Site, items: tuple[Hashable, ...], concentration: Array) -> Kinds:
-        name, request = site.name, self.request
+    def _partition(self, site: Site, concentration: Array) -> Kinds:
+        name, request, places = site.name, self.request, site.places[self.system]
+        if concentration.size not in (1, request.batch):
+            raise not_by_case(f"The concentration of {name!r}")
         earlier = self.state.get(name, np.zeros((0, request.batch), np.intp))
-        count = len(earlier) + len(items)
+        more = sum(place >= len(earlier) for place in places)
         if name in request.state:
-            leaders = request.state[name][:count]
+            leaders = request.state[name][: len(earlier) + more]
         else:
             assert request.rng is not None
-            leaders = seated(earlier, len(items), concentration, request.rng)
+            leaders = seated(earlier, more, concentration, request.rng)
         self.state[name], self.concentrations[name] = leaders, concentration
         self.log_weights[name] = log_concentration_term(leaders, concentration)[None]
-        return Kinds(name, items, leaders[len(earlier) :], count)
+        return Kinds(name, site.blocks[self.system], places, leaders)
 
     def _values(self, site: Site, priors: _Priors) -> list[Array]:
-        name, batch = site.name, self.request.batch
+        name, batch, places = site.name, self.request.batch, site.places[self.system]
+        if any(prior.batch not in (1, batch) for _, prior in priors):
+            raise not_by_case(f"The prior of the choice {name!r}")
         start = len(self.state.get(name, ()))
-        stop = start + len(site.blocks[self.system])
-        leaders = site.leaders(self.state, stop, batch)
+        is_new = [place >= start for place in places]
+        stop, priors = start + sum(is_new), _of_new_items(priors, is_new)
+        leaders = site.leaders(self.state, stop)
         state = self._joined(self.state, name, self._block(site, priors, start, stop))
         if leaders is not None:
             self.counted[name] = leads(leaders)
@@ -211,14 +199,13 @@ class Chooser:
                 state = from_rows(state, leaders)  # the items of a kind were drawn apart
         self.state[name] = state
 
-        block, logs = state[start:], []
-        rows: list[Array] = []
+        block, logs, rows = state[start:], [], self._rows.setdefault(name, [])
         for some, prior in priors:
             logs.append(prior.log_weights(block[some]))
             rows.extend(prior.values(block[some], logs[-1]))
         together = logs[0] if len(logs) == 1 else np.vstack([np.zeros((0, batch)), *logs])
         self.log_weights[name] = self._joined(self.log_weights, name, together)
-        return rows
+        return [rows[place] for place in places]
 
     def _block(self, site: Site, priors: _Priors, start: int, stop: int) -> Array:
         """This system's part of a site's state, with whatever is fresh drawn from the prior."""
@@ -264,6 +251,16 @@ def _priors(prior: Any, items: tuple[Hashable, ...], what: str) -> _Priors:
         (slice(place, place + 1), as_distribution(prior[item], f"{what} for {item!r}"))
         for place, item in enumerate(items)
     ]
+
+
+def _of_new_items(priors: _Priors, is_new: list[bool]) -> _Priors:
+    """An item that an earlier system had was drawn there, and needs no prior here."""
+    if all(is_new):
+        return priors
+    if len(priors) == 1:
+        return priors if any(is_new) else []
+    kept = compress((prior for _, prior in priors), is_new)
+    return [(slice(place, place + 1), prior) for place, prior in enumerate(kept)]
 
 
 def _changed(name: str) -> BadInput:

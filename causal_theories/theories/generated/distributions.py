@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadInput
-from ...mechanisms.influence import as_column
+from ...mechanisms.arrays import as_column
 from ...mechanisms.scipy_distributions import is_counting, is_distribution, log_density, quantile
 from ...numerics import Array, Numbers, log, log_pair
 from ...parameters import PROBABILITY, checked_array
@@ -51,6 +51,7 @@ class Distribution(ABC):
     """The prior of some items' values, which may differ along the batch."""
 
     options: Options | None
+    batch: int  # or 1, where it is the same throughout
 
     @abstractmethod
     def log_weights(self, state: Array) -> Array:
@@ -75,7 +76,7 @@ class Finite(Distribution):
     options: Options
 
     def __init__(self, options: Options, logs: Array) -> None:
-        self.options, self.logs = options, logs
+        self.options, self.logs, self.batch = options, logs, logs[0].size
 
     def log_weights(self, state: Array) -> Array:
         if self.logs.ndim == 1:
@@ -98,7 +99,7 @@ class Numeric(Distribution):
     options = None
 
     def __init__(self, distribution: Any) -> None:
-        self.distribution = distribution
+        self.distribution, self.batch = distribution, np.size(distribution.support()[0])
 
     def log_weights(self, state: Array) -> Array:
         # A draw can round to the very end of its range, where a density may be infinite.

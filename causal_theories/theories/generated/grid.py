@@ -83,8 +83,6 @@ def _state(
             listed = all_partitions(len(site))[kinds[name]]
             state[name] = listed.take(digits[0], axis=1).astype(np.intp)
             numbered[name] = kind_numbers(state[name])
-        elif site.carried:
-            state[name] = digits.repeat(len(site), axis=0)
         elif len(site.partitions) == 1:
             state[name] = from_rows(digits, numbered[site.partitions[0]])
         elif site.partitions:

@@ -64,7 +64,7 @@ def sweep(current: Current, rng: np.random.Generator) -> Iterator[Proposal]:
             for _ in range(pair_moves):
                 yield _split_or_merge(current, site, rng)
         elif site.is_shared:
-            leaders = site.leaders(current.state, len(site), batch)
+            leaders = site.leaders(current.state, len(site))
             assert leaders is not None
             first = leads(leaders)
             for _ in range(math.ceil(first.sum() / batch)):

@@ -44,11 +44,11 @@ class ChoiceParticles:
     def __init__(self, problem: ChoicesProblem) -> None:
         self.problem, self.program, self.sites = problem, problem.program, problem.program.sites
         mend = "Use fewer objects or trials, or make fewer choices."
-        floats, what = self.program.floats, "This theory has too many hypotheses to list, and"
+        floats, what = self.program.floats, "This theory's hypotheses have to be sampled, but"
         require_within(
             floats * moves.moves_in_a_sweep(self.sites),
             _MOST_SWEEP_WORK,
-            f"{what} one step of sampling them takes {{}} operations for each particle",
+            f"{what} one step takes {{}} operations for each particle",
             mend,
         )
         require_within(
@@ -58,7 +58,7 @@ class ChoiceParticles:
             problem.probes.prior_varies or problem.probes.links_vary
         ):
             raise TooLarge(
-                f"{what} they cannot be sampled while an uncertain field may change how many have "
+                f"{what} that cannot be done while an uncertain field may change how many have "
                 "cycles. Fix that field, or draw it with choose."
             )
 

@@ -114,7 +114,7 @@ class ChoicesProblem(
         return other
 
     def carried(self) -> Bound | None:
-        if not any(site.is_partition or site.carried for site in self.program.sites.values()):
+        if not any(site.is_partition or site.lasting for site in self.program.sites.values()):
             return None
         for slot in self.theory.slots:
             if slot.local:

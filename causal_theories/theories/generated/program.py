@@ -17,6 +17,7 @@ from ..mechanistic import SystemEvidence, objects_to_explain
 from ..problem import Bound
 from ..system import System
 from .choosing import Chooser, Request
+from .separation import Separation
 from .sites import Site, State
 
 _FLOATS_PER_ITEM = 3  # of a choice: its state, its value and its log prior
@@ -49,6 +50,8 @@ class Program:
         outlines = list(map(Outline, first, self.objects))
         self.link_work = sum(map(Outline.link_work, outlines, first))
         self.evidence = list(map(SystemEvidence, outlines, systems))
+        self.separation = Separation(self, theory)
+        self.separation.require_of_theory()
 
     def on(self, system: System) -> Program:
         """The same program, with other trials or known links in the newest system."""
@@ -114,7 +117,8 @@ class Program:
         for objects in self.objects:
             chooser.begin(objects)
             chosen = {(name,): chooser(name, prior) for name, prior in self.chosen_fields.items()}
-            with users_code(f"{type(theory).__name__}.generate"):
+            mend = "" if objects.features.size else "If it needs features, give objects= a table."
+            with users_code(f"{type(theory).__name__}.generate", mend):
                 mechanisms = theory.bound(chosen).generate(objects, chooser)
             chooser.end()
             found.append(as_conditionals(mechanisms))

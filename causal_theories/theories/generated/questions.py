@@ -58,6 +58,7 @@ class AnswersFromRuns(MakesChoices, HasMagnitudes):
                 )
             return np.broadcast_to(values, (1, run.batch))
 
+        self.program.separation.require(statistic, "The function given to expect")
         return self._mean(statistic)
 
     def outcome_mean(self, variable: str, trial: Observation) -> Mean:
@@ -68,7 +69,7 @@ class AnswersFromRuns(MakesChoices, HasMagnitudes):
         require_known([name], self.program.sites, "choice")
         site = self.program.sites[name]
         items = site.blocks[-1]
-        rows = slice(len(site) - len(items), None)
+        rows = site.places[-1]
         index = pd.Index([name] if items == (WHOLE_SYSTEM,) else list(items))
 
         if site.is_partition:
@@ -90,14 +91,14 @@ class AnswersFromRuns(MakesChoices, HasMagnitudes):
         values, codes = _value_codes(site, rows)
 
         def has_value(run: Run) -> Array:
-            return (run.state[name][rows, None] == codes[..., None]).reshape(-1, run.batch)
+            return (run.state[name][rows][:, None] == codes[..., None]).reshape(-1, run.batch)
 
         return ChoiceSummary(index, pd.Index(values, tupleize_cols=False), self._mean(has_value))
 
 
-def _value_codes(site: Site, rows: slice) -> tuple[list[Hashable], Array]:
+def _value_codes(site: Site, rows: list[int]) -> tuple[list[Hashable], Array]:
     """Every value that some item can have, and its state for each item: -1 where it has none."""
-    each = [options or () for options in site.options[rows]]
+    each = [site.options[row] or () for row in rows]
     values = list(dict.fromkeys(value for options in each for value in options))
     codes = [[options.index(v) if v in options else -1 for v in values] for options in each]
     return values, np.array(codes).reshape(len(each), len(values))

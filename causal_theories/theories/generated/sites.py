@@ -1,7 +1,8 @@
 """A site is one named choice: the items that it is made for, and which of them share a value.
 
-After `Posterior.transfer`, a theory runs once for each system. A site then has the items of all of
-them, oldest first.
+After `Posterior.transfer`, a theory runs once for each system. A site then has a row for the items
+of all of them, oldest first. Each system's objects are new. Any other item, such as a colour or the
+whole system, is the same one whenever it comes again, and keeps its row.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from ...errors import BadInput, listing, number, require_known
 from ...mechanisms.arrays import named
 from ...networks.states import find_state
 from ...numerics import Array
+from ..system import Objects
 from .distributions import Options
 from .partitions import kind_numbers, leaders_of
 
@@ -41,6 +43,16 @@ class Chosen(Mapping[Any, Array]):
         require_known([item], self.rows, f"item of the choice {self.name!r}:")
         return named(self.rows[item], f"the choice {self.name!r}")
 
+    def _refuse(self, *_: object) -> NoReturn:
+        raise BadInput(
+            f"The choice {self.name!r} has a value for each item. Look one up, as in "
+            f"{self.name}[item], or go through its items()."
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __and__ = __invert__ = _refuse
+    __hash__ = object.__hash__
+
     def __or__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
         return {**self, **other}
 
@@ -60,15 +72,17 @@ class Chosen(Mapping[Any, Array]):
 class Kinds(Chosen):
     """A partition: each item's kind, numbered by first appearance among these items."""
 
-    def __init__(self, name: str, items: tuple[Hashable, ...], leaders: Array, count: int) -> None:
-        """``leaders`` are places among the ``count`` items of all the systems so far."""
-        self.name, self.members, self.leaders, self.count = name, items, leaders, count
+    def __init__(
+        self, name: str, items: tuple[Hashable, ...], places: list[int], leaders: Array
+    ) -> None:
+        """``leaders`` is the site's state so far, and ``places`` has each item's row in it."""
+        self.name, self.members, self.places, self.leaders = name, items, places, leaders
 
     @cached_property
     def rows(self) -> dict[Hashable, Array]:  # type: ignore[override]
         leaders = self.leaders
-        if self.count > len(leaders):
-            leaders = leaders_of(leaders, self.count)
+        if self.places != list(range(len(leaders))):
+            leaders = leaders_of(leaders[self.places], len(leaders))
         return dict(zip(self.members, kind_numbers(leaders)))
 
     def pairs(self, other: Kinds | None = None) -> KindPairs:
@@ -95,29 +109,33 @@ class Site:
     ----------
     partitions
         Whose kinds share a value: none, one partition, or two for pairs of kinds.
-    blocks
-        For each system, its items.
+    blocks, places
+        For each system, its items, and the row of each.
+    origins
+        For each row, the system that it began in, and its item.
+    lasting
+        The row of each item that later systems would share.
     options
-        For each item, what it may be; or None for numbers that cannot be listed.
+        For each row, what it may be; or None for numbers that cannot be listed.
     members
         For each of ``partitions``, the place in it of each item, or of that side of each pair.
     seen
         By an item's place, its state as the table of features gives it. For a partition, a label.
-    carried
-        Whether it is one choice that all the systems share.
     """
 
     name: str
     is_partition: bool
     partitions: tuple[str, ...]
     blocks: list[tuple[Hashable, ...]] = field(default_factory=list)
+    places: list[list[int]] = field(default_factory=list)
+    origins: list[tuple[int, Hashable]] = field(default_factory=list)
+    lasting: dict[Hashable, int] = field(default_factory=dict)
     options: list[Options | None] = field(default_factory=list)
     members: list[list[int]] = field(default_factory=list)
     seen: dict[int, Any] = field(default_factory=dict)
-    carried: bool = False
 
     def __len__(self) -> int:
-        return sum(map(len, self.blocks))
+        return len(self.origins)
 
     @property
     def listable(self) -> bool:
@@ -127,12 +145,12 @@ class Site:
     @property
     def is_numeric(self) -> bool:
         """Whether the state holds numbers, and not places."""
-        return None in self.options
+        return not self.is_partition and None in self.options
 
     @property
     def is_shared(self) -> bool:
         """Whether several items may have to hold one value."""
-        return bool(self.partitions) or self.carried
+        return bool(self.partitions)
 
     @property
     def clamped(self) -> dict[int, Any]:
@@ -145,28 +163,65 @@ class Site:
         clamped = self.clamped
         return [item for item in range(len(self)) if item not in clamped]
 
-    def leaders(self, state: State, count: int, batch: int) -> Array | None:
+    def leaders(self, state: State, count: int) -> Array | None:
         """For the first ``count`` items, the first that must hold the same value, if any must."""
-        if self.carried:
-            return np.zeros((count, batch), np.intp)
         if len(self.partitions) < 2:
             return state[self.partitions[0]][:count] if self.partitions else None
         first, second = (state[name] for name in self.partitions)
         labels = first[self.members[0][:count]] * len(second) + second[self.members[1][:count]]
         return leaders_of(labels, len(first) * len(second))
 
-    def read(self, features: pd.DataFrame) -> None:
-        """Take what is seen of the newest block, from the column that has this choice's name."""
+    def extend(
+        self,
+        items: tuple[Hashable, ...],
+        options: list[Options | None],
+        partitions: tuple[Kinds, ...],
+        objects: Objects,
+    ) -> None:
+        """Add a system's items. A partition's items have no options, and so the one None each."""
+        places, names = [], set(objects)
+        sides = [dict(zip(kinds.members, kinds.places)) for kinds in partitions]
+        for item, allowed in zip(items, options):
+            # A choice among the objects themselves is about one system too, unless kinds share it.
+            lasts = not _mentions(item, names) and bool(partitions or not _mentions(allowed, names))
+            if lasts and item in self.lasting and self.options[self.lasting[item]] == allowed:
+                places.append(self.lasting[item])
+                continue
+            places.append(len(self))
+            if lasts:
+                self.lasting[item] = len(self)
+            self.origins.append((len(self.blocks), item))
+            self.options.append(allowed)
+            if len(partitions) == 2:
+                for members, side, member in zip(self.members, sides, cast(tuple, item)):
+                    members.append(side[member])
+        self.blocks.append(items)
+        self.places.append(places)
+        listed = {each is not None for each in self.options}
+        if len(listed) > 1 or (partitions and len(set(self.options)) > 1):
+            raise BadInput(f"Give every item of the choice {self.name!r} the same possible values.")
+        self._read(objects.features)
+
+    def _read(self, features: pd.DataFrame) -> None:
+        """Take what is seen of the newest system, from the column that has this choice's name."""
         items = self.blocks[-1]
         # A choice for the whole system may well be called "colour" beside a column of colours.
-        if self.name not in features or items == (WHOLE_SYSTEM,):
+        if items == (WHOLE_SYSTEM,):
+            return
+        if self.name not in features:
+            for column in features:
+                if column.strip().casefold() == self.name.casefold():
+                    raise BadInput(
+                        f"objects= has a column {column!r}, and there is a choice {self.name!r}. "
+                        "If the column shows that choice, spell them alike. If not, rename one."
+                    )
             return
         if not set(items) <= set(features.index):
             raise BadInput(
                 f"objects= has a column {self.name!r}, but the choice of that name is not made for "
                 "each object. Rename one of them."
             )
-        for place, item in enumerate(items, len(self) - len(items)):
+        for place, item in zip(self.places[-1], items):
             value = features[self.name].loc[item]
             if not (pd.isna(value) is True or (isinstance(value, str) and not value.strip())):
                 self.seen[place] = self._state_of(value, place, f"The {self.name!r} of {item!r}")
@@ -202,6 +257,13 @@ class Site:
         elif self.is_shared:
             count += sum(state[item] != seen for item, seen in self.seen.items())
         return count
+
+
+def _mentions(item: object, names: set[str]) -> bool:
+    """Whether an item is one of these objects, or holds one."""
+    if isinstance(item, tuple | frozenset):
+        return any(_mentions(part, names) for part in item)
+    return item in names
 
 
 def items_of(each: Any, what: str) -> tuple[tuple[Hashable, ...], tuple[Kinds, ...]]:

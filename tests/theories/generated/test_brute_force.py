@@ -147,6 +147,31 @@ def test_choices_for_pairs_of_kinds_transfer():
     assert ct.infer(trained, new).query("DC") == pytest.approx(together.query("DC"))
 
 
+class ByColour(ct.Theory):
+    """Its items are colours, which are the same whichever objects have them."""
+
+    def generate(self, objects, choose):
+        colours = objects.features.colour
+        kind = choose("kind", ct.Partition(), each=sorted(set(colours), reverse=True))
+        power = choose("power", ct.Discrete([0.1, 0.9]), each=kind)
+        boost = choose("boost", dict.fromkeys(set(colours), 0.3), each=set(colours))
+        strengths = {name: power[c] + 0.1 * boost[c] for name, c in colours.items()}
+        return {"effect": ct.NoisyOr(strengths).of(objects)}
+
+
+@pytest.mark.parametrize("engine", ["auto", "sample"])
+def test_choices_that_are_not_about_the_objects_transfer(engine):
+    colours = features(colour=["red", "blue", "red", "green"])
+    trained = ct.infer(ByColour(), "A+*5 B-*3", objects=colours[:2]).transfer()
+    later = ct.infer(trained, "D+", objects=colours[2:], engine=engine)
+    together = ct.infer(ByColour(), "A+*5 B-*3 D+", objects=colours)
+    for found, expected in [
+        [posterior.predict("C") for posterior in (later, together)],
+        [each.expect(lambda kind: kind["red"] == kind["green"]) for each in (later, together)],
+    ]:
+        assert found == pytest.approx(expected, abs=4 * getattr(found, "error", 1e-12))
+
+
 def test_a_rule_about_features_is_learned_and_carried_over():
     colours = features(colour=["red", "blue", "red", "green"])
     trained = ct.infer(ColourRule(), "A+ B-", objects=colours[:2])

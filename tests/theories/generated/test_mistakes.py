@@ -57,6 +57,32 @@ MISTAKES = {
         "b", {"A": 0.5}, each=o
     ),
     "states of 'effect' sum to 0.9": lambda o, choose: {"effect": {0: 0.5, 1: 0.4}},
+    r"mechanism of 'effect' gives another result.*axis=0": lambda o, choose: {
+        "effect": lambda A, B: np.any([A, B])
+    },
+    "mechanism of 'effect' gives another result for a case alone": lambda o, choose: {
+        "effect": np.mean(list(choose("b", 0.9, each=o).values()))
+    },
+    "prior of the choice 'c' gives another": lambda o, choose: {
+        "effect": choose("c", 0.1 + 0.8 * choose("b", 0.5).max())
+    },
+    r"'in' would search.*map": lambda o, choose: (
+        "A" in choose("set", ct.Discrete([("A",), ("A", "B")]))
+    ),
+    r"look something up by the choice 'b'.*map": lambda o, choose: {0: 0.1, 1: 0.9}[
+        choose("b", 0.5)
+    ],
+    r"the choice 'b' is an array, so it cannot index.*map": lambda o, choose: [0.1, 0.9][
+        choose("b", 0.5)
+    ],
+    r"Look one up, as in b\[item\]": lambda o, choose: choose("b", 0.5, each=o) == 1,
+    "mechanism of 'effect' has an array whose entries": lambda o, choose: {
+        "effect": ct.NoisyOr(np.array([0.9, 0.1])).of(choose("b", 0.5, each=o))
+    },
+    "choice 'b' has an array whose entries": lambda o, choose: choose(
+        "b", np.array([0.9, 0.1]), each=o
+    ),
+    "If it needs features": lambda o, choose: o.features.red,
     "Every hypothesis has a cycle": lambda o, choose: {
         "x": lambda y: y,
         "y": lambda x: x,
@@ -93,9 +119,39 @@ def test_features_that_cannot_be():
         ct.infer(theory_of(never_red), "A+", objects=features(red=[1]))
 
 
+def test_a_column_that_is_nearly_a_choice():
+    with pytest.raises(ct.BadInput, match="column 'Red', and there is a choice 'red'"):
+        ct.infer(ColouredKinds(), objects=features(Red=[1, 0]))
+
+
+def test_cases_that_are_mixed_outside_generate():
+    with pytest.raises(ct.BadInput, match="given to expect gives another result"):
+        ct.infer(Kinds(), objects="AB").expect(lambda power: np.sum(list(power.values())))
+    collapsed = ct.CausalModel({"A": 0.5, "B": 0.5, "e": lambda A, B: 0.9 * np.all([A, B])})
+    for theory in (collapsed, ct.Candidates({"one": collapsed})):
+        with pytest.raises(ct.BadInput, match="axis=0"):
+            ct.infer(theory)
+
+
+def test_choices_behave_as_single_values_would():
+    def generate(objects, choose):
+        rule = choose("rule", ct.Discrete([("A",), ("B",), ("A", "B")]))
+        strength = choose("grade", ct.Discrete(["weak", "strong"])).map(
+            {"weak": 0.2, "strong": 0.8}
+        )
+        choose("flag", 0.3, each=objects)
+        causes = {name: rule.map(lambda members, name=name: name in members) for name in objects}
+        return {"effect": ct.NoisyOr(strength).of(causes)}
+
+    prior = ct.infer(theory_of(generate), objects="AB")
+    assert prior.predict("A") == pytest.approx(2 / 3 * 0.5)
+    assert prior.expect(lambda flag: (flag["A"] == 1) + (flag["B"] == 1)) == pytest.approx(0.6)
+    assert prior.expect(lambda flag: np.array([0.1, 0.9])[flag["A"]]) == pytest.approx(0.34)
+
+
 def test_spaces_that_are_too_large():
     many = [f"X{i}" for i in range(2000)]
-    with pytest.raises(ct.TooLarge, match="too many hypotheses to list"):
+    with pytest.raises(ct.TooLarge, match="one step takes"):
         ct.infer(Kinds(), objects=many)
     with pytest.raises(ct.TooLarge, match="An exact sum"):
         ct.infer(Kinds(), objects=many[:14], engine="exact")
