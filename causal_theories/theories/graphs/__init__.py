@@ -6,7 +6,7 @@ them. `sources` has the variables that nothing causes.
 
 `problem` sums over the graphs. `scores` weighs the options, `components` splits the families into
 groups that could form cycles, and `dags` sums over the acyclic choices in a group. Blank cells go
-by `completions` if they are few, or else by a list of graphs in `unseen`. `mean_network` answers
+by `completions` or by a list of graphs in `unseen`, whichever `costs` less. `mean_network` answers
 queries. `own_parameters` integrates what belongs to one family, on a `lattice`.
 
 Past exact reach the sampler takes `particles`, with the `moves`, `counting` and `link_priors` that

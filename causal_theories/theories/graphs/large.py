@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...errors import TooLarge
+from ...integration.space import Space
 from ...numerics import Array, restored
 from ..problem import Solution
 from ..system import System
@@ -15,7 +16,27 @@ from .model import GraphModel, Options
 from .options import NO_LINK
 
 if TYPE_CHECKING:
+    from .problem import GraphProblem
     from .theory import GraphTheory
+
+_LEAST_POINTS = (1, 75, 5_000, 200_000)  # that an integral takes, by its continuous parameters
+_QUICK_PRIOR = 50_000  # terms in `LinkPriors.log_total`
+
+
+def large_if_sampled(problem: GraphProblem) -> GraphModel:
+    """A problem as a large one, if its continuous parameters will leave it to the sampler.
+
+    One graph is then weighed alone, where the family scores would weigh every option with it.
+    """
+    if problem.system.engine != "auto" or not problem.theory.slots:
+        return problem
+    continuous = len(Space([problem.theory.slots]).continuous)
+    try:
+        problem.check(lambda: problem.theory, _LEAST_POINTS[min(continuous, 3)])
+    except TooLarge as refusal:
+        if problem.particles() is not None and problem.link_priors.work <= _QUICK_PRIOR:
+            return LargeGraphProblem(problem.source, problem.system, str(refusal))
+    return problem
 
 
 class LargeGraphProblem(GraphModel):

@@ -1,6 +1,6 @@
-"""A rule for integrating the parameters that only one family has.
+"""Family scores with the parameters that only one family has integrated out.
 
-It is the trapezoid rule of `integration.lattice`, on one lattice for all of the family's options.
+The rule is the trapezoid of `integration.lattice`, on one lattice for all of the family's options.
 An axis is refined until its odd and its even points agree on the integral under every option.
 """
 
@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,13 @@ from ...integration.integrand import REACH, normal
 from ...numerics import Array, log, logsumexp, normalised, restored, weighted_quantiles
 from ...parameters import Slot
 from ...priors import Continuous, Discrete
-from .families import Parents
+from .completions import Completions
+from .families import ALL, Parents, Responds, Rows
+from .scores import Scorer
+
+if TYPE_CHECKING:
+    from .model import GraphModel
+    from .theory import GraphTheory
 
 _TOLERANCE = 6e-5  # between odd and even points. The error of all of them is about its square
 _FIRST_SPACING = 0.5
@@ -152,3 +158,64 @@ def _errors(mass: Array, axes: Sequence[int]) -> dict[int, float]:
         diagonal = float(np.abs(rows @ math.prod(signs.values())).max(initial=0))
         errors = {axis: max(error, diagonal) for axis, error in errors.items()}
     return errors
+
+
+class LatticeScorer(Scorer):
+    """Integrates each family's likelihood over its lattice, if it has one."""
+
+    lattices: dict[int, Lattice]
+
+    @classmethod
+    def of(cls, scorer: Scorer, model: GraphModel, lattices: dict[int, Lattice]) -> Self:
+        """With the same families as another scorer."""
+        self = object.__new__(cls)
+        vars(self).update(vars(scorer), model=model, lattices=lattices)
+        self.footprint += sum(
+            self.families[v].footprint * each.size for v, each in lattices.items()
+        )
+        return self
+
+    def form_on(self, theory: GraphTheory, place: int, lattice: Lattice) -> FormOnLattice:
+        """A family's form at every point of a lattice."""
+        points = {a.slot.path: row[:, None, None] for a, row in zip(lattice.axes, lattice.nodes[0])}
+        form = self.model.form_of(theory.bound(points), self.families[place].name)
+        return FormOnLattice(form, lattice.size)
+
+    def log_joint(
+        self, theory: GraphTheory, place: int, completions: Completions, options: Rows, on: Lattice
+    ) -> Array:
+        """The log of prior weight × likelihood, as (options, completions or 1, points, batch)."""
+        logs = self.given_form(place, self.form_on(theory, place, on), completions, options)
+        return logs.reshape(*logs.shape[:2], on.size, -1) + on.nodes[1][:, None]
+
+    def log_likelihood(
+        self, theory: GraphTheory, place: int, completions: Completions, options: Rows
+    ) -> Array:
+        if place not in self.lattices:
+            return super().log_likelihood(theory, place, completions, options)
+        return logsumexp(
+            self.log_joint(theory, place, completions, options, self.lattices[place]), 2
+        )
+
+    def point_shares(
+        self, theory: GraphTheory, place: int, completions: Completions, options: Rows = ALL
+    ) -> Array:
+        """P(point | option, completion), with the axes of `log_joint`."""
+        logs = self.log_joint(theory, place, completions, options, self.lattices[place])
+        shares = np.exp(logs - logs.max(2, keepdims=True))
+        return shares / shares.sum(2, keepdims=True)
+
+    def mean_given_option(
+        self,
+        theory: GraphTheory,
+        place: int,
+        completions: Completions,
+        function: Callable[[Responds], Array],
+    ) -> Array:
+        if place not in self.lattices:
+            return super().mean_given_option(theory, place, completions, function)
+        lattice = self.lattices[place]
+        values = function(self.form_on(theory, place, lattice))
+        values = values.reshape(len(values), lattice.size, -1)
+        shares = self.point_shares(theory, place, completions)
+        return np.einsum("ocpb,rpb->ocrb", shares, values, optimize=True)

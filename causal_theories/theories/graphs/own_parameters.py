@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -19,19 +19,18 @@ import numpy as np
 from ...errors import TooLarge
 from ...integration.space import Space
 from ...networks.tables import Tables, signed_response
-from ...numerics import BLOCK, Array, draw, logsumexp, most_floats, normalised, restored, stacked
+from ...numerics import BLOCK, Array, draw, most_floats, normalised, restored, stacked
 from ...parameters import Slot
 from ...priors import Continuous, Discrete
 from ..abilities import HasOwnParameters, Inexact
 from ..belief import Belief
 from ..problem import Problem
 from ..system import System
-from .completions import Completions, completion_count
-from .families import ALL, Responds, Rows
-from .lattice import FormOnLattice, Lattice, converged
+from .completions import completion_count
+from .families import ALL
+from .lattice import Lattice, LatticeScorer, converged
 from .model import Options
 from .problem import GraphProblem
-from .scores import Scorer
 
 if TYPE_CHECKING:
     from .theory import GraphTheory
@@ -87,67 +86,6 @@ def _own_slots(problem: GraphProblem) -> dict[int, list[Slot]]:
         if found and continuous <= _MOST_CONTINUOUS and (form.smooth or not continuous):
             own[place] = found
     return own
-
-
-class LatticeScorer(Scorer):
-    """Integrates each family's likelihood over its lattice, if it has one."""
-
-    lattices: dict[int, Lattice]
-
-    @classmethod
-    def of(cls, scorer: Scorer, model: GraphProblem, lattices: dict[int, Lattice]) -> Self:
-        """With the same families as another scorer."""
-        self = object.__new__(cls)
-        vars(self).update(vars(scorer), model=model, lattices=lattices)
-        self.footprint += sum(
-            self.families[v].footprint * each.size for v, each in lattices.items()
-        )
-        return self
-
-    def form_on(self, theory: GraphTheory, place: int, lattice: Lattice) -> FormOnLattice:
-        """A family's form at every point of a lattice."""
-        points = {a.slot.path: row[:, None, None] for a, row in zip(lattice.axes, lattice.nodes[0])}
-        form = self.model.form_of(theory.bound(points), self.families[place].name)
-        return FormOnLattice(form, lattice.size)
-
-    def log_joint(
-        self, theory: GraphTheory, place: int, completions: Completions, options: Rows, on: Lattice
-    ) -> Array:
-        """The log of prior weight × likelihood, as (options, completions or 1, points, batch)."""
-        logs = self.given_form(place, self.form_on(theory, place, on), completions, options)
-        return logs.reshape(*logs.shape[:2], on.size, -1) + on.nodes[1][:, None]
-
-    def log_likelihood(
-        self, theory: GraphTheory, place: int, completions: Completions, options: Rows
-    ) -> Array:
-        if place not in self.lattices:
-            return super().log_likelihood(theory, place, completions, options)
-        return logsumexp(
-            self.log_joint(theory, place, completions, options, self.lattices[place]), 2
-        )
-
-    def point_shares(
-        self, theory: GraphTheory, place: int, completions: Completions, options: Rows = ALL
-    ) -> Array:
-        """P(point | option, completion), with the axes of `log_joint`."""
-        logs = self.log_joint(theory, place, completions, options, self.lattices[place])
-        shares = np.exp(logs - logs.max(2, keepdims=True))
-        return shares / shares.sum(2, keepdims=True)
-
-    def mean_given_option(
-        self,
-        theory: GraphTheory,
-        place: int,
-        completions: Completions,
-        function: Callable[[Responds], Array],
-    ) -> Array:
-        if place not in self.lattices:
-            return super().mean_given_option(theory, place, completions, function)
-        lattice = self.lattices[place]
-        values = function(self.form_on(theory, place, lattice))
-        values = values.reshape(len(values), lattice.size, -1)
-        shares = self.point_shares(theory, place, completions)
-        return np.einsum("ocpb,rpb->ocrb", shares, values, optimize=True)
 
 
 class OwnParametersProblem(GraphProblem, HasOwnParameters, Inexact):

@@ -37,7 +37,7 @@ from ..categorical import draw_in_columns
 from ..chances import summary
 from ..problem import LogMass, Problem, Solution
 from ..system import System
-from . import unseen
+from . import costs, unseen
 from .completions import Completions, completion_count, filled_rows
 from .components import acyclic_choices, log_total
 from .dags import DagSum
@@ -54,13 +54,11 @@ if TYPE_CHECKING:
 _MOST_LISTED = 2**19  # graphs: all DAGs on five nodes, but not on six
 _FEW_GRAPHS = 1000  # which are quicker to list than to search
 _MOST_COMPLETED = 2  # unseen variables in a query, past which a mean network is quicker
-_PASSES = 3  # over the footprint in one sum: for the scores, the total and the marginals
-_ARRAYS_PER_GRAPH = 4  # that a sum over listed graphs holds
+_SMALL_QUERY = 2**19  # operations, which take as long as it takes to set up a mean network
 _ARRAYS_PER_SEARCH = 8  # each with a score for every option and column
 _MOST_FULL_ENTRIES = 2**18  # past which a few graphs are quicker by tables of their own
 _LARGEST_LOG = 700  # whose exp is a float
 _NEAR_UNDERFLOW = -600  # a log-probability below which plain products may have lost digits
-_MOST_SUMMED_ATTRIBUTES = 18  # more may be sampled, and then a batch has no attributes in common
 
 
 class GraphProblem(
@@ -81,16 +79,13 @@ class GraphProblem(
         self.scorer = Scorer(self)
         self.components = self.scorer.components
         self.lists_graphs = system.engine == "listed graphs"
-        if (
-            self.incomplete_trials
-            and system.engine != "family scores"
-            and self.count <= _MOST_LISTED
-        ):
-            self.lists_graphs |= self._listing_work() < self._scoring_work(self.incomplete_trials)
+        has_choice = bool(self.incomplete_trials) and system.engine not in self.engines
+        if has_choice and self.count <= _MOST_LISTED:
+            self.lists_graphs = costs.of_list(self) < costs.of_scores(self, self.incomplete_trials)
         self.method = "listed graphs" if self.lists_graphs else "family scores"
         if self.lists_graphs:
-            self.footprint = self.scorer.footprint + _ARRAYS_PER_GRAPH * self.count
-            self.work = self._listing_work()
+            self.footprint = self.scorer.footprint + costs.ARRAYS_PER_GRAPH * self.count
+            self.work = costs.of_list(self)
         else:
             self.plan_scores()
 
@@ -99,42 +94,16 @@ class GraphProblem(
     def plan_scores(self) -> None:
         """Set the costs of summing by family scores."""
         count = completion_count(self, self.incomplete_trials)
-        self.work = self._scoring_work(self.incomplete_trials)
-        self.footprint = min(self.work / _PASSES, max(BLOCK, self.scorer.footprint))
+        self.work = costs.of_scores(self, self.incomplete_trials)
+        self.footprint = min(self.work / costs.PASSES, max(BLOCK, self.scorer.footprint))
         options = sum(len(family.options) for family in self.families)
         self.search_batch = max(1, most_floats() / (_ARRAYS_PER_SEARCH * options * count))
         self._held = count * (options + filled_rows(self, self.incomplete_trials))
-
-    def _scoring_work(self, trials: dict[Observation, int]) -> float:
-        if not trials:
-            return _PASSES * self.scorer.footprint
-        filled = filled_rows(self, trials) * sum(len(family.options) for family in self.families)
-        return _PASSES * (completion_count(self, trials) * self.scorer.footprint + filled)
-
-    def _listing_work(self) -> float:
-        each = _PASSES * _ARRAYS_PER_GRAPH
-        if self.incomplete_trials:
-            if unseen.table_entries(self) > most_floats() / _ARRAYS_PER_GRAPH:
-                return math.inf
-            each += unseen.floats_per_graph(self, list(self.incomplete_trials))
-        return _PASSES * self.scorer.footprint + self.count * each
 
     @property
     def batch(self) -> int:
         # With a power of two, most attributes are the same throughout a batch.
         return 2 ** int(math.log2(super().batch)) if self.attributes else super().batch
-
-    def _share_of_options(self) -> float:
-        """About how much of the work is left once the attributes have ruled options out."""
-        summed = 0 < len(self.attributes) <= _MOST_SUMMED_ATTRIBUTES
-        if not summed or self.lists_graphs or any(part.cyclic for part in self.components):
-            return 1.0
-        shares = [
-            math.prod(self.ontology.share_left_by_cause((p, f.name)) for p in f.parents)
-            for f in self.families
-        ]
-        sizes = [family.footprint for family in self.families]
-        return float(np.average(np.minimum(1, self.batch * np.array(shares)), weights=sizes))
 
     @cached_property
     def count(self) -> float:  # type: ignore[override]
@@ -147,7 +116,7 @@ class GraphProblem(
         what = "Summing over these graphs"
         if self.incomplete_trials:
             what += ", and over the hidden variables and blank cells,"
-        work = self.work * self._share_of_options() * nodes
+        work = self.work * costs.share_left_by_attributes(self) * nodes
         if self.lists_graphs:
             require_within(self.count, _MOST_LISTED, "There are {} graphs to list", mend)
         require_within(work, MAX_WORK, what + " takes {} operations", mend)
@@ -281,15 +250,16 @@ class GraphProblem(
             try:
                 total, log_chance = log_total_with(self.scorer, theory, self.completions, row)
             except TooLarge:
-                if self._scoring_work(trials) > MAX_WORK:
+                if costs.of_scores(self, trials) > MAX_WORK:
                     raise
                 return by_completion(theory)
             doubtful = (log_chance < _NEAR_UNDERFLOW).all()
-            if doubtful and self._scoring_work(trials) * len(total) <= MAX_WORK:
+            if doubtful and costs.of_scores(self, trials) * len(total) <= MAX_WORK:
                 return by_completion(theory)
             return total
 
         few = len(self.unseen_ancestors(row)) <= _MOST_COMPLETED
+        few |= not self.theory.slots and costs.of_scores(self, trials) <= _SMALL_QUERY
         return by_completion if few else by_mean_network
 
     def search(self, theory: GraphTheory, log_weights: Array, top: int) -> list[Options]:

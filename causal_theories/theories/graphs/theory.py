@@ -17,7 +17,7 @@ from ...priors import Component, Parameter
 from ..base import Theory, require_form
 from ..problem import Problem
 from ..system import System
-from .large import LargeGraphProblem
+from .large import LargeGraphProblem, large_if_sampled
 from .own_parameters import with_own_parameters_inside
 from .problem import GraphProblem
 
@@ -156,7 +156,7 @@ class GraphTheory(Theory):
             problem = GraphProblem(self, system)
         except TooLarge as refusal:
             return LargeGraphProblem(self, system, str(refusal))
-        return with_own_parameters_inside(problem)
+        return large_if_sampled(with_own_parameters_inside(problem))
 
 
 def _separate_fields(given: Any, form: Form | Mapping[str, Form]) -> tuple[str, ...]:

@@ -158,3 +158,12 @@ def test_what_cannot_be_sampled_is_refused():
     with pytest.raises(ct.ImpossibleEvidence, match="known="):
         known = {(D1, D2): True, (D2, D1): True}
         ct.infer(ct.GraphTheory(form=FORM), objects=[D1, D2], known=known, engine="sample")
+
+
+def test_continuous_priors_can_put_graphs_past_exact_reach():
+    theory = ct.GraphTheory(form=ct.NoisyOr(stats.uniform(), stats.uniform()), max_parents=1)
+    system = System(as_objects(range(12)), ct.Trials.of([]))
+    assert isinstance(theory.problem(system), LargeGraphProblem)
+    with pytest.raises(ct.TooLarge, match="operations"):
+        ct.infer(theory, objects=range(12), engine="exact")
+    assert ct.infer(theory, objects=range(12)).best().prior == approx(13.0**-11, rel=1e-4, abs=0)
