@@ -47,6 +47,7 @@ from .mechanisms.written import Mechanism
 from .networks.dynamic import unroll
 from .networks.hypothesis import Hypothesis
 from .priors import Discrete, Parameter, joint
+from .sweeping import sweep
 from .theories.base import Theory
 from .theories.blickets.theory import BlicketTheory
 from .theories.candidates import Candidates

@@ -37,6 +37,7 @@ MAX_WORK = 1e10
 """The most array operations that an exact method may plan: some tens of seconds."""
 
 _BYTES_PER_FLOAT = 32  # 8 of its own, and three temporaries of the same size
+_LEAST_LOG = -700.0
 _STILL_IMPOSSIBLE = IMPOSSIBLE / 1e9  # below any real log, even after tempering has scaled it
 
 
@@ -89,6 +90,13 @@ def log_pair(p: Numbers) -> tuple[Array, Array]:
 def log_complement(x: ArrayLike) -> Array:
     """log(1 − exp x), for x ≤ 0."""
     return log(-np.expm1(x))
+
+
+def exp_in_place(x: Array) -> Array:
+    """exp x, or 0 below e^-700. Nearer to underflow, NumPy's exp is five times slower."""
+    np.exp(np.maximum(x, _LEAST_LOG, out=x), out=x)
+    x -= np.exp(_LEAST_LOG)
+    return x
 
 
 def logsumexp(x: Array, axis: int = -1) -> Array:

@@ -71,7 +71,7 @@ class Discrete:
         # Weights that are arrays may be 0 in one batch and not in the next, so all values stay.
         kept = mass > 0 if mass.ndim == 1 else np.ones(len(mass), bool)
         self.options, self.numeric = tuple(compress(table, kept)), numbers is not None
-        self.values = np.arange(kept.sum()) if numbers is None else _unrounded(numbers[kept])
+        self.values = np.arange(kept.sum()) if numbers is None else unrounded(numbers[kept])
         self.log_weights = log(mass[kept] / mass.sum(0))
 
     @classmethod
@@ -133,7 +133,7 @@ def _holds_weights(series: pd.Series) -> bool:
     )
 
 
-def _unrounded(values: Array) -> Array:
+def unrounded(values: Array) -> Array:
     """Move to 0 or 1 what only rounding has carried past them, so that it is a probability."""
     inside = values.clip(0, 1)
     scale = min(1, np.abs(values).max())  # a quantity that is tiny throughout is left alone
@@ -149,7 +149,7 @@ class Continuous:
 
     def __init__(self, distribution: Any) -> None:
         self.distribution = distribution
-        self.low, self.high = map(float, _unrounded(np.array(distribution.support(), float)))
+        self.low, self.high = map(float, unrounded(np.array(distribution.support(), float)))
         self.lattices: dict[int, Array] = {}
 
     def at(self, z: Array) -> Array:

@@ -19,9 +19,9 @@ from ..theories.system import GENERAL_ENGINES
 from .command import PlainCommand
 from .flags import object_flags
 from .messages import warn
-from .output import Output, captioned, flagged, output_flags, prints_to_stderr, readable, titled
+from .output import Output, captioned, flagged, output_flags, prints_to_stderr, titled
 from .overwriting import OutputFile
-from .participants import answer_each
+from .participants import Everyone, answer_each
 from .theory_flags import theory_flags
 from .trial_flags import trial_flags
 
@@ -75,8 +75,7 @@ def command(
             f"Choose one with --where {by}=NAME and no --by, or join them with --pool."
         )
     if by:
-        listed = top if output.as_json else 0  # only JSON has room for everyone's hypotheses
-        _show_each(trials, by, lambda seen: _Answer(infer(theory, seen, **options), listed), output)
+        _show_each(theory, trials, by, output, top, options)
         return
     with ExitStack() as drafts:  # no file is replaced until all are complete
         with prints_to_stderr():
@@ -152,49 +151,28 @@ class _Answer:
             "approximate": self.approximate,
         }
 
-    def row(self) -> pd.Series:
-        """One participant's line of the printed table."""
-        links = self.causes["probability"]
-        if not self.has_one_effect:
-            links = links.set_axis([f"{cause} -> {effect}" for cause, effect in links.index])
-        totals = {"log evidence": float(self.posterior.log_evidence)}
-        if self.approximate:
-            totals["largest standard error"] = self.posterior.error
-        parts = {
-            "P(cause)": links,
-            "P(theory)": self.theories["probability"],
-            "": pd.Series(totals),
-        }
-        return pd.concat(parts)
-
 
 def _show_each(
-    trials: Trials, by: str, answer_for: Callable[[Trials], _Answer], output: Output
+    theory: Theory, trials: Trials, by: str, output: Output, top: int, options: dict[str, Any]
 ) -> None:
     """Give every participant's answer, or the error that stands in its place."""
-    with prints_to_stderr():
-        answers, errors = answer_each(trials, by, answer_for)
-    if output.as_json:
-        documents = [
-            {"participant": person} | ({"error": error} if error else answers[person].document())
+
+    def answer(seen: Trials, top: int = 0) -> _Answer:
+        return _Answer(infer(theory, seen, **options), top)
+
+    if output.as_json:  # only JSON has room for everyone's parameters and hypotheses
+        with prints_to_stderr():
+            documents, errors = answer_each(trials, by, lambda seen: answer(seen, top).document())
+        everything = [
+            {"participant": person} | ({"error": error} if error else documents[person])
             for person, error in errors.items()
         ]
-        output.show(pd.DataFrame(), "", {"by": by, "participants": documents})
-    elif output.path:
-        tables = {
-            person: pd.DataFrame({"error": [error]}) if error else answers[person].tidy()
-            for person, error in errors.items()
-        }
-        tidy = pd.concat(tables, names=["participant"]).droplevel(1)
-        output.show(tidy[sorted(tidy, key=lambda column: column == "error")], "")
-    else:
-        rows = pd.DataFrame({person: answer.row() for person, answer in answers.items()}).T
-        text = readable(rows.reindex(list(errors)).rename_axis(by))
-        if any(answer.approximate for answer in answers.values()):
-            text += "\n\nThe rows with a standard error are approximate."
-        if failed := len(errors) - len(answers):
-            text += f"\n\nNo answer for {failed} of {len(errors)}. The warnings say why."
-        output.show(rows, text)
+        output.show(pd.DataFrame(), "", {"by": by, "participants": everything})
+        return
+    with prints_to_stderr():
+        everyone = Everyone(theory, trials, by, options)
+        table = everyone.tidy(lambda seen: answer(seen).tidy()) if output.path else pd.DataFrame()
+    output.show(table, "" if output.path else everyone.text())
 
 
 def _draw(posterior: Posterior, kind: str, path: Path) -> None:

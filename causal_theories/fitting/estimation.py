@@ -121,6 +121,15 @@ class Estimator(ABC):
         ``landmarks`` are the centre and then the corners of the changes that will be asked for.
         """
 
+    def mapped(
+        self,
+        estimate: GroupEstimate,
+        landmarks: Sequence[Mapping[str, float]],
+        changes: Sequence[Mapping[str, float]],
+    ) -> Callable[[Mapping[str, float]], Array]:
+        """`varied`, where all the changes that will be asked for are known beforehand."""
+        return self.varied(estimate, landmarks)
+
     @abstractmethod
     def model(self, estimate: GroupEstimate) -> Model:
         """The theory or baseline at an estimate."""

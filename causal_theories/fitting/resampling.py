@@ -211,7 +211,9 @@ def sensitivity(
 
     centre = [float(np.median(axis)) for axis in axes]
     corners = product(*((axis.min(), axis.max()) for axis in axes))
-    assess = estimator.varied(estimate, [dict(zip(grid, point)) for point in (centre, *corners)])
+    landmarks = [dict(zip(grid, point)) for point in (centre, *corners)]
+    points = [dict(zip(grid, point)) for point in product(down.tolist(), across.tolist())]
+    assess = estimator.mapped(estimate, landmarks, points)
 
     def job(point: dict[str, float]) -> float:
         try:
@@ -219,7 +221,6 @@ def sensitivity(
         except ImpossibleEvidence:
             return math.nan
 
-    points = [dict(zip(grid, point)) for point in product(down.tolist(), across.tolist())]
     results, failures = each(job, dict(enumerate(points)), n_jobs=n_jobs, unit="point")
     if failures:
         place, why = next(iter(failures.items()))

@@ -7,6 +7,7 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..errors import BadInput, CausalError, ImpossibleEvidence, listing, require
 from ..learners import Learner
 from ..numerics import Array
 from ..theories.base import Theory
+from .batches import SweptPredictor
 from .estimation import Estimator, GroupEstimate, Scores, assessment
 from .optimiser import USUAL_STARTS, Findings, search
 from .predictions import (
@@ -238,7 +240,7 @@ class StudyEstimator(Estimator):
         smooth = not self._is_sampled(predictor, stages)
         return search(self._objective(predictor, rows), self.free, self.starts, smooth, near)
 
-    def _gap(self, held: Reweighter, values: Values, stages: list[int]) -> float:
+    def _gap(self, held: Predictor, values: Values, stages: list[int]) -> float:
         """How far held nodes are from a fresh inference."""
         of_model = self.for_model(values)
         return float(np.abs(held(of_model, stages) - self.predictor(of_model, stages)).max())
@@ -356,6 +358,25 @@ class StudyEstimator(Estimator):
         answered = self.answered(estimate.rows)
         points = [{**estimate.values, **changes} for changes in landmarks]
         predictor = self._held_through(points, answered) or self.predictor_from(answered)
+        return self._assessor(predictor, estimate)
+
+    def mapped(
+        self, estimate: GroupEstimate, landmarks: Sequence[Values], changes: Sequence[Values]
+    ) -> Callable[[Values], Array]:
+        require_known(landmarks[0], self.free.names, "parameter")
+        if not isinstance(self.typical, Theory):
+            return self.varied(estimate, landmarks)
+        stages = self.layout.among(self.answered(estimate.rows))[0]
+        points = [self.for_model({**estimate.values, **each}) for each in (*landmarks, *changes)]
+        swept = SweptPredictor(self.predictor, points, stages)
+        for point in points[: len(landmarks)]:
+            with suppress(ImpossibleEvidence):
+                if not swept.ready or self._gap(swept, point, stages) >= _EXACT_ENOUGH:
+                    return self.varied(estimate, landmarks)
+        return self._assessor(swept, estimate)
+
+    def _assessor(self, predictor: Predictor, estimate: GroupEstimate) -> Callable[[Values], Array]:
+        answered = self.answered(estimate.rows)
 
         def assess(changes: Values) -> Array:
             values, noise = self._solved(predictor, {**estimate.values, **changes}, answered)

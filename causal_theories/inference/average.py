@@ -49,9 +49,7 @@ class ModelAverage:
             old.rebuilt(system) if isinstance(old, Reusable) else branch.theory.problem(system)
             for branch, old in zip_longest(branches, earlier)
         ]
-        if system.engine not in GENERAL_ENGINES:
-            offered = [name for problem in problems for name in problem.engines]
-            require_known([system.engine], [*GENERAL_ENGINES, *offered], "engine")
+        require_compatible(problems)
         if len({frozenset(problem.explained) for problem in problems}) > 1:
             branches = list(map(_given_features, branches, problems))
         self.all = list(map(Belief, branches, problems))
@@ -61,8 +59,6 @@ class ModelAverage:
         self.mixed = bool(branches[0].name)
         if self.mixed and system.trials.places_objects:
             self.effect()
-        for name in {name for problem in problems for name in problem.numeric}:
-            self.is_numeric(name)
 
     def with_evidence(self, system: System) -> ModelAverage:
         """The same theory and objects, with other trials or known links."""
@@ -93,15 +89,8 @@ class ModelAverage:
         return bool(self.system.known) or any(belief.problem.explained for belief in self.all)
 
     def is_numeric(self, variable: str) -> bool:
-        """Whether a variable is a number, on which all the theories must agree."""
-        problems = [b.problem for b in self.all if variable in b.problem.variables]
-        kinds = {variable in problem.numeric for problem in problems}
-        if len(kinds) > 1:
-            raise BadInput(
-                f"{variable!r} is a number in only some theories of this mixture, so their "
-                "likelihoods cannot be compared. Give it the same kind of mechanism in all."
-            )
-        return True in kinds
+        """Whether a variable is a number."""
+        return any(variable in belief.problem.numeric for belief in self.all)
 
     def effect(self) -> str | None:
         """The variable whose causes are asked about, on which all the theories must agree."""
@@ -188,6 +177,20 @@ class ModelAverage:
             "false_alarm=.",
             first,
         )
+
+
+def require_compatible(problems: list[Problem]) -> None:
+    """Refuse an engine that no theory has, and a variable that is a number in only some."""
+    engine = problems[0].system.engine
+    if engine not in GENERAL_ENGINES:
+        offered = [name for problem in problems for name in problem.engines]
+        require_known([engine], [*GENERAL_ENGINES, *offered], "engine")
+    for name in {name for problem in problems for name in problem.numeric}:
+        if any(name in problem.variables and name not in problem.numeric for problem in problems):
+            raise BadInput(
+                f"{name!r} is a number in only some theories of this mixture, so their "
+                "likelihoods cannot be compared. Give it the same kind of mechanism in all."
+            )
 
 
 def _given_features(branch: Branch, problem: Problem) -> Branch:

@@ -31,7 +31,7 @@ from ..portable import Portable
 from ..progress import methods_show_progress, shows_progress
 from ..theories.base import Theory
 from ..theories.hypotheses import Drawn
-from ..theories.mixture import Trained
+from ..theories.mixture import Lesson, Trained
 from ..theories.system import NEW_NAME, Objects, System, as_objects
 from . import choices, claims, predictions, ranking, samples, summaries, utilities
 from .average import ModelAverage, evidence_error
@@ -74,6 +74,11 @@ def infer(
     >>> infer(BlicketTheory(ActivationLaw(), base_rate=1/6), "AB+ A+").causes().round(3).to_dict()
     {'A': 1.0, 'B': 0.167}
     """
+    return Posterior(theory, as_system(theory, trials, objects, known, engine, seed))
+
+
+def as_system(theory: Any, trials: Any, objects: Any, known: Any, engine: str, seed: int) -> System:
+    """Check the arguments of `infer`."""
     if not isinstance(theory, Theory):
         raise BadInput(
             f"infer takes a theory such as BlicketTheory(ActivationLaw()), not {theory!r}."
@@ -83,7 +88,7 @@ def infer(
     trials = require_one_learner(Trials.of(trials))
     names = Objects(trials.names) if objects is None else as_objects(objects)
     told = {} if known is None else dict(known.items())
-    return Posterior(theory, System(names, trials, told, engine, seed))
+    return System(names, trials, told, engine, seed)
 
 
 def require_one_learner(trials: Trials) -> Trials:
@@ -93,8 +98,8 @@ def require_one_learner(trials: Trials) -> Trials:
     if (count := trials.extra[column].nunique()) > 1:
         raise BadInput(
             f"These trials are those of {count} participants, by the column {column!r}. For a "
-            f"posterior each, loop over trials.groupby({column!r}). For one learner who saw them "
-            "all, pass trials.pooled()."
+            f"posterior each, use sweep, or loop over trials.groupby({column!r}). For one learner "
+            "who saw them all, pass trials.pooled()."
         )
     return trials
 
@@ -108,8 +113,7 @@ class Posterior(Portable):
 
     @shows_progress("Inference")
     def __init__(self, theory: Theory, system: System, earlier: ModelAverage | None = None) -> None:
-        if system.objects != system.trials.names:
-            _require_objects(theory, system)
+        require_objects(theory, system)
         self.average = earlier.with_evidence(system) if earlier else ModelAverage(theory, system)
         if not self.average.live:
             raise self.average.refutation()
@@ -379,10 +383,11 @@ class Posterior(Portable):
         average, theory = self.average, self.theory
         learned = [belief.learned() for belief in average.all]
         branches = tuple(b._replace(log_weight=b.log_weight - average.log_total) for b in learned)
-        untrained, count = theory, len(self.trials)
-        if isinstance(theory, Trained):
-            untrained, count = theory.untrained, count + theory.trials
-        return Trained(untrained, branches, count).into_domain(shared)
+        before = theory if isinstance(theory, Trained) else Trained(theory, (), 0, ())
+        lesson = Lesson(average.system, shared)
+        lessons = None if before.lessons is None else (*before.lessons, lesson)
+        count = before.trials + len(self.trials)
+        return Trained(before.untrained, branches, count, lessons).into_domain(shared)
 
     def __repr__(self) -> str:
         table = self._glance().to_string(max_rows=12, float_format="{:.3f}".format)
@@ -413,8 +418,10 @@ def _index(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names, dtype=str)
 
 
-def _require_objects(theory: Theory, system: System) -> None:
+def require_objects(theory: Theory, system: System) -> None:
     """Refuse a name in the trials that is neither an object nor a variable of the theory's own."""
+    if system.objects == system.trials.names:
+        return
     used = {name for trial in system.trials.distinct for name in trial.names}
     if new := used - {*system.objects, EFFECT}:
         blank = system._replace(trials=system.trials.take(slice(0)), known={})

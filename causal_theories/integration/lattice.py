@@ -33,13 +33,13 @@ from .integrand import (
 )
 from .probing import NEGLIGIBLE_PEAK, Gaps, hide_nothing
 
-_TOLERANCE = 6e-5  # leaves room under the promised 1e-4
+TOLERANCE = 6e-5  # leaves room under the promised 1e-4
 _MOST_POINTS = {1: 2**11, 2: 2**16, 3: 2**20}  # past these, panels are cheaper
 _FINEST_LEVEL = 7
 _MOST_POINTS_IF_IMPOSSIBLE = {1: 2**10, 2: 2**14, 3: 2**14}  # in search of any possible point
 # A pass costs as much as a thousand points, so past this error it is worth halving twice.
 _FAR_OFF = {1: 0.003, 2: 0.003, 3: 0.013}
-_CROPPED_MASS = 1e-7  # a point with less may be left outside the next lattice
+CROPPED_MASS = 1e-7  # a point with less may be left outside the next lattice
 _SKIPPED_MASS = 1e-6  # that all the points may hold which are not refined
 _ROUGHLY_RIGHT = 0.05  # an error below which a lattice shows where the posterior is
 _FEWEST_TO_SKIP = 2**12  # points; in a smaller lattice too few would be skipped to repay it
@@ -64,7 +64,7 @@ class Unconverged(NamedTuple):
     order: list[int]  # the axes, from the one that needed fewest halvings
 
 
-class _Axis(NamedTuple):
+class Axis(NamedTuple):
     """The points ``first`` to ``last`` of those that run from -REACH at a spacing of 2^-level."""
 
     prior: Continuous
@@ -87,9 +87,9 @@ class _Axis(NamedTuple):
             kept[self.level] = np.array([self.prior.at(z), log_density - self.level * np.log(2)])
         return kept[self.level][:, self.first : self.last + 1]
 
-    def refined(self, span: slice, halvings: int) -> _Axis:
+    def refined(self, span: slice, halvings: int) -> Axis:
         first, last = self.first + span.start, self.first + span.stop - 1
-        return _Axis(self.prior, self.level + halvings, first << halvings, last << halvings)
+        return Axis(self.prior, self.level + halvings, first << halvings, last << halvings)
 
 
 class _Known(NamedTuple):
@@ -104,7 +104,7 @@ class _Known(NamedTuple):
 class _Grid(NamedTuple):
     """What is known at each point of a lattice."""
 
-    axes: list[_Axis]
+    axes: list[Axis]
     points: Array
     log_prior: Array
     log_total: float
@@ -120,7 +120,7 @@ def on_lattice(
     dimensions = len(priors)
     if dimensions == 1:
         levels = [max(levels[0], 1)]
-    axes = [_Axis(prior, n, 0, 2 * REACH * 2**n) for prior, n in zip(priors, levels)]
+    axes = [Axis(prior, n, 0, 2 * REACH * 2**n) for prior, n in zip(priors, levels)]
     known, estimate = None, None
     steep = set(range(dimensions))  # the axes along which steps have not been ruled out
     # Each pass halves the spacing on some axis, or fills in all that was skipped, so this ends.
@@ -143,7 +143,7 @@ def on_lattice(
             mass, log_mass = mass / total, log_f - log_total
             means, errors = _means_and_errors(mass, watched)
             halvings = [_halvings(error, f.noise, dimensions) for error in errors]
-            matters = mass > _CROPPED_MASS
+            matters = mass > CROPPED_MASS
             reaches_skipped = skipped is not None and (_widened(matters) & skipped).any()
             chances = watched[f.first_chance :]
             if skipped is not None:
@@ -172,16 +172,16 @@ def on_lattice(
     return estimate
 
 
-def _large(axes: list[_Axis]) -> bool:
+def _large(axes: list[Axis]) -> bool:
     return math.prod(axis.size for axis in axes) > _FEWEST_TO_SKIP
 
 
-def _affordable(axes: list[_Axis]) -> bool:
+def _affordable(axes: list[Axis]) -> bool:
     size = math.prod(axis.size for axis in axes)
     return size <= _MOST_POINTS[len(axes)] and all(axis.level <= _FINEST_LEVEL for axis in axes)
 
 
-def _points(axes: list[_Axis]) -> tuple[Array, Array]:
+def _points(axes: list[Axis]) -> tuple[Array, Array]:
     """The values (parameters, *lattice), and the prior log-weight of each point."""
     nodes = [axis.nodes() for axis in axes]
     points = np.empty((len(axes), *(axis.size for axis in axes)))
@@ -250,14 +250,14 @@ def _means_and_errors(mass: Array, watched: Array) -> tuple[Array, list[float]]:
     errors = [gaps[1 << axis] for axis in range(mass.ndim)]
     for bits in range(1, len(gaps)):
         involved = [axis for axis in range(mass.ndim) if bits >> axis & 1]
-        if all(errors[axis] < _TOLERANCE for axis in involved):
+        if all(errors[axis] < TOLERANCE for axis in involved):
             for axis in involved:
                 errors[axis] = max(errors[axis], gaps[bits])
     return means, errors
 
 
 def _halvings(error: float, noise: float, dimensions: int) -> int:
-    if error < _TOLERANCE + noise:
+    if error < TOLERANCE + noise:
         return 0
     return 2 if error > _FAR_OFF[dimensions] else 1
 
@@ -282,13 +282,13 @@ def _hiding_steps(axes: set[int], chances: Array, mass: Array, log_prior: Array)
         # The errors of two steps can cancel in the sums over odd and even points.
         along = mass.swapaxes(axis, -1)
         at_steps = np.maximum(along[..., 1:], along[..., :-1]) * (counts > 0)
-        gaps = (at_steps > _CROPPED_MASS) & (at_steps.sum() > _NEGLIGIBLE_STEPS)
+        gaps = (at_steps > CROPPED_MASS) & (at_steps.sum() > _NEGLIGIBLE_STEPS)
         if counts.max() > 1:
             # Between two steps in one gap lies a form that neither neighbour has.
             along = np.exp(log_prior.swapaxes(axis, -1))
             at_windows = np.minimum(along[..., 1:], along[..., :-1]) * (counts > 1)
             across = at_windows.reshape(-1, gaps.shape[-1]).sum(0)
-            gaps |= (at_windows > _CROPPED_MASS) & (across > _NEGLIGIBLE_STEPS)
+            gaps |= (at_windows > CROPPED_MASS) & (across > _NEGLIGIBLE_STEPS)
         if gaps.any():
             found.append((axis, gaps))
     return found
@@ -329,7 +329,7 @@ def _span(matters: Array, axis: int) -> slice:
     return slice(max(int(places[0]) - 1, 0), min(int(places[-1]) + 2, matters.shape[axis]))
 
 
-def _require_inside(axes: list[_Axis], matters: Array) -> None:
+def _require_inside(axes: list[Axis], matters: Array) -> None:
     for i, axis in enumerate(axes):
         at_bottom = axis.first == 0 and matters.take(0, i).any()
         at_top = axis.last == 2 * REACH * 2**axis.level and matters.take(-1, i).any()

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..errors import BadInput, counted
 from .base import Theory, log_weights
 from .integral import Branch
+from .system import System
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,13 +40,24 @@ class Mixture(Theory):
         ]
 
 
+class Lesson(NamedTuple):
+    """A system that a theory was trained on, and the ``shared`` of the transfer after it."""
+
+    system: System
+    shared: float
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Trained(Theory):
-    """A theory whose prior is an earlier posterior. `Posterior.transfer` makes these."""
+    """A theory whose prior is an earlier posterior. `Posterior.transfer` makes these.
+
+    With its ``lessons`` it can be trained again from other values of its parameters.
+    """
 
     untrained: Theory
     learned: tuple[Branch, ...] = field(repr=False)
     trials: int
+    lessons: tuple[Lesson, ...] | None = field(default=None, repr=False)
 
     def branches(self) -> list[Branch]:
         return list(self.learned)
@@ -56,7 +69,7 @@ class Trained(Theory):
         either = Mixture(
             {"shared": self, "fresh": self.untrained}, {"shared": shared, "fresh": 1 - shared}
         )
-        return Trained(self.untrained, tuple(either.branches()), self.trials)
+        return Trained(self.untrained, tuple(either.branches()), self.trials, self.lessons)
 
     def __repr__(self) -> str:
         return f"{self.untrained!r} after {counted(self.trials, 'trial')}"

@@ -16,7 +16,7 @@ from itertools import chain, combinations, islice
 
 import numpy as np
 
-from ...numerics import Array, logsumexp, restored, slices
+from ...numerics import Array, exp_in_place, logsumexp, restored, slices
 from ..categorical import draw_in_columns
 from .data import CauseData
 from .histograms import histograms, merging_helps
@@ -26,10 +26,6 @@ from .model import CauseModel
 # structures at least, or the interpreter's work would dominate, and gains nothing past 2^12.
 _CACHE_BITS, _LEAST_BITS, _MOST_BITS = 17, 5, 12
 _COLUMNS_AT_ONCE = 2**8  # of the batch, beside as many histograms as then fill a block
-
-# A weight below e^-700 of the largest counts as 0. Near underflow, exp is five times slower.
-_LEAST_LOG = -700.0
-_LEAST_WEIGHT = np.exp(_LEAST_LOG)
 
 # Costs, in array operations, as measured against one another.
 _COST_OF_FORM = 30  # to evaluate a form whose causes differ
@@ -137,8 +133,7 @@ def _summed(blocks: Iterable[tuple[Array, Array]], marginals: bool) -> tuple[Arr
         if block > 0:
             peak = np.maximum(peak, old_peak)
         joint -= peak
-        weights = np.exp(np.maximum(joint, _LEAST_LOG, out=joint), out=joint)
-        weights -= _LEAST_WEIGHT
+        weights = exp_in_place(joint)
         block_total = np.ones(len(bits)) @ weights
         block_by_object = bits.T @ weights if marginals else weights[:0]
         if block > 0:
