@@ -15,7 +15,8 @@ class Workload:
 
     ``targets`` has the least ratio wanted against each peer that has one. ``tolerance`` is how far
     a peer's answer may be from ours: one number, or one for each peer. ``once`` marks a
-    slow workload that is the same for every seed.
+    slow workload that is the same for every seed. ``slow`` names the peers that take so long that
+    they run only on request.
     """
 
     name: str
@@ -24,14 +25,15 @@ class Workload:
     targets: dict[str, float] = field(default_factory=dict)
     tolerance: float | dict[str, float] = 1e-9
     once: bool = False
+    slow: tuple[str, ...] = ()
 
 
-def timed(job: Callable[[], Any], seconds: float = 0.6) -> tuple[float, np.ndarray]:
-    """The median time of warm calls, and the answer. A call of over 2 s is its own warm-up."""
+def timed(job: Callable[[], Any], seconds: float = 0.3) -> tuple[float, np.ndarray]:
+    """The median time of warm calls, and the answer. A call of over 1 s is its own warm-up."""
     start = time.perf_counter()
     answer = np.asarray(job(), float)
     first, times = time.perf_counter() - start, []
-    while first < 2 and (sum(times) < seconds or len(times) < 3):
+    while first < 1 and (sum(times) < seconds or len(times) < 3):
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

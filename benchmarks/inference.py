@@ -1,5 +1,6 @@
 """Inference, beside pyAgrum, pgmpy and NumPy."""
 
+import dataclasses
 import json
 import subprocess
 import sys
@@ -217,12 +218,12 @@ def small(seed):
 
     # The peers' grids miss the true integral by 0.025.
     both = pairs(f"{TRAINING} {TEST}")
-    peer = {"pyAgrum": lambda: agrum("ABCDEF", both, table, 0.5, KNOWN)[3:]}
-    yield Workload("Transfer, continuous priors", transfer, peer, {"pyAgrum": 2}, 0.03)
-    peer = {"pgmpy": lambda: pgmpy_loop(100)}
-    yield Workload(
-        "Transfer, by a loop over networks", transfer, peer, {"pgmpy": 1000}, 0.03, once=True
-    )
+    peers = {
+        "pyAgrum": lambda: agrum("ABCDEF", both, table, 0.5, KNOWN)[3:],
+        "pgmpy": lambda: pgmpy_loop(100),
+    }
+    targets = {"pyAgrum": 2, "pgmpy": 1000}
+    yield Workload("Transfer, continuous priors", transfer, peers, targets, 0.03, slow=("pgmpy",))
 
     def run(*command):
         return subprocess.run(command, capture_output=True, check=True, text=True).stdout
@@ -242,33 +243,44 @@ def small(seed):
 
 
 def sparse(seed):
-    yield blickets("Noisy-OR, 24 objects", NOISY, *random_trials(NOISY, 24, seed), NOISY_TABLE, 3)
-    yield blickets("Noisy-OR, 112 objects", NOISY, *random_trials(NOISY, 112, seed), None, 0)
+    yield noisy_or(24, seed, peers=True)
+    yield noisy_or(112, seed, peers=False)
     for size, target in ((1000, 10), (10_000, 0)):
         names = [f"X{i}" for i in range(size)]
         trials = simulated(NOISY, [names[i : i + 3] for i in range(size - 2)], names, seed)
         yield blickets(f"Noisy-OR, a chain of {size:,}", NOISY, names, trials, NOISY_TABLE, target)
-    table = sigmoid_table(20, 8)
+    table = sigmoid_table(20, 4)
     for size, target in ((16, 4), (24, 4), (40, 0)):
         trials = random_trials(GRID, size, seed)
-        yield blickets(f"Sigmoid grid, {size} objects", GRID, *trials, table[:5], target)
-    rng, half = np.random.default_rng(seed), [f"X{i}" for i in range(16)]
-    dense = simulated(GRID, [rng.choice(half, 8, replace=False) for _ in range(32)], half, seed)
-    peer = {"NumPy": lambda: numpy_on_counts(half, dense, table)}
-    yield blickets("Sigmoid grid, 8 of 16 in each trial", GRID, half, dense, table, 2, **peer)
+        yield blickets(f"Sigmoid grid, {size} objects", GRID, *trials, table, target)
+    yield dataclasses.replace(dense_grid(16, seed, peers=True), slow=("pyAgrum",))
 
 
-def graphs(size, seed):
+def noisy_or(size, seed, peers):
+    trials = random_trials(NOISY, size, seed)
+    return blickets(f"Noisy-OR, {size} objects", NOISY, *trials, NOISY_TABLE, 3 if peers else 0)
+
+
+def dense_grid(size, seed, peers):
+    rng, names = np.random.default_rng(seed), [f"X{i}" for i in range(size)]
+    tests = [rng.choice(names, size // 2, replace=False) for _ in range(2 * size)]
+    trials, table = simulated(GRID, tests, names, seed), sigmoid_table(20, size // 2)
+    name = f"Sigmoid grid, {size // 2} of {size} in each trial"
+    peer = {"NumPy": lambda: numpy_on_counts(names, trials, table)} if peers else {}
+    return blickets(name, GRID, names, trials, table, 2 if peers else 0, **peer)
+
+
+def graphs(size, seed, peers):
     theory, names = ct.GraphTheory(form=ct.NoisyOr(0.8, 0.1)), [f"v{i}" for i in range(size)]
     tests = [{name: 1} for name in np.random.default_rng(seed).choice(names, 20)]
     frame = ct.simulate(theory, tests, objects=names, seed=seed).to_frame()[names]
     forced = pd.DataFrame(tests, columns=names).notna()
     arrays = frame.to_numpy(), forced.to_numpy()
-    peers = {"pyAgrum": lambda: agrum_dags(*arrays), "NumPy": lambda: numpy_dags(*arrays)}
+    jobs = {"pyAgrum": lambda: agrum_dags(*arrays), "NumPy": lambda: numpy_dags(*arrays)}
     return Workload(
         f"All DAGs on {size} nodes",
         lambda: ct.infer(theory, ct.Trials(frame, do=forced)).edges(),
-        peers if size == 5 else {},
+        jobs if peers else {},
         {"pyAgrum": 200},
     )
 
@@ -276,5 +288,5 @@ def graphs(size, seed):
 def workloads(seed):
     yield from small(seed)
     yield from sparse(seed)
-    yield graphs(5, seed)
-    yield graphs(12, seed)
+    yield graphs(5, seed, peers=True)
+    yield graphs(12, seed, peers=False)
