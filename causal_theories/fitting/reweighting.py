@@ -23,6 +23,7 @@ from ..errors import TooLarge
 from ..evidence.notation import Link
 from ..inference.posterior import Posterior
 from ..inference.samples import draws
+from ..integration.integrand import normal
 from ..integration.space import Space
 from ..numerics import Array, finite, log, logsumexp, most_floats
 from ..priors import Continuous
@@ -33,7 +34,7 @@ from ..theories.mixture import Trained
 from ..theories.problem import Bound, Problem
 from ..theories.system import System
 
-_REACH = 8  # in standard deviations of a prior's normal scores: the mass beyond is 1e-15
+_REACH = 8  # in the integrator's t: a normal score of 13, so the nodes also cover a far wider prior
 _SPACING = {0: 1, 1: 1 / 32, 2: 1 / 8, 3: 1 / 2}  # by the number of axes: at most 36,000 points
 _MOST_NODES = 2**19  # with the discrete parameters. Past it, plain inference is as quick.
 _LOST_MASS = 1e-4  # of a prior, past which the held nodes no longer cover it
@@ -55,13 +56,13 @@ class Step(NamedTuple):
 
 
 class _Axis:
-    """Nodes at evenly spaced normal scores of one prior."""
+    """Nodes at normal scores of one prior, evenly spaced in the integrator's coordinate."""
 
     def __init__(self, prior: Continuous, spacing: float) -> None:
         self.prior = prior
-        self.scores = np.arange(-_REACH, _REACH + spacing / 2, spacing)
+        self.scores, log_density = normal(np.arange(-_REACH, _REACH + spacing / 2, spacing))
         self.values = prior.at(self.scores)
-        self.weights = spacing * np.exp(-(self.scores**2) / 2) / math.sqrt(2 * math.pi)
+        self.weights = spacing * np.exp(log_density)
         self.log_widths = log(self.weights) - self._log_density(prior)
 
     def _log_density(self, prior: Continuous) -> Array:
