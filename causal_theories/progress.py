@@ -1,6 +1,6 @@
 """One progress bar for whatever is running, shown only on a terminal or in a notebook.
 
-A task only notes when it began and how far it has got, which takes about a microsecond. While any
+A task only notes when it began and how far it has got, which takes a few microseconds. While any
 is running, one background thread draws the bar. So tasks may nest or run in several threads, and
 the clock moves even during one long array operation.
 """
@@ -90,13 +90,18 @@ class _Display:
         self.tasks: list[Task] = []
         self.lock = threading.RLock()  # the collector may end a generator's task at any moment
         self.drawing = False
+        self.unwatched: object = None  # the last such stream, since asking takes a system call
         self.shown: Task | None = None
         self.bar: tqdm | None = None
 
     def add(self, task: Task) -> None:
         with self.lock:
             self.tasks.append(task)
-            if not self.drawing and _is_watched():
+            if self.drawing or sys.stderr is self.unwatched:
+                return
+            if not _is_watched():
+                self.unwatched = sys.stderr
+            else:
                 with suppress(RuntimeError):  # Python in a browser has no threads
                     threading.Thread(target=self._draw_while_busy, daemon=True).start()
                     self.drawing = True

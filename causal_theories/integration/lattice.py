@@ -15,23 +15,20 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..numerics import Array
 from ..priors import Continuous
 from .integrand import (
-    FEW_TRIALS,
     REACH,
     Integrand,
     Quadrature,
-    leaps,
     normal,
     off_the_edge,
-    unseen_peaks,
 )
-from .probing import NEGLIGIBLE_PEAK, Gaps, hide_nothing
+from .probing import CROPPED_MASS, Grid, doubtful_gaps
 
 TOLERANCE = 6e-5  # leaves room under the promised 1e-4
 _MOST_POINTS = {1: 2**11, 2: 2**16, 3: 2**20}  # past these, panels are cheaper
@@ -39,15 +36,10 @@ _FINEST_LEVEL = 7
 _MOST_POINTS_IF_IMPOSSIBLE = {1: 2**10, 2: 2**14, 3: 2**14}  # in search of any possible point
 # A pass costs as much as a thousand points, so past this error it is worth halving twice.
 _FAR_OFF = {1: 0.003, 2: 0.003, 3: 0.013}
-CROPPED_MASS = 1e-7  # a point with less may be left outside the next lattice
 _SKIPPED_MASS = 1e-6  # that all the points may hold which are not refined
 _ROUGHLY_RIGHT = 0.05  # an error below which a lattice shows where the posterior is
 _FEWEST_TO_SKIP = 2**12  # points; in a smaller lattice too few would be skipped to repay it
 _NEGLIGIBLE_MASS = 1e-13  # a point with less is no node
-_NEGLIGIBLE_STEPS = 5e-4  # the mass that may lie beside steps of a probability
-
-_Gaps = tuple[int, Array]
-"""An axis, and a mask over the gaps between neighbours along it, with that axis last."""
 
 
 class Lattice(NamedTuple):
@@ -101,18 +93,6 @@ class _Known(NamedTuple):
     wanted: Array | None  # the points of the finer one that need evaluating, if not all do
 
 
-class _Grid(NamedTuple):
-    """What is known at each point of a lattice."""
-
-    axes: list[Axis]
-    points: Array
-    log_prior: Array
-    log_total: float
-    log_mass: Array
-    mass: Array
-    chances: Array  # NaN where a point was skipped
-
-
 def on_lattice(
     priors: Sequence[Continuous], f: Integrand, levels: Sequence[int]
 ) -> tuple[Quadrature, Lattice] | Unconverged | None:
@@ -148,8 +128,9 @@ def on_lattice(
             chances = watched[f.first_chance :]
             if skipped is not None:
                 chances = np.where(skipped, np.nan, chances)
-            grid = _Grid(axes, points, log_prior, log_total, log_mass, mass, chances)
-            for axis, gaps in _doubtful(f, grid, steep, converged=not any(halvings)):
+            ticks = [axis.ticks() for axis in axes]
+            grid = Grid(priors, ticks, points, log_prior, log_total, log_mass, mass, chances)
+            for axis, gaps in doubtful_gaps(f, grid, steep, converged=not any(halvings)):
                 halvings[axis] = max(halvings[axis], 1)
                 matters.swapaxes(axis, -1)[..., 1:] |= gaps
                 matters.swapaxes(axis, -1)[..., :-1] |= gaps
@@ -157,7 +138,7 @@ def on_lattice(
                 _require_inside(axes, matters)
                 kept = mass > _NEGLIGIBLE_MASS
                 found = Quadrature(log_total, means, max(errors), points[:, kept], log_prior[kept])
-                return found, Lattice([axis.ticks() for axis in axes], log_mass)
+                return found, Lattice(ticks, log_mass)
             if dimensions > 1 and max(errors) < _ROUGHLY_RIGHT and not reaches_skipped:
                 needed = matters | (mass > _SKIPPED_MASS / mass.size)
         spans = tuple(_span(matters, axis) for axis in range(dimensions))
@@ -260,66 +241,6 @@ def _halvings(error: float, noise: float, dimensions: int) -> int:
     if error < TOLERANCE + noise:
         return 0
     return 2 if error > _FAR_OFF[dimensions] else 1
-
-
-def _doubtful(f: Integrand, grid: _Grid, steep: set[int], converged: bool) -> list[_Gaps]:
-    """The gaps that may hide something. The axes that show no step are taken out of ``steep``."""
-    steps = _hiding_steps(steep, grid.chances, grid.mass, grid.log_prior)
-    steep.intersection_update(axis for axis, _ in steps)
-    peaks = _hiding_peaks(f.trials, grid.chances, grid.log_mass)
-    if converged and not steps:
-        return [gaps for gaps in peaks if not _cleared(f, grid, *gaps)]
-    return steps + peaks
-
-
-def _hiding_steps(axes: set[int], chances: Array, mass: Array, log_prior: Array) -> list[_Gaps]:
-    """The gaps along these axes in which a probability leaps from 0 to 1, where that matters."""
-    found = []
-    for axis in axes:
-        counts = leaps(chances.swapaxes(axis + 1, -1))
-        if not counts.any():
-            continue
-        # The errors of two steps can cancel in the sums over odd and even points.
-        along = mass.swapaxes(axis, -1)
-        at_steps = np.maximum(along[..., 1:], along[..., :-1]) * (counts > 0)
-        gaps = (at_steps > CROPPED_MASS) & (at_steps.sum() > _NEGLIGIBLE_STEPS)
-        if counts.max() > 1:
-            # Between two steps in one gap lies a form that neither neighbour has.
-            along = np.exp(log_prior.swapaxes(axis, -1))
-            at_windows = np.minimum(along[..., 1:], along[..., :-1]) * (counts > 1)
-            across = at_windows.reshape(-1, gaps.shape[-1]).sum(0)
-            gaps |= (at_windows > CROPPED_MASS) & (across > _NEGLIGIBLE_STEPS)
-        if gaps.any():
-            found.append((axis, gaps))
-    return found
-
-
-def _hiding_peaks(trials: float, chances: Array, log_mass: Array) -> list[_Gaps]:
-    """The gaps in which so many trials could make a peak that no point shows."""
-    if trials <= FEW_TRIALS:
-        return []
-    found = []
-    for axis in range(log_mass.ndim):
-        peaks = unseen_peaks(log_mass.swapaxes(axis, -1), chances.swapaxes(axis + 1, -1), trials)
-        if (gaps := peaks > NEGLIGIBLE_PEAK).any():
-            found.append((axis, gaps))
-    return found
-
-
-def _cleared(f: Integrand, grid: _Grid, axis: int, doubtful: Array) -> bool:
-    """Whether probes find no peak in these gaps, for fewer points than a halving would take."""
-    lower: tuple[Any, ...] = np.nonzero(doubtful.swapaxes(axis, -1))
-    upper = tuple(places + (i == axis) for i, places in enumerate(lower))
-    prior, level, *_ = grid.axes[axis]
-    start = grid.axes[axis].ticks()[lower[axis]]
-    gaps = Gaps(
-        start,
-        grid.points[:, *lower],
-        grid.log_prior[lower] - grid.log_total - normal(start)[1],
-        np.array([grid.log_mass[lower], grid.log_mass[upper]]),
-        np.stack([grid.chances[:, *lower], grid.chances[:, *upper]], 1),
-    )
-    return hide_nothing(f, prior, axis, gaps, 2.0**-level, grid.log_mass.size / 2)
 
 
 def _span(matters: Array, axis: int) -> slice:

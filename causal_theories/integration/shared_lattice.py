@@ -15,8 +15,8 @@ import numpy as np
 from ..numerics import Array, normalised
 from ..priors import Continuous
 from .integrand import FEW_TRIALS, REACH, leaps, unseen_peaks
-from .lattice import CROPPED_MASS, TOLERANCE, Axis
-from .probing import NEGLIGIBLE_PEAK
+from .lattice import TOLERANCE, Axis
+from .probing import CROPPED_MASS, NEGLIGIBLE_PEAK
 
 _LEVELS = range(2, 6)  # of the spacing, 2^-level: the last resolves a thousand trials or so
 
