@@ -17,6 +17,7 @@ from .scores import Score, find_gain, find_score
 from .scoring import TabulatedPosterior
 
 
+@shows_progress("Scoring tests")
 def information_gain(
     posterior: Posterior, tests: Any = None, about: Any = "all", *, method: str = "auto"
 ) -> pd.Series:
@@ -51,6 +52,7 @@ def information_gain(
     return _scored(posterior, *find_gain(about), tests, method)
 
 
+@shows_progress("Scoring tests")
 def probability_gain(posterior: Posterior, tests: Any = None, *, method: str = "auto") -> pd.Series:
     r"""How much each test is expected to raise the probability of the best hypothesis.
 
@@ -73,6 +75,7 @@ def positive_testing(posterior: Posterior, tests: Any = None, *, method: str = "
     return score_tests(posterior, "positive_testing", tests, method=method)
 
 
+@shows_progress("Scoring tests")
 def score_tests(
     posterior: Posterior,
     score: str | Callable[[Predictive], Array],

@@ -13,7 +13,7 @@ from ..errors import BadInput, ImpossibleEvidence, positive, require_known, whol
 from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
 from ..numerics import Seed, draw, generator, require_within
-from ..progress import progress_bar
+from ..progress import progress_bar, shows_progress
 from ..theories.base import Theory
 from ..theories.hypotheses import Drawn
 from .episodes import Episodes, scored
@@ -31,6 +31,7 @@ _MOST_TESTS = 10**6  # in all the episodes; each takes an inference
 _CHOICES = 1  # tells a learner's own stream of random numbers from the game's
 
 
+@shows_progress("Simulation")
 def simulate_learner(
     theory: Theory,
     objects: Any,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import BadInput, CausalError, TooLarge
 from ..numerics import Seed, generator
+from ..progress import shows_progress
 from ..theories.base import Theory
 from .example import Example, Mismatch
 from .identities import IDENTITIES
@@ -17,6 +18,7 @@ class BrokenContract(CausalError, AssertionError):
     """A theory's answers contradict one another."""
 
 
+@shows_progress("Checking")
 def check_theory(
     theory: Theory, objects: Any = None, trials: Any = None, *, seed: Seed = 0
 ) -> pd.Series:

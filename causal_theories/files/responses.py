@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import BadInput
 from ..evidence.notation import DASHES
+from ..progress import shows_progress
 from . import cells
 from .cells import as_list
 from .codes import combine, factorize
@@ -32,6 +33,7 @@ _FILL_IN = "Fill it in on every row, even where it repeats."
 _ROUNDING = 0.01  # how far, as a share of its size, a typed average may be from the true one
 
 
+@shows_progress("Reading")
 def read_responses(
     source: Source,
     *,

@@ -12,6 +12,7 @@ import pandas as pd
 from ..errors import BadInput
 from ..evidence.kinds import Placement
 from ..evidence.trials import Trials
+from ..progress import shows_progress
 from . import cells, placed
 from .cells import as_list
 from .codes import combine, factorize
@@ -48,6 +49,7 @@ class _Outcomes(NamedTuple):
     codes: np.ndarray
 
 
+@shows_progress("Reading")
 def read_trials(
     source: Source,
     objects: str | Sequence[str] | None = None,

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import BadInput
+from ..progress import shows_progress
 from .cells import FORMULA_SIGNS
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         ) from error
 
 
+@shows_progress("Writing")
 def write_table(frame: pd.DataFrame | pd.Series, path: str | os.PathLike[str]) -> None:
     """Save a result as ``.csv``, ``.tsv``, ``.json`` or ``.jsonl``, by the path's suffix.
 

@@ -12,6 +12,7 @@ import pandas as pd
 from ..approximate import marked
 from ..errors import counted
 from ..portable import Portable
+from ..progress import shows_progress
 from . import resampling, saving
 from .estimation import FitRecord, Scores, fit_separately
 from .learner_estimator import study_estimator
@@ -24,6 +25,7 @@ from .summary import Summary, as_html, as_text, by_group
 _GROUPS_SHOWN = 12  # in a fit's repr
 
 
+@shows_progress("Fitting")
 def fit(
     model: Any,
     study: Study,

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..errors import BadInput, listing, number, require_known, whole
 from ..numerics import Array, Seed, generator
+from ..progress import shows_progress
 from ..theories.base import Theory
 from .estimation import GroupEstimate
 from .learner_estimator import study_estimator
@@ -28,6 +29,7 @@ _USUAL_NOISE = 0.1  # the sd of ratings in a recovery, as a share of the scale
 _TIE = 1e-6  # criteria this close are of the same model, up to rounding
 
 
+@shows_progress("Simulation")
 def simulate_study(
     model: Any,
     study: Study,

@@ -18,12 +18,14 @@ from ..fitting.learner_estimator import study_estimator
 from ..fitting.responses import Response
 from ..fitting.saving import SavedFit
 from ..fitting.study_estimator import StudyEstimator
+from ..progress import shows_progress
 
 # How far the model that is given back may be from the saved predictions, as a share of the scale:
 _SAME_MODEL = 1e-3  # room for another version's quadrature
 _SAME_SAMPLED_MODEL = 0.05
 
 
+@shows_progress("Loading")
 def load_fit(
     path: str | os.PathLike[str],
     model: Any = None,
