@@ -13,7 +13,8 @@
 
 ``study.predict(model)`` gives predictions without a fit, ``study.select(...)`` part of a study,
 and ``fit(model, study)`` the scores of a model with no free parameters. A `Fit` can be
-bootstrapped, cross-validated, mapped and saved, and `compare` sets several side by side.
+bootstrapped, cross-validated, mapped and saved, `compare` sets several side by side, and
+`select` says which of them most people use.
 
 ``Study.from_log`` makes a study from trials with a report after each. The models in
 `causal_theories.learners` say how such reports change.
@@ -50,6 +51,7 @@ from .predictions import Baseline, Domains
 from .questions import Prediction, Query, Signed
 from .recovery import recover_models, recover_parameters, simulate_study
 from .responses import Bernoulli, Identity, Line, LogOdds, Power, Reported
+from .selection import log_evidences, select
 from .study import Study
 from .summary import Summary
 from .timeline import ReportOutsideTheory
@@ -77,8 +79,10 @@ __all__ = [
     "fit",
     "groups",
     "held_out",
+    "log_evidences",
     "minimise",
     "recover_models",
     "recover_parameters",
+    "select",
     "simulate_study",
 ]

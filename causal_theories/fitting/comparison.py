@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,8 +12,6 @@ from ..numerics import Array
 from .estimation import FitRecord
 from .fits import Fit
 from .resampling import predict_held_out
-
-_LEAST_FREEDOM = 0.5  # stands in for none, where only the floor on the sd keeps a likelihood finite
 
 
 def compare(
@@ -30,8 +27,8 @@ def compare(
     A likelihood of fewer responses is not comparable. So a model that leaves out some which
     another predicts has no log-likelihood, AIC or BIC here. Its MSE and r are over its own ``n``.
 
-    Where groups were fitted separately, BIC has a heavier penalty for each group that has very few
-    responses. ``unidentified`` counts the estimates that the data do not determine.
+    Someone for whom any fit failed is left out of every row, and ``failed`` counts each fit's own
+    failures. ``unidentified`` counts the estimates that the data do not determine.
 
     Parameters
     ----------
@@ -44,24 +41,28 @@ def compare(
     folds, seed, n_jobs
         As in `Fit.cross_validate`. Every model gets the same folds.
     """
-    _require_comparable(fits)
+    require_comparable(fits)
     records = [each.record for each in fits.values()]
-    table = pd.DataFrame([each.totals for each in fits.values()], pd.Index(fits, name="model"))
-    table["bic"] += [_small_group_penalty(record) for record in records]
-    partial = _leaves_some_out([record.assessed for record in records])
+    kept = rows_fitted_by_all(records)
+    table = pd.DataFrame([record.totals(kept) for record in records], pd.Index(fits, name="model"))
+    partial = leaves_some_out([record.assessed[kept] for record in records])
     table.loc[partial, ["log_likelihood", "aic", "bic"]] = np.nan
     table.insert(table.columns.get_loc("bic") + 1, "delta_bic", table["bic"] - table["bic"].min())
+    table["failed"] = [len(record.failures) for record in records]
     table["unidentified"] = [sum(map(record.unidentified, record.names)) for record in records]
     table["approximate"] = [each.approximate for each in fits.values()]
     if cross_validate is None:
         return table
-    held_out = _held_out_scores(records, cross_validate, folds, seed, n_jobs)
+    held_out = _held_out_scores(records, kept, cross_validate, folds, seed, n_jobs)
     return table.join(held_out.set_axis(table.index).add_prefix("cv_"))
 
 
-def _require_comparable(fits: Mapping[str, Fit]) -> None:
+def require_comparable(fits: Mapping[str, Fit]) -> None:
+    """Refuse anything but fits by name, whose likelihoods are of the same responses."""
     if not (isinstance(fits, Mapping) and fits and all(isinstance(f, Fit) for f in fits.values())):
-        raise BadInput("compare takes fits by name: {'theory': fit(...), 'rival': fit(...)}.")
+        raise BadInput(
+            "To compare them, give fits by name: {'theory': fit(...), 'rival': fit(...)}."
+        )
     (leader, first), *others = ((name, each.record.estimator) for name, each in fits.items())
     for name, other in others:
         if not other.has_same_data(first):
@@ -73,41 +74,25 @@ def _require_comparable(fits: Mapping[str, Fit]) -> None:
             )
 
 
-def _small_group_penalty(record: FitRecord) -> float:
-    """What to add to a sum of BICs, so that chance alone does not favour a fit for each group.
-
-    Fitting k parameters raises twice the log-likelihood by k on average, even where none is needed.
-    With an sd from n ratings and ν degrees of freedom, it is −n E log(χ²_ν / n), which is more.
-    For small n, BIC's penalty of k log n is less than that gain, and a sum over groups multiplies
-    the shortfall. So a group's penalty is at least twice the gain, as AIC's is in large samples.
-    """
-    if len(record.estimates) < 2:
-        return 0.0
-    from scipy.special import digamma
-
-    extra = 0.0
-    for estimate in record.estimates.values():
-        scores, freedom = record.scores_of(estimate), record.estimator.residual_freedom(estimate)
-        gain = float(estimate.size)
-        if freedom is not None:
-            n, freedom_left = scores["n"], max(freedom - scores["undefined"], _LEAST_FREEDOM)
-            gain = max(gain, n * (math.log(n / 2) - digamma(freedom_left / 2)))
-        usual = scores["bic"] + 2 * scores["log_likelihood"]
-        extra += max(0.0, 2 * gain - usual)
-    return extra
+def rows_fitted_by_all(records: list[FitRecord]) -> Array:
+    """Whether each row is of a group for which no fit failed."""
+    kept = np.all([record.fitted for record in records], axis=0)
+    if not kept.any():
+        raise BadInput("Everyone failed in one fit or another. See each fit's failures.")
+    return kept
 
 
 def _held_out_scores(
-    records: list[FitRecord], by: str, folds: int | None, seed: int, n_jobs: int | None
+    records: list[FitRecord], kept: Array, by: str, folds: int | None, seed: int, n_jobs: int | None
 ) -> pd.DataFrame:
     """A row for each fit, over the responses that every one of them has the data to predict."""
     predicted = [predict_held_out(record, by, folds, seed, n_jobs) for record in records]
     stranded = [_stranded(record, found.folds) for record, found in zip(records, predicted)]
-    rows = np.flatnonzero(~np.any(stranded, axis=0))
+    rows = np.flatnonzero(kept & ~np.any(stranded, axis=0))
     assessed = [found.assessed[rows] for found in predicted]
     scores = [record.estimator.scores(rows, part, 0) for record, part in zip(records, assessed)]
     table = pd.DataFrame(scores)[["mse", "r", "log_likelihood", "n"]]
-    table.loc[_leaves_some_out(assessed), "log_likelihood"] = np.nan
+    table.loc[leaves_some_out(assessed), "log_likelihood"] = np.nan
     return table
 
 
@@ -121,7 +106,7 @@ def _stranded(record: FitRecord, folds: Array) -> Array:
     return stranded
 
 
-def _leaves_some_out(assessments: list[Array]) -> Array:
+def leaves_some_out(assessments: list[Array]) -> Array:
     """Whether each model leaves out a response that some other scores."""
     scored = ~np.isnan([assessed["log_likelihood"] for assessed in assessments])
     return np.any(scored != scored.any(axis=0), axis=1)

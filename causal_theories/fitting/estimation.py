@@ -24,6 +24,7 @@ from .study import Study
 
 Scores = dict[str, float]
 
+_LEAST_FREEDOM = 0.5  # stands in for none, where only the floor on the sd keeps a likelihood finite
 _CONSTANT = 1e-9  # as a share of the scale: numbers that vary by less have no correlation
 
 
@@ -241,9 +242,50 @@ class FitRecord(NamedTuple):
         """In how many groups the data do not determine a parameter."""
         return sum(estimate.identified[name] is False for estimate in self.estimates.values())
 
-    def scores_of(self, estimate: GroupEstimate) -> Scores:
-        """The scores of one group."""
-        return self.estimator.scores(estimate.rows, self.assessed[estimate.rows], estimate.size)
+    def group_scores(self, kept: Array | None = None) -> dict[Hashable, Scores]:
+        """The scores of each group, over all its rows or over those where ``kept`` is true."""
+        found = {}
+        for group, estimate in self.estimates.items():
+            rows = estimate.rows if kept is None else estimate.rows[kept[estimate.rows]]
+            if len(rows):
+                scores = self.estimator.scores(rows, self.assessed[rows], estimate.size)
+                if len(self.estimates) > 1:
+                    scores["bic"] = max(scores["bic"], self._least_bic(estimate, scores))
+                found[group] = scores
+        return found
+
+    def _least_bic(self, estimate: GroupEstimate, scores: Scores) -> float:
+        """A floor on one group's BIC, so that chance alone does not favour a fit for each group.
+
+        Fitting k parameters raises twice the log-likelihood by k on average, even where none is
+        needed. With an sd from n ratings and ν degrees of freedom, it is −n E log(χ²_ν / n), which
+        is more. For small n, BIC's penalty of k log n is less than that gain, and a sum over groups
+        multiplies the shortfall. So the penalty is at least twice the gain, like AIC's.
+        """
+        from scipy.special import digamma
+
+        gain, freedom = float(estimate.size), self.estimator.residual_freedom(estimate)
+        if freedom is not None and scores["n"]:
+            n, freedom_left = scores["n"], max(freedom - scores["undefined"], _LEAST_FREEDOM)
+            gain = max(gain, n * (math.log(n / 2) - digamma(freedom_left / 2)))
+        return float(2 * gain - 2 * scores["log_likelihood"])
+
+    @property
+    def fitted(self) -> Array:
+        """Whether each row is of a group that has an estimate."""
+        fitted = np.zeros(len(self.assessed), bool)
+        for estimate in self.estimates.values():
+            fitted[estimate.rows] = True
+        return fitted
+
+    def totals(self, kept: Array) -> Scores:
+        """The scores of all the groups together, over the rows where ``kept`` is true."""
+        rows, parts = np.flatnonzero(kept), self.group_scores(kept).values()
+        totals = self.estimator.scores(rows, self.assessed[rows], 0)
+        for name in ("log_likelihood", "aic", "bic", "parameters"):
+            totals[name] = sum(scores[name] for scores in parts)
+        totals["missing"] = int(np.isnan(self.estimator.y).sum())  # those of failed groups too
+        return totals
 
 
 def rows_by_group(table: pd.DataFrame, by: str | None) -> dict[Hashable, Array]:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..approximate import marked
@@ -14,7 +13,7 @@ from ..errors import counted
 from ..portable import Portable
 from ..progress import shows_progress
 from . import resampling, saving
-from .estimation import FitRecord, Scores, fit_separately
+from .estimation import FitRecord, fit_separately
 from .learner_estimator import study_estimator
 from .optimiser import USUAL_STARTS
 from .predictions import Model
@@ -83,17 +82,7 @@ class Fit(Portable):
 
     def __init__(self, record: FitRecord) -> None:
         self.record = record
-        self._scores = {group: record.scores_of(e) for group, e in record.estimates.items()}
-        self.totals = self._totalled()
-
-    def _totalled(self) -> Scores:
-        estimator = self.record.estimator
-        rows = np.concatenate([estimate.rows for estimate in self.record.estimates.values()])
-        totals = estimator.scores(rows, self.record.assessed[rows], 0)
-        for name in ("aic", "bic", "parameters"):
-            totals[name] = sum(scores[name] for scores in self._scores.values())
-        totals["missing"] = int(np.isnan(estimator.y).sum())  # those of failed groups too
-        return totals
+        self.totals = record.totals(record.fitted)
 
     # What was fitted.
 
@@ -179,7 +168,7 @@ class Fit(Portable):
     @property
     def scores(self) -> pd.DataFrame | pd.Series:
         """MSE, r, log-likelihood, AIC, BIC and the counts."""
-        return marked(by_group(self._scores, self.by, "score"), self.approximate)
+        return marked(by_group(self.record.group_scores(), self.by, "score"), self.approximate)
 
     @property
     def mse(self) -> float:
@@ -203,7 +192,10 @@ class Fit(Portable):
 
     @property
     def bic(self) -> float:
-        """The Bayesian information criterion, summed over the groups. See also `compare`."""
+        """The Bayesian information criterion, summed over the groups.
+
+        A group of very few responses has a heavier penalty, of twice what chance alone would gain.
+        """
         return self.totals["bic"]
 
     @property

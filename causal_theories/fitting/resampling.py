@@ -205,7 +205,7 @@ def sensitivity(
         raise BadInput("A map takes two parameters: {'bias': (0.1, 0.5), 'gain': [2, 3, 4]}.")
     (estimate,) = record.estimates.values()
     require_known(grid, record.names, "parameter")
-    require_known([score], list(record.scores_of(estimate)), "score")
+    require_known([score], list(record.group_scores()[None]), "score")
     down, across = axes = [_axis(name, values) for name, values in grid.items()]
     require_within(len(down) * len(across), MOST_JOBS, "The map has {} points", "Use fewer.")
 

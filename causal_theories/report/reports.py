@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ..fitting import Fit
+from ..errors import BadInput
+from ..fitting import Fit, log_evidences, select
 from ..plot.fits import named, side_by_side
 from . import children, contingency, form_space, functional_form, preferences, theory_based
 from .folder import as_folder
@@ -68,6 +69,31 @@ def _by_group(fits: Mapping[str, Fit]) -> dict[str, pd.DataFrame]:
     }
 
 
+def _selection(fits: Mapping[str, Fit]) -> tuple[list[str], pd.DataFrame]:
+    """Text and a table on which model most people use, where several were fitted to each person."""
+    personal = {
+        name: each
+        for name, each in fits.items()
+        if each.by is not None and each.by == each.record.estimator.sampling_unit
+    }
+    empty = pd.DataFrame(columns=["model", "frequency", "exceedance", "protected_exceedance"])
+    if len(personal) < 2:
+        return [], empty
+    try:
+        table = select(log_evidences(personal))
+    except BadInput as error:
+        return [f"The models' frequencies among people cannot be estimated. {error}"], empty
+    text = (
+        f"Model selection is over the {table.attrs['people']:,} people whom every model was fitted "
+        "to. Frequency is the share of people who use a model, and exceedance the probability that "
+        "it is the commonest. Protected exceedance allows for the probability, here "
+        f"{table.attrs['risk']:.3g}, that all are equally common."
+    )
+    if table.attrs.get("approximate"):
+        text += " It rests on fits that are approximate."
+    return [text], table
+
+
 def write(
     fits: Fit | Mapping[str, Fit],
     out: str | os.PathLike[str],
@@ -76,6 +102,8 @@ def write(
     cross_validate: str | None = None,
 ) -> Path:
     """Write the figure and the table of `reproduce` for your own fits, and return the page's path.
+
+    Where several models were fitted by participant, it also has the table of `fitting.select`.
 
     Parameters
     ----------
@@ -94,10 +122,15 @@ def write(
     name, citation, notes = (
         ("", "", "") if study is None else (study.name, study.citation, study.notes)
     )
+    explanation, selection = _selection(fits)
     # An empty table is written too, so that none is left over from an earlier fit.
-    tables = {"Scores": scores(fits, cross_validate), **_by_group(fits)}
+    tables = {
+        "Scores": scores(fits, cross_validate),
+        "Model selection": selection,
+        **_by_group(fits),
+    }
     with page_style():
         figure, values = drawn(side_by_side(fits), "Mean response")
-        text = [notes] if notes else []
+        text = [notes, *explanation] if notes else explanation
         section = Section("fit", "People and models", citation, text, figure, values, tables)
         return publish(title or name or "Fit", [], [section], folder)

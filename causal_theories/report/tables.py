@@ -12,7 +12,7 @@ VALUES = "Values"
 
 MISSING = "–"
 MOST_ROWS = 400  # of one table on the page. Its CSV file has them all.
-HIDDEN_IF_EMPTY = ("missing", "undefined", "estimates", "unidentified", "approximate")
+HIDDEN_IF_EMPTY = ("missing", "undefined", "failed", "estimates", "unidentified", "approximate")
 HEADINGS = {
     "mse": "MSE",
     "log_likelihood": "ln L",
@@ -25,6 +25,7 @@ HEADINGS = {
     "at_bound": "at a bound",
     "unidentified": "not identified",
     "cv_n": "held-out n",
+    "protected_exceedance": "protected exceedance",
 }
 
 
