@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
+from statistics import harmonic_mean
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from ..fitting.optimiser import Findings, search_gentle
 from ..fitting.ranges import FreeParameters, Range
 from ..fitting.responses import hedged_lapse
 from ..fitting.study import QUESTION
-from ..numerics import Array
+from ..fitting.unknowns import Unknown
+from ..numerics import BLOCK, Array
 from ..parameters import PROBABILITY, checked
 from .softmax import ChoiceSets, participant_columns, read_options
 
@@ -85,7 +87,7 @@ class ChoiceEstimator(Estimator):
         if not len(sets.sizes):
             raise BadInput("There is no choice to fit. Keep the options of each choice together.")
         # In units of each score's spread, the search is the same whatever the scores' own units.
-        spreads = np.maximum.reduceat(sets.scores, sets.starts).mean(axis=0)
+        spreads = sets.spreads
         varies = spreads > 0
         units = np.where(varies, _TYPICAL_LOG_ODDS, 0) / np.where(varies, spreads, 1)
         slope_ranges = {name: (0, math.inf) if on else 0.0 for name, on in zip(self.names, varies)}
@@ -98,7 +100,7 @@ class ChoiceEstimator(Estimator):
             return self.values_at(slopes(searched), searched["lapse"])
 
         def loss(searched: Values) -> float:
-            return -sets.log_likelihood(slopes(searched), searched["lapse"])
+            return -float(sets.log_likelihood(slopes(searched), searched["lapse"]))
 
         # A softmax's loss is convex in the slopes. Lapses can give it a second minimum.
         found = search_gentle(loss, free, convex=free.fixed.get("lapse") == 0)
@@ -141,6 +143,54 @@ class ChoiceEstimator(Estimator):
             if not math.isclose(rival["temperature"], values["temperature"], rel_tol=_SAME_VALUE):
                 loose.add("temperature")
         return loose
+
+    # Partial pooling.
+
+    def unknowns(self, wanted: Sequence[str]) -> dict[str, Unknown]:
+        """Weights sum to 1, so one is the reference. Each other is its share of the two."""
+        if not self.names:
+            return {}
+        others = [name for name in self.names if name not in wanted]
+        if not others:
+            raise BadInput(
+                "The weights sum to 1, so one score can have no covariates. For how closely people "
+                "follow the scores, give them to 'temperature'."
+            )
+        spreads = dict(zip(self.names, self.sets.spreads.tolist()))
+        for name, spread in spreads.items():
+            if spread == 0:
+                raise BadInput(f"{name!r} never differs between options. Leave it out.")
+        # The priors are centred where the scores count equally, whatever their own units.
+        unknowns = {
+            name: Unknown(*PROBABILITY, centre=math.log(spreads[others[-1]] / spread))
+            for name, spread in spreads.items()
+            if name != others[-1]
+        }
+        temperature = harmonic_mean(spreads.values()) / _TYPICAL_LOG_ODDS
+        unknowns["temperature"] = Unknown(0, math.inf).about(temperature)
+        if not isinstance(self.lapse, Real):
+            unknowns["lapse"] = Unknown.of("lapse", Range("lapse", self.lapse))
+        return unknowns
+
+    def reported(self, values: Mapping[str, Array]) -> tuple[dict[str, Array], dict[str, Array]]:
+        temperature = values["temperature"]
+        even = np.full(len(temperature), 0.5)  # the reference's share against itself
+        shares = np.array([values.get(name, even) for name in self.names])
+        odds = shares / (1 - shares)
+        lapse = values["lapse"] if "lapse" in values else np.full(len(even), float(self.lapse))
+        weights = dict(zip(self.names, odds / odds.sum(axis=0)))
+        return weights | {"temperature": temperature, "lapse": lapse}, {}
+
+    def log_likelihoods_at(self, rows: Array, values: Mapping[str, Array]) -> Array:
+        sets, values = self._choices_in(rows), self.reported(values)[0]
+        slopes = np.array([values[name] for name in self.names]) / values["temperature"]
+        count = len(values["lapse"])
+        blocks = np.array_split(np.arange(count), min(count, 1 + count * len(sets.rows) // BLOCK))
+        logs = [sets.log_likelihood(slopes[:, block], values["lapse"][block]) for block in blocks]
+        return np.concatenate(logs)
+
+    def is_approximate(self, estimate: GroupEstimate) -> bool:
+        return bool(self.table.attrs.get("approximate"))
 
     # Prediction.
 

@@ -15,7 +15,8 @@ from ..evidence.kinds import Placement
 from ..evidence.trials import Trials
 from ..files.participants import sure_participants
 from ..fitting import Fit, each, held_out
-from ..fitting.estimation import fit_separately, rows_by_group
+from ..fitting.estimation import rows_by_group
+from ..fitting.pooling import fit_groups
 from ..fitting.summary import by_group
 from ..numerics import Array
 from .choice_estimator import ChoiceEstimator
@@ -28,6 +29,9 @@ def fit_choices(
     *,
     by: str | None = None,
     pool: bool = False,
+    pooling: str | None = None,
+    covariates: Mapping[str, str] | None = None,
+    people: Any = None,
     normalise: str = "raw",
     lapse: Any = (0, 1),
     trial: str | Sequence[str] | None = None,
@@ -53,6 +57,9 @@ def fit_choices(
         where that has a usual name and several people.
     pool
         True for one fit to the choices of all the participants.
+    pooling, covariates, people
+        As for `fit`. What is pooled is the temperature, the lapse rate, and the odds of each weight
+        against that of the last score which has no covariates.
     normalise
         ``"raw"``; ``"sum"`` to divide each score by its total over the trial's options; or
         ``"range"`` to rescale it from 0 to 1 over them.
@@ -73,9 +80,11 @@ def fit_choices(
     >>> fit_choices(options, ["gain"], lapse=0).parameters.round(2).to_dict()
     {'gain': 1.0, 'temperature': 1.44, 'lapse': 0.0}
     """
+    if pooling == "partial" and truth(pool, "pool"):
+        raise BadInput("pool=True is one fit for all, and pooling='partial' one each. Drop one.")
     by = _grouping(require_options(options), by, pool, trial, chosen)
     estimator = ChoiceEstimator(options, scores, by, normalise, lapse, trial, chosen)
-    return Fit(fit_separately(estimator, by, n_jobs))
+    return Fit(fit_groups(estimator, by, pooling, covariates, people, n_jobs))
 
 
 def compare_strategies(

@@ -15,7 +15,7 @@ import pandas as pd
 from ..errors import BadInput, listing, require_known
 from ..files import PARTICIPANT, cells
 from ..files.log import flags
-from ..numerics import Array, log
+from ..numerics import Array, Numbers, log
 
 NORMALISATIONS = ("raw", "sum", "range")
 
@@ -35,6 +35,11 @@ class ChoiceSets(NamedTuple):
         """Where each run begins."""
         return np.cumsum(self.sizes) - self.sizes
 
+    @property
+    def spreads(self) -> Array:
+        """For each score, the mean gap between the best option and the worst."""
+        return np.maximum.reduceat(self.scores, self.starts).mean(axis=0)
+
     def take(self, choices: Array) -> ChoiceSets:
         """Some of the choices, which may repeat."""
         sizes = self.sizes[choices]
@@ -52,11 +57,11 @@ class ChoiceSets(NamedTuple):
         log_shares = values - log_totals.repeat(self.sizes)
         return _with_lapses(log_shares, lapse, self.sizes.repeat(self.sizes))
 
-    def log_likelihood(self, slopes: Array, lapse: float) -> float:
-        """Of the options that were taken."""
+    def log_likelihood(self, slopes: Array, lapse: Numbers) -> Array:
+        """Of the options that were taken. For a batch, slopes are (scores, batch)."""
         values, log_totals = self._softmax(slopes)
-        log_shares = values[self.starts + self.taken] - log_totals
-        return float(_with_lapses(log_shares, lapse, self.sizes).sum())
+        log_shares = (values[self.starts + self.taken] - log_totals).T  # (batch, choices)
+        return _with_lapses(log_shares, np.asarray(lapse)[..., None], self.sizes).sum(axis=-1)
 
     def _softmax(self, slopes: Array) -> tuple[Array, Array]:
         """The log of each option's numerator, and of each choice's denominator."""
@@ -65,7 +70,7 @@ class ChoiceSets(NamedTuple):
         return values, np.log(np.add.reduceat(np.exp(values), self.starts))
 
 
-def _with_lapses(log_shares: Array, lapse: float, sizes: Array) -> Array:
+def _with_lapses(log_shares: Array, lapse: Numbers, sizes: Array) -> Array:
     return np.logaddexp(log(1 - lapse) + log_shares, log(lapse / sizes))
 
 

@@ -27,6 +27,8 @@ def compare(
     A likelihood of fewer responses is not comparable. So a model that leaves out some which
     another predicts has no log-likelihood, AIC or BIC here. Its MSE and r are over its own ``n``.
 
+    A pooled fit has its marginal likelihood here, and the count of its population's parameters.
+
     Someone for whom any fit failed is left out of every row, and ``failed`` counts each fit's own
     failures. ``unidentified`` counts the estimates that the data do not determine.
 
@@ -99,7 +101,7 @@ def _held_out_scores(
 def _stranded(record: FitRecord, folds: Array) -> Array:
     """Whether each row is of a group that has no responses left once the row's fold is out."""
     stranded = np.zeros(len(folds), bool)
-    if record.by is not None:
+    if record.by is not None and record.population is None:
         for estimate in record.estimates.values():
             its_folds = pd.Series(folds[record.estimator.answered(estimate.rows)])
             stranded[estimate.rows] = its_folds.nunique() == 1

@@ -17,10 +17,12 @@ import pandas as pd
 
 from ..errors import BadInput, require_known
 from ..numerics import Array
+from .covariates import Covariates
 from .parallel import each, groups
 from .predictions import Model
 from .responses import Response
 from .study import Study
+from .unknowns import Unknown
 
 Scores = dict[str, float]
 
@@ -52,6 +54,11 @@ class GroupEstimate(NamedTuple):
     noise: dict[str, float]
     size: int
     approximate: bool
+
+
+def noise_name(name: str) -> str:
+    """What a pooled fit calls an entry of an estimate's ``noise``. No argument can be so named."""
+    return f"rating {name}"
 
 
 def assessment(predictions: Array, log_likelihoods: Array) -> Array:
@@ -151,6 +158,26 @@ class Estimator(ABC):
     def settings(self) -> dict[str, object]:
         """The arguments that make this estimator, for a saved file."""
 
+    # What partial pooling needs. ``values`` has an array of the same length for each unknown.
+
+    @abstractmethod
+    def unknowns(self, wanted: Sequence[str]) -> dict[str, Unknown]:
+        """What one person's likelihood depends on. Where there is a choice, ``wanted`` are in."""
+
+    @abstractmethod
+    def log_likelihoods_at(self, rows: Array, values: Mapping[str, Array]) -> Array:
+        """Of these answered rows together, at each of the values, or -inf if it has none."""
+
+    @abstractmethod
+    def reported(self, values: Mapping[str, Array]) -> tuple[dict[str, Array], dict[str, Array]]:
+        """What an estimate's ``values`` and ``noise`` would be, at each of the values."""
+
+    @abstractmethod
+    def is_approximate(self, estimate: GroupEstimate) -> bool:
+        """Whether an estimate's predictions rest on a sampled posterior."""
+
+    # What has a default.
+
     def shown(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a row for each of ours, as the user should see it."""
         return table
@@ -211,6 +238,29 @@ def _correlation(x: Array, y: Array, width: float) -> float:
     return float(np.corrcoef(x, y)[0, 1])
 
 
+class Population(NamedTuple):
+    """What partial pooling adds to people's estimates. It holds no code.
+
+    Attributes
+    ----------
+    table, people
+        As `Fit.population` and `Fit.intervals`, with no index. A person is known by their ``place``
+        among all the groups, as in ``covariates``.
+    log_marginals, error
+        The log marginal likelihood of each person who has an estimate, and the standard error of
+        their sum.
+    size
+        How many parameters the population has.
+    """
+
+    covariates: Covariates
+    table: pd.DataFrame
+    people: pd.DataFrame
+    log_marginals: list[float]
+    error: float
+    size: int
+
+
 class FitRecord(NamedTuple):
     """All that a `Fit` answers from.
 
@@ -220,6 +270,8 @@ class FitRecord(NamedTuple):
         By each value in the column ``by``. With no such column, there is one estimate.
     assessed
         The `assessment` of every row of the estimator's table.
+    population
+        None unless the groups were partially pooled.
     """
 
     estimator: Estimator
@@ -227,6 +279,7 @@ class FitRecord(NamedTuple):
     estimates: dict[Hashable, GroupEstimate]
     failures: dict[Hashable, str]
     assessed: Array
+    population: Population | None = None
 
     @property
     def names(self) -> list[str]:
@@ -235,8 +288,9 @@ class FitRecord(NamedTuple):
 
     @property
     def approximate(self) -> bool:
-        """Whether any estimate rests on a sampled posterior."""
-        return any(estimate.approximate for estimate in self.estimates.values())
+        """Whether any estimate rests on a sampled posterior, as those of a pooled fit do."""
+        sampled = any(estimate.approximate for estimate in self.estimates.values())
+        return sampled or self.population is not None
 
     def unidentified(self, name: str) -> int:
         """In how many groups the data do not determine a parameter."""
@@ -252,7 +306,24 @@ class FitRecord(NamedTuple):
                 if len(self.estimates) > 1:
                     scores["bic"] = max(scores["bic"], self._least_bic(estimate, scores))
                 found[group] = scores
+        if self.population is not None:
+            self._make_marginal(found, self.population, self.fitted if kept is None else kept)
         return found
+
+    def _make_marginal(
+        self, scores: dict[Hashable, Scores], population: Population, kept: Array
+    ) -> None:
+        """Give each person their marginal likelihood, and an equal share of the penalties."""
+        together = self.estimator.scores(np.flatnonzero(kept), self.assessed[kept], population.size)
+        for (person, estimate), marginal in zip(self.estimates.items(), population.log_marginals):
+            if person in scores:
+                is_whole = kept[estimate.rows].all()  # part of a person has no marginal likelihood
+                own = scores[person]
+                own["log_likelihood"] = marginal if is_whole else math.nan
+                own["parameters"] = population.size / len(scores)
+                for criterion in ("aic", "bic"):
+                    penalty = together[criterion] + 2 * together["log_likelihood"]
+                    own[criterion] = penalty / len(scores) - 2 * own["log_likelihood"]
 
     def _least_bic(self, estimate: GroupEstimate, scores: Scores) -> float:
         """A floor on one group's BIC, so that chance alone does not favour a fit for each group.
@@ -284,6 +355,7 @@ class FitRecord(NamedTuple):
         totals = self.estimator.scores(rows, self.assessed[rows], 0)
         for name in ("log_likelihood", "aic", "bic", "parameters"):
             totals[name] = sum(scores[name] for scores in parts)
+        totals["parameters"] = round(totals["parameters"])
         totals["missing"] = int(np.isnan(self.estimator.y).sum())  # those of failed groups too
         return totals
 

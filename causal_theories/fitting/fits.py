@@ -8,20 +8,25 @@ from typing import Any
 
 import pandas as pd
 
-from ..approximate import marked
-from ..errors import counted
+from ..approximate import Approximate, marked
+from ..errors import BadInput, counted
 from ..portable import Portable
 from ..progress import shows_progress
 from . import resampling, saving
-from .estimation import FitRecord, fit_separately
+from .estimation import FitRecord, Population, rows_by_group
 from .learner_estimator import study_estimator
 from .optimiser import USUAL_STARTS
+from .pooling import fit_groups
 from .predictions import Model
 from .responses import Response
 from .study import Study
 from .summary import Summary, as_html, as_text, by_group
 
 _GROUPS_SHOWN = 12  # in a fit's repr
+
+
+class NotPooled(BadInput, AttributeError):
+    """A fit was asked for its population, and has none."""
 
 
 @shows_progress("Fitting")
@@ -31,6 +36,9 @@ def fit(
     free: Mapping[str, Any] | None = None,
     *,
     by: str | None = None,
+    pooling: str | None = None,
+    covariates: Mapping[str, str] | None = None,
+    people: Any = None,
     response: str | Response | None = None,
     method: str | None = None,
     starts: int = USUAL_STARTS,
@@ -49,6 +57,13 @@ def fit(
         (the estimate is then a MAP one), or a number to hold it at.
     by
         A column of the responses, such as ``"participant"``. Each of its values gets its own fit.
+    pooling
+        ``"partial"`` to fit those people together, as draws from a population. See
+        `Fit.population`. A prior in ``free`` is then about the typical person.
+    covariates
+        For any pooled parameter, a formula for its mean: ``{"rate": "age + C(group)"}``.
+    people
+        A table or a file with a row for each person, for covariates that the responses lack.
     response
         ``"identity"``, ``"linear"``, ``"power"``, ``"log odds"``, ``"bernoulli"`` or
         ``"structure"``. Or one of `Identity`, `Line`, `Power`, `LogOdds`, `Bernoulli` and
@@ -70,8 +85,10 @@ def fit(
     >>> print(f"{found.parameters['rate']:.3f} {found.mse:.3f}")
     0.200 0.500
     """
+    if pooling == "partial" and method == "least squares":
+        raise BadInput("Partial pooling needs a likelihood. Drop method=.")
     estimator = study_estimator(model, study, free, response, method, starts)
-    return Fit(fit_separately(estimator, by, n_jobs))
+    return Fit(fit_groups(estimator, by, pooling, covariates, people, n_jobs))
 
 
 class Fit(Portable):
@@ -98,7 +115,7 @@ class Fit(Portable):
 
     @property
     def by(self) -> str | None:
-        """The column whose values were fitted separately, if any."""
+        """The column whose values have their own estimates, if any."""
         return self.record.by
 
     @property
@@ -113,6 +130,40 @@ class Fit(Portable):
         """The model's estimates, and then the response model's."""
         rows = {group: estimate.values for group, estimate in self.record.estimates.items()}
         return marked(by_group(rows, self.by, "estimate"), self.approximate)
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the fit was made with ``pooling="partial"``."""
+        return self.record.population is not None
+
+    @property
+    def population(self) -> pd.DataFrame:
+        """Of a pooled fit: posterior medians, standard errors and 95% intervals.
+
+        Each parameter has a ``typical`` value, that of someone at the centre of the population. On
+        its unbounded ``scale`` it has a ``mean``, at the average of the covariates, an ``sd`` among
+        people who are alike in those, and the effect of one unit of each covariate.
+        """
+        return marked(self._population().table.set_index(["parameter", "term"]))
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """Of a pooled fit: each person's estimates, with standard errors and 95% intervals.
+
+        ``expected`` is the typical value for the person's covariates, and has its own interval.
+        """
+        table = self._population().people
+        labels = pd.Index(list(rows_by_group(self.record.estimator.table, self.by)), name=self.by)
+        index = pd.MultiIndex.from_arrays([labels[table["place"]], table["parameter"]])
+        return marked(table.drop(columns=["place", "parameter"]).set_axis(index))
+
+    def _population(self) -> Population:
+        if self.record.population is None:
+            raise NotPooled(
+                "This fit has no population. Fit with by='participant', pooling='partial', or get "
+                "intervals from its bootstrap."
+            )
+        return self.record.population
 
     @property
     def at_bound(self) -> pd.DataFrame | pd.Series:
@@ -142,7 +193,7 @@ class Fit(Portable):
         notes = ["approximate"] if self.approximate else []
         for name in self.record.names:
             unidentified = self.record.unidentified(name)
-            if unidentified and self.by is not None:
+            if unidentified and self.by is not None and not self.pooled:
                 notes.append(f"{name} not identified in {unidentified:,} of {len(estimates):,}")
             elif unidentified:
                 notes.append(f"{name} not identified")
@@ -182,7 +233,13 @@ class Fit(Portable):
 
     @property
     def log_likelihood(self) -> float:
-        """Of the responses, without the priors."""
+        """Of the responses, without the priors.
+
+        That of a pooled fit is marginal: people's parameters are integrated out, under the
+        population's estimates. Its AIC and BIC count the population's parameters.
+        """
+        if self.record.population is not None:
+            return Approximate(self.totals["log_likelihood"], self.record.population.error)
         return self.totals["log_likelihood"]
 
     @property
@@ -244,6 +301,8 @@ class Fit(Portable):
         percentiles of the refits are stretched to allow for a small sample. A parameter that is
         not identified has no interval.
         """
+        if self.pooled:
+            raise BadInput("A pooled fit has its intervals already, in .population and .intervals.")
         self.record.estimator.require_complete()
         return resampling.bootstrap(self.record, count, level, over, seed, n_jobs)
 
@@ -260,6 +319,7 @@ class Fit(Portable):
         With ``folds``, they are dealt into that many sets. The ``table`` has the scores of all the
         held-out predictions together, and ``runs`` has those predictions. Their log-likelihood
         allows for error in an estimated sd or lapse rate. Any other column can be ``by``.
+        A pooled fit predicts someone who is left out from the population.
         """
         return resampling.cross_validate(self.record, by, folds, seed, n_jobs)
 
@@ -287,16 +347,23 @@ class Fit(Portable):
         estimator = self.record.estimator
         extent = counted(self.n, estimator.kind.removesuffix("s"))
         parts = [extent if self.by is None else f"{extent} by {self.by}"]
+        if self.pooled:
+            parts.append("partially pooled")
         parts += estimator.headline(self.totals)
         failed = len(self.record.failures)
         left_out = {"missing": self.missing, "undefined": self.undefined, "failed": failed}
         parts += [f"{count:,} {why}" for why, count in left_out.items() if count]
         return ", ".join(parts + self.notes)
 
+    def _shown(self) -> pd.DataFrame | pd.Series:
+        return self.population.drop(columns="scale") if self.pooled else self.parameters
+
     def __repr__(self) -> str:
-        if not self.record.names:
+        if not (self.record.names or self.pooled):
             return f"Fit({self._heading()})"
-        return f"Fit({self._heading()})\n{as_text(self.parameters, _GROUPS_SHOWN)}"
+        table = self._shown()
+        most_rows = len(table) if self.pooled else _GROUPS_SHOWN
+        return f"Fit({self._heading()})\n{as_text(table, most_rows)}"
 
     def _repr_html_(self) -> str:
-        return as_html(f"Fit: {self._heading()}", self.parameters)
+        return as_html(f"Fit: {self._heading()}", self._shown())

@@ -43,13 +43,35 @@ def each(
     >>> each(lambda x: 1 / x, {"a": 2, "b": 0})
     Outcomes(results={'a': 0.5}, failures={'b': 'ZeroDivisionError: division by zero'})
     """
+    return _outcomes(job, items, n_jobs, unit, must_succeed=True)
+
+
+def try_each(
+    job: Callable[[Item], Result],
+    items: Mapping[Any, Item],
+    *,
+    n_jobs: int | None = None,
+    unit: str = "fit",
+) -> Outcomes[Result]:
+    """`each`, for part of a larger job: it reports the failures even if nothing succeeds."""
+    return _outcomes(job, items, n_jobs, unit, must_succeed=False)
+
+
+def _outcomes(
+    job: Callable[[Item], Result],
+    items: Mapping[Any, Item],
+    n_jobs: int | None,
+    unit: str,
+    must_succeed: bool,
+) -> Outcomes[Result]:
     if n_jobs is not None:
         if not isinstance(n_jobs, Integral) or n_jobs == 0:
             raise BadInput(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for all cores.")
         n_jobs = int(n_jobs)
     if len(items) <= 1:
-        return Outcomes({key: job(item) for key, item in items.items()}, {})
-    attempts = _run(job, list(items.values()), n_jobs, unit)
+        attempts = _attempt_each(job, list(items.values()))
+    else:
+        attempts = _run(job, list(items.values()), n_jobs, unit)
     outcomes: Outcomes[Result] = Outcomes({}, {})
     for key, attempt in zip(items, attempts):
         if isinstance(attempt, CausalError):
@@ -58,7 +80,7 @@ def each(
             outcomes.failures[key] = f"{type(attempt).__name__}: {attempt}"
         else:
             outcomes.results[key] = attempt
-    if isinstance(attempts[0], Exception) and not outcomes.results:
+    if must_succeed and attempts and isinstance(attempts[0], Exception) and not outcomes.results:
         raise attempts[0]
     return outcomes
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,11 @@ from ..errors import BadInput, listing, number, require_known, whole
 from ..numerics import Array, Seed, generator
 from ..progress import shows_progress
 from ..theories.base import Theory
-from .estimation import GroupEstimate
+from .estimation import GroupEstimate, rows_by_group
 from .learner_estimator import study_estimator
 from .optimiser import USUAL_STARTS
 from .parallel import each, groups, replicates
+from .pooling import fit_groups
 from .predictions import learns
 from .responses import Identity, Response
 from .reweighting import drawn_theories
@@ -129,13 +130,15 @@ def _matched_signal(estimator: StudyEstimator, rng: np.random.Generator) -> Arra
 
 
 def _generated(
-    estimator: StudyEstimator, sd: float | None, seed: Sequence[int]
-) -> tuple[dict[str, float], Array]:
-    """Values drawn for the free parameters, and responses simulated from them."""
-    rng, rows = np.random.default_rng(seed), np.arange(len(estimator.y))
-    truth = estimator.free.draw(rng)
+    estimator: StudyEstimator, sd: float | None, seed: Sequence[int], by: str | None = None
+) -> tuple[dict[Hashable, dict[str, float]], Array]:
+    """Values drawn for each group's free parameters, and responses simulated from them."""
+    rng, truths, y = np.random.default_rng(seed), {}, np.empty(len(estimator.y))
     more = partial(_line_and_noise, estimator, sd=sd, usual_noise=_USUAL_NOISE)
-    return truth, estimator.generated(truth, rows, rng, more)
+    for group, rows in rows_by_group(estimator.table, by).items():
+        truths[group] = estimator.free.draw(rng)
+        y[rows] = estimator.generated(truths[group], rows, rng, more)
+    return truths, y
 
 
 def recover_parameters(
@@ -145,6 +148,7 @@ def recover_parameters(
     count: int = 50,
     *,
     participants: int | None = None,
+    pooling: str | None = None,
     response: str | Response | None = None,
     sd: float | None = None,
     starts: int = USUAL_STARTS,
@@ -156,6 +160,9 @@ def recover_parameters(
     The arguments are those of `fit` and `simulate_study`, but ``sd`` defaults to a tenth of the
     scale. The ``table`` has each parameter's bias, RMSE, correlation between true and estimated,
     and the shares of estimates that are at a bound and not identified. ``runs`` has the values.
+
+    All the people in a study share its values. With ``pooling="partial"`` or ``"none"``, each has
+    their own draw, and what is recovered is each person's value, from a fit by participant.
     """
     design = require_study(study).put_to(participants)
     estimator = study_estimator(model, design, free, _usual_response(response, study), None, starts)
@@ -163,27 +170,35 @@ def recover_parameters(
     if not estimator.free.ranges:
         raise BadInput("There are no parameters to recover. Name some in free=.")
 
-    def job(item: tuple[int, int]) -> tuple[dict[str, float], GroupEstimate]:
-        truth, y = _generated(estimator, sd, [seed, *item])
-        return truth, estimator.answering(y).estimate(np.arange(len(y)))
+    by = None if pooling is None else "participant"
+
+    def job(item: tuple[int, int]) -> dict[Hashable, tuple[dict[str, float], GroupEstimate]]:
+        truths, y = _generated(estimator, sd, [seed, *item], by)
+        record = fit_groups(estimator.answering(y), by, pooling, None, None, n_jobs=1)
+        if record.failures:
+            raise BadInput(next(iter(record.failures.values())))
+        return {group: (truths[group], estimate) for group, estimate in record.estimates.items()}
 
     items = dict(enumerate(replicates([None], count).values()))
     results, failures = each(job, items, n_jobs=n_jobs, unit="study")
     runs = pd.DataFrame(
         {
             "sample": sample,
+            **({} if by is None else {by: group}),
             "parameter": name,
             "true": truth[name],
             "estimate": estimate.values[name],
             "at_bound": estimate.at_bound[name],
             "identified": estimate.identified[name],
         }
-        for sample, (truth, estimate) in results.items()
+        for sample, found in results.items()
+        for group, (truth, estimate) in found.items()
         for name in estimator.free.ranges
     )
     rows = {name: _recovery(part) for name, part in runs.groupby("parameter", sort=False)}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
-    approximate = any(estimate.approximate for _, estimate in results.values())
+    estimates = (estimate for found in results.values() for _, estimate in found.values())
+    approximate = pooling == "partial" or any(estimate.approximate for estimate in estimates)
     title = f"Parameter recovery in {count:,} simulated studies"
     return Summary.of(title, table, runs, failures, approximate)
 
@@ -220,8 +235,8 @@ def recover_models(
     ``"bic"`` or ``"aic"``, and the rest is as in `recover_parameters`. The ``table`` is the
     confusion matrix: the share of each row's studies that each column wins. Ties are split.
 
-    All are scored on the responses that all of them predict. A baseline that is made from
-    responses competes, but generates nothing.
+    Each has one fit to all the people, and all are scored on the responses that all predict.
+    A baseline that is made from responses competes, but generates nothing.
     """
     if not (isinstance(models, Mapping) and len(models) > 1):
         raise BadInput("recover_models takes two or more models by name: {'a': (function, free)}.")

@@ -15,6 +15,7 @@ from ..errors import BadInput, ImpossibleEvidence, require_known, require_level,
 from ..numerics import Array, require_within
 from .estimation import Estimator, FitRecord, GroupEstimate, unassessed
 from .parallel import MOST_JOBS, each, groups, held_out, replicates
+from .pooling import foresee_pooled
 from .summary import Summary
 
 _LEAST_STRATUM = 5  # people: smaller sets have too few ways to be resampled
@@ -153,7 +154,7 @@ def predict_held_out(
     estimator.require_complete()
     mend = "Name the column whose values are left out in turn. A number of folds goes in folds=."
     require_known([by], list(table), "column to cross-validate by:", mend)
-    if by == record.by:
+    if by == record.by and record.population is None:
         raise BadInput(
             f"Each {by} has its own fit, so one that is left out has no parameters. "
             "Cross-validate by another column, or fit the group."
@@ -161,6 +162,9 @@ def predict_held_out(
 
     def job(kept: Array, left_out: Array) -> tuple[Array, Array, dict[Hashable, str]]:
         is_out = np.isin(np.arange(len(table)), left_out)
+        if record.population is not None:
+            assessed, failed = foresee_pooled(record, record.population, is_out)
+            return left_out, assessed[left_out], failed
         splits = {
             group: (estimate.rows[~is_out[estimate.rows]], estimate.rows[is_out[estimate.rows]])
             for group, estimate in record.estimates.items()

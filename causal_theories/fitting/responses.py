@@ -171,7 +171,7 @@ class Identity(Response):
 
     def log_likelihoods(self, mean: Array, data: Data, values: Values) -> Array:
         sd = values["sd"]
-        return -(((data.y - mean) / sd) ** 2) / 2 - math.log(sd * math.sqrt(2 * math.pi))
+        return -(((data.y - mean) / sd) ** 2) / 2 - np.log(sd * math.sqrt(2 * math.pi))
 
     def loss(self, mean: Array, data: Data) -> float:
         squares = float(((data.y - mean) ** 2).sum())

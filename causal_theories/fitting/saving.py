@@ -17,8 +17,9 @@ import numpy as np
 from ..errors import BadInput
 from ..files import atomic_write
 from ..numerics import Array
+from .covariates import Covariates
 from .encoding import Encoder, Json, decoded
-from .estimation import FitRecord, assessment, rows_by_group
+from .estimation import FitRecord, Population, assessment, rows_by_group
 
 FORMAT = "causal-theories fit"
 VERSION = 1
@@ -44,6 +45,7 @@ class SavedFit(NamedTuple):
     by: str | None
     groups: list[dict[str, Any]]
     assessed: Array
+    population: Population | None = None
 
 
 def write(record: FitRecord, path: str | os.PathLike[str]) -> None:
@@ -71,6 +73,10 @@ def write(record: FitRecord, path: str | os.PathLike[str]) -> None:
         "predictions": _numbers(record.assessed["prediction"]),
         "log_likelihoods": _numbers(record.assessed["log_likelihood"]),
     }
+    if record.population is not None:
+        # The formulas' results are saved, so that opening a file evaluates none.
+        covariates = record.population.covariates._asdict()
+        document["population"] = Encoder()(record.population._asdict() | {"covariates": covariates})
     with atomic_write(path) as draft:
         draft.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
 
@@ -112,6 +118,10 @@ def read(content: bytes) -> SavedFit:
         )
     parts = decoded(document)
     predictions, logs = np.array([parts["predictions"], parts["log_likelihoods"]], float)
+    population = None
+    if "population" in parts:
+        covariates = Covariates(**parts["population"].pop("covariates"))
+        population = Population(covariates, **parts["population"])
     return SavedFit(
         parts["kind"],
         parts["settings"],
@@ -119,4 +129,5 @@ def read(content: bytes) -> SavedFit:
         parts["by"],
         parts["groups"],
         assessment(predictions, logs),
+        population,
     )

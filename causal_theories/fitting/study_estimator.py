@@ -35,7 +35,9 @@ from .predictions import (
 from .ranges import FreeParameters
 from .responses import Bernoulli, Data, Identity, Reported, Response, Values, as_response
 from .study import Layout, Study
+from .study_pooling import PooledResponses
 from .study_rows import QUESTION
+from .unknowns import Unknown
 
 METHODS = ("least squares", "likelihood")
 
@@ -438,6 +440,34 @@ class StudyEstimator(Estimator):
             "method": self.method,
             "starts": self.starts,
         }
+
+    # Partial pooling.
+
+    @property
+    def _pooled(self) -> PooledResponses:
+        return PooledResponses(self.free, self.response, self.study.scale)
+
+    def unknowns(self, wanted: Sequence[str]) -> dict[str, Unknown]:
+        def signal_at(values: Values) -> Array:
+            return self.signal(self.predictor, np.arange(len(self.y)))(values)
+
+        return self._pooled.unknowns(self.typical, signal_at)
+
+    def log_likelihoods_at(self, rows: Array, values: Mapping[str, Array]) -> Array:
+        pooled, data = self._pooled, self.data(rows)
+        if self.held is not None and self.held.suits(stages := self.layout.among(rows)[0]):
+            logs = pooled.log_likelihoods(self.signal(self.held, rows), data, values)
+            best = self.free.fixed | {name: at[logs.argmax()] for name, at in values.items()}
+            if self._gap(self.held, best, stages) < _EXACT_ENOUGH:
+                return logs
+        return pooled.log_likelihoods(self.signal(self.predictor, rows), data, values)
+
+    def reported(self, values: Mapping[str, Array]) -> tuple[dict[str, Array], dict[str, Array]]:
+        return self._pooled.reported(values)
+
+    def is_approximate(self, estimate: GroupEstimate) -> bool:
+        of_model, rows = self.for_model(estimate.values), self.answered(estimate.rows)
+        return self._is_approximate(self.predictor, of_model, rows)
 
 
 def require_study(study: object) -> Study:

@@ -98,13 +98,17 @@ def _assembled(saved: SavedFit) -> Fit:
     members = rows_by_group(estimator.table, saved.by)
     if len(saved.assessed) != len(estimator.table) or len(saved.groups) != len(members):
         raise BadInput("It is damaged: its results do not match its data. Use another copy.")
-    record = FitRecord(estimator, saved.by, {}, {}, saved.assessed)
+    record = FitRecord(estimator, saved.by, {}, {}, saved.assessed, saved.population)
     for (label, rows), group in zip(members.items(), saved.groups):
         if "failure" in group:
             record.failures[label] = group["failure"]
         else:
             fields = {name: group[name] for name in GroupEstimate._fields if name != "rows"}
             record.estimates[label] = _checked(GroupEstimate(rows, **fields))
+    if saved.population is not None and len(saved.population.log_marginals) != len(
+        record.estimates
+    ):
+        raise BadInput("It is damaged: its population does not match its people. Use another copy.")
     return Fit(record)
 
 

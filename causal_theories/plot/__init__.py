@@ -4,6 +4,7 @@ from .curves import beliefs, forms
 from .fits import fit
 from .graphs import hypotheses, hypothesis
 from .matrix import kinds
+from .people import population
 from .style import save
 
-__all__ = ["beliefs", "fit", "forms", "hypotheses", "hypothesis", "kinds", "save"]
+__all__ = ["beliefs", "fit", "forms", "hypotheses", "hypothesis", "kinds", "population", "save"]

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.figure import Figure
 from tqdm.auto import tqdm
 
 from ..errors import BadInput
 from ..fitting import Fit, log_evidences, select
 from ..plot.fits import named, side_by_side
+from ..plot.people import population
 from . import children, contingency, form_space, functional_form, preferences, theory_based
 from .folder import as_folder
 from .page import page_style, publish
@@ -28,6 +31,9 @@ _PREFACE = [
     "one parameter. They count only what is estimated here. The papers chose their priors to fit "
     "these same people, so AIC and BIC flatter the models that use those priors.",
 ]
+
+
+_PANEL_INCHES, _PANELS_IN_A_ROW = (5.0, 3.2), 2
 
 
 def _published() -> Iterator[Section]:
@@ -94,6 +100,25 @@ def _selection(fits: Mapping[str, Fit]) -> tuple[list[str], pd.DataFrame]:
     return [text], table
 
 
+def _populations(fits: Mapping[str, Fit]) -> Iterator[Section]:
+    """A section for each pooled fit, with a panel for each parameter."""
+    pooled = {name: each for name, each in fits.items() if each.pooled}
+    for number, (name, each) in enumerate(pooled.items(), 1):
+        people = each.intervals.reset_index(allow_duplicates=True)
+        parameters = each.intervals.index.unique(level=1)
+        columns = min(len(parameters), _PANELS_IN_A_ROW)
+        rows, (width, height) = math.ceil(len(parameters) / columns), _PANEL_INCHES
+        figure = Figure((columns * width, rows * height), layout="constrained")
+        for place, parameter in enumerate(parameters, 1):
+            population(each, parameter, figure.add_subplot(rows, columns, place))
+        text = [
+            "People were partially pooled, and the estimates are approximate. Intervals hold 95%. "
+            "A typical value is in the parameter's own units, and the rest are on the scale named."
+        ]
+        title, tables = f"The population under {name}", {"Population": each.population}
+        yield Section(f"population_{number}", title, "", text, figure, people, tables)
+
+
 def write(
     fits: Fit | Mapping[str, Fit],
     out: str | os.PathLike[str],
@@ -104,6 +129,7 @@ def write(
     """Write the figure and the table of `reproduce` for your own fits, and return the page's path.
 
     Where several models were fitted by participant, it also has the table of `fitting.select`.
+    Each pooled fit adds its population, and a figure of the people about it.
 
     Parameters
     ----------
@@ -133,4 +159,4 @@ def write(
         figure, values = drawn(side_by_side(fits), "Mean response")
         text = [notes, *explanation] if notes else explanation
         section = Section("fit", "People and models", citation, text, figure, values, tables)
-        return publish(title or name or "Fit", [], [section], folder)
+        return publish(title or name or "Fit", [], [section, *_populations(fits)], folder)

@@ -52,7 +52,8 @@ def _estimates(fit: Fit) -> str:
     """The estimates, each with what a reader must know of it. For groups, just the latter."""
     if fit.by:
         failed = [f"{len(fit.failures)} failed"] if len(fit.failures) else []
-        return ", ".join([f"by {fit.by}", *failed, *fit.notes])
+        how = f"by {fit.by}, partially pooled" if fit.pooled else f"by {fit.by}"
+        return ", ".join([how, *failed, *fit.notes])
     parts = []
     for name, value in fit.parameters.items():
         marks = [mark for mark in ("not identified", "at a bound") if f"{name} {mark}" in fit.notes]
