@@ -8,8 +8,10 @@ The search has up to three stages, and draws no random numbers.
 2. In doubt, run a topographical multistart (Törn & Viitanen 1992): try a larger design, and descend
    from the points that are lower than their neighbours. This costs about 50d evaluations more.
 3. Where there are steps or several optima, do the same with a large design. Then scan each axis
-   through the best point, bisecting where the loss jumps, until that finds nothing lower. This
-   costs from a few hundred evaluations for one parameter to about 2,500 for three.
+   through the best point, bisecting where the loss jumps, until that finds nothing lower. With
+   three or more parameters a design is sparse, so also descend from its low points that are far
+   from every optimum, and from points beside the best. This costs from a few hundred evaluations
+   for one parameter to about 3,000 for three.
 
 Points are in the unit cube. One has the shape (d,), and a design the shape (points, d).
 """
@@ -46,6 +48,8 @@ _DESCENTS_PER_START = 6
 _LONG_STRIDE, _SHORT_STRIDE = 0.5, 0.02  # a short first step keeps a descent in its own basin
 _SCAN_INTERVALS, _SCAN_BISECTIONS = 32, 24
 _MOST_SCANS = 5
+_SPARSE_FROM = 3  # parameters, with which a basin can hold no hollow of the large design
+_UNVISITED, _BESIDE = 0.2, 0.05  # how far a start is from every optimum, or from the best
 _FAR_OUT = 0.02  # the last part of a range with no end
 _OVERHANG = 1.06  # pushes the outermost points onto the bounds, where optima often are
 _MOST_BEND = 0.35  # of the residuals, as `_falls_gently` measures it. A step has 0.5.
@@ -202,7 +206,26 @@ def _explore(landscape: Landscape, starts: int) -> bool:
     _multistart(landscape, design, _DESCENTS_PER_START * starts, _SHORT_STRIDE)
     if math.isfinite(landscape.lowest):
         _scan_axes(landscape, starts)
+        if landscape.smooth and landscape.dimensions >= _SPARSE_FROM:
+            _seek_narrow_basins(landscape, design, starts)
     return True
+
+
+def _seek_narrow_basins(landscape: Landscape, design: Array, starts: int) -> None:
+    """Descend from low ground where no search has ended, and then from beside the best point."""
+    before, losses = landscape.lowest, landscape.survey(design)
+    untried = design[np.argsort(losses, kind="stable")][: np.isfinite(losses).sum()]
+    visited = [landscape.best, *(end for end, _ in landscape.optima)]
+    for _ in range(2 * starts):
+        untried = untried[np.abs(untried[:, None] - visited).max(axis=2).min(axis=1) > _UNVISITED]
+        if not len(untried):
+            break
+        landscape.descend(untried[0], _SHORT_STRIDE)
+        visited = [untried[0]]
+    for _, start in probes(landscape, landscape.best, _BESIDE):
+        landscape.descend(start, _SHORT_STRIDE)
+    if landscape.lowest < before - landscape.tie:
+        _scan_axes(landscape, starts)
 
 
 @cache  # SciPy takes longer to set up a design than a small fit takes to try it

@@ -1,6 +1,8 @@
 """The search for an optimum and the check that it is identified, against closed forms."""
 
 import math
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -132,3 +134,10 @@ def test_an_unidentified_estimate_has_no_interval():
     intervals = found.bootstrap(3)
     assert intervals.table["se"].isna().to_dict() == {"a": False, "b": True}
     assert "b not identified" in repr(intervals)
+
+
+@pytest.mark.parametrize(("seed", "on_grid"), [(5075, 0.0355589), (5177, 1.40318)])
+def test_a_narrow_basin_among_three_parameters(seed, on_grid):
+    problem = runpy.run_path(Path(__file__).parents[2] / "benchmarks/optima.py")["Problem"](seed)
+    best = fitting.minimise(lambda v: problem.predictions(v)[:, 0] - problem.answers, problem.free)
+    assert best.loss < on_grid
