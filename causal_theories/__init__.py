@@ -36,12 +36,14 @@ from .forms import (
     ByCount,
     Form,
     Linear,
+    LinkedForm,
     NoisyAndNot,
     NoisyOr,
     Sigmoid,
+    Switches,
     Threshold,
 )
-from .inference import Posterior, infer, simulate
+from .inference import Posterior, causal_judgment, infer, simulate
 from .loading import load_fit
 from .mechanisms.written import Mechanism
 from .networks.dynamic import unroll

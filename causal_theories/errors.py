@@ -23,6 +23,10 @@ class UnknownName(BadInput):
     """A name is not among the objects, variables, theories or columns."""
 
 
+class Undefined(BadInput):
+    """A measure has no value for this evidence."""
+
+
 class ImpossibleEvidence(CausalError):
     """No hypothesis can explain the evidence.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,22 @@ from .priors import Parameter, describe
 
 Logs = tuple[Array, Array]
 """log P(no effect) and log P(effect)."""
+
+
+class Switches(NamedTuple):
+    """Noise as an independent switch for each link, and one for the background.
+
+    The effect occurs if the background's switch is on, or that of a present cause. With
+    ``prevent``, it occurs if the background's is on and that of no present cause is.
+    """
+
+    strength: Parameter  # the chance that a link's switch is on: one for all, or one by cause
+    background: Parameter = 0.0
+    prevent: bool = False
+
+    def log_all_off(self, on: Any) -> Array:
+        """log P(no switch of these causes is on), held finite."""
+        return _total(self.strength, on, lambda strength: finite(log_one_minus(strength)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +78,10 @@ class Form(Parameterised):
         # A subclass that redefines the probability must not inherit its parent's logs.
         if "probability" in vars(cls) and "log_probabilities" not in vars(cls):
             cls.log_probabilities = Form.log_probabilities  # type: ignore[method-assign]
+        # Nor its parent's noise.
+        redefined = {"probability", "log_probabilities", "by_cause"} & vars(cls).keys()
+        if redefined and "switches" not in vars(cls):
+            cls.switches = Form.switches  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -122,6 +142,13 @@ class Form(Parameterised):
         It is called in place of the other two when a field in `per_cause` is a mapping.
         """
         raise BadInput(f"{type(self).__name__} has values by cause, so it must define by_cause.")
+
+    def switches(self) -> Switches | None:
+        """The form's noise, which a counterfactual keeps from the actual world.
+
+        The default, None, is one uniform number: the effect occurs if it falls below `probability`.
+        """
+        return None
 
     @property
     def individual(self) -> bool:
@@ -224,7 +251,7 @@ def _total(strength: Any, on: Any, each: Any = lambda strength: strength) -> Any
 
 
 def _log_all_fail(strength: Any, on: Any) -> Array:
-    return restored(_total(strength, on, lambda s: finite(log_one_minus(s))))
+    return restored(Switches(strength).log_all_off(on))
 
 
 @dataclass(frozen=True, repr=False)
@@ -233,6 +260,9 @@ class ActivationLaw(Form):
 
     def probability(self, present: Any, absent: Any) -> Any:
         return 1.0 * (present >= 1)
+
+    def switches(self) -> Switches:
+        return Switches(1.0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -324,6 +354,9 @@ class NoisyOr(_Strengths):
         """log P(no cause produces the effect, and nor does the background)."""
         return log_one_minus(self.background) + _log_all_fail(self.strength, present)
 
+    def switches(self) -> Switches:
+        return Switches(self.strength, self.background)
+
 
 @dataclass(frozen=True, repr=False)
 class NoisyAndNot(_Strengths):
@@ -335,6 +368,9 @@ class NoisyAndNot(_Strengths):
     def log_probabilities(self, present: Any, absent: Any) -> Logs:
         yes = log_pair(self.background)[1] + _log_all_fail(self.strength, present)
         return log_complement(yes), yes
+
+    def switches(self) -> Switches:
+        return Switches(self.strength, self.background, prevent=True)
 
 
 @dataclass(frozen=True, repr=False)

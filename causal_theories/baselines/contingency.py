@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import BadInput, require_known, truth
+from ..errors import BadInput, Undefined, require_known, truth
 from ..evidence.kinds import Placement
 from ..evidence.notation import check_repeats
 from ..evidence.trials import Trials
@@ -28,10 +28,6 @@ PRIORS = ("uniform", "sparse and strong")
 _ALPHA = 5  # how much sparse and strong causes are favoured (Lu et al. 2008)
 _BETA = 20  # how strong a link must be to count as one, in a judgement of structure
 _MOST_TABLES = 4096  # whose integrals are kept: a fit asks about the same few many times
-
-
-class Undefined(BadInput):
-    """A baseline's formula has no value for these trials."""
 
 
 def _counts(*cells: Any) -> tuple[int, ...]:

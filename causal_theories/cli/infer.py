@@ -17,6 +17,7 @@ from ..inference import Posterior, infer, views
 from ..theories.base import Theory
 from ..theories.system import GENERAL_ENGINES
 from .command import PlainCommand
+from .counterfactual_flags import Supposition, counterfactual_flags
 from .flags import object_flags
 from .messages import warn
 from .output import Output, captioned, flagged, output_flags, prints_to_stderr, titled
@@ -32,6 +33,7 @@ _PLOTS = ("hypotheses", "links", "beliefs", "forms", "kinds")
 @trial_flags
 @object_flags
 @theory_flags
+@counterfactual_flags
 @output_flags
 @click.option("--top", type=click.IntRange(0), default=5, help="Hypotheses to list.  [default: 5]")
 @click.option("--figure", type=OutputFile("png", "pdf", "svg"), help="Save a picture.")
@@ -47,6 +49,7 @@ def command(
     trials: Trials,
     by: str | None,
     theory: Theory,
+    supposed: Supposition | None,
     output: Output,
     top: int,
     figure: Path | None,
@@ -63,6 +66,7 @@ def command(
     \b
       causal-theories infer "AB+ A+" --base-rate 1/6
       causal-theories infer "A- B- AB+" --form threshold --k "{1: 1, 2: 1}"
+      causal-theories infer "A+ AB+" --counterfactual 2 --had A=0
       causal-theories infer trials.csv --theory my_theory.py:meter --json
     """
     if not (trials.names or len(trials) or options["objects"]):
@@ -75,12 +79,12 @@ def command(
             f"Choose one with --where {by}=NAME and no --by, or join them with --pool."
         )
     if by:
-        _show_each(theory, trials, by, output, top, options)
+        _show_each(theory, trials, by, supposed, output, top, options)
         return
     with ExitStack() as drafts:  # no file is replaced until all are complete
         with prints_to_stderr():
             posterior = infer(theory, trials, **options)
-            answer = _Answer(posterior, top)
+            answer = _Answer(posterior, top, supposed)
             shown = answer.tidy(), answer.text(), answer.document()
             if figure:
                 _draw(posterior, plot or "hypotheses", drafts.enter_context(atomic_write(figure)))
@@ -92,8 +96,10 @@ def command(
 class _Answer:
     """The tables that summarise a posterior, with the ``top`` hypotheses."""
 
-    def __init__(self, posterior: Posterior, top: int) -> None:
+    def __init__(self, posterior: Posterior, top: int, supposed: Supposition | None) -> None:
         self.posterior, self.approximate = posterior, posterior.approximate
+        self.supposed = supposed
+        self.counterfactual = pd.DataFrame() if supposed is None else supposed.answer(posterior)
         links = views.links(posterior).rename(columns={"error": "standard_error"})
         self.links = links if self.approximate else links[["probability"]]
         self.has_one_effect = len(links.index.unique("effect")) == 1
@@ -109,7 +115,9 @@ class _Answer:
             warn(f"The hypotheses are not listed. {error} --top 0 leaves them out.")
 
     def tidy(self) -> pd.DataFrame:
-        """A row for each link; failing those, for each theory, or for each parameter."""
+        """The counterfactual; or a row for each link, theory or parameter, in that order."""
+        if self.supposed:
+            return flagged(self.counterfactual, self.approximate)
         filled = [table for table in (self.links, self.theories, self.parameters) if len(table)]
         return flagged((filled[0] if filled else self.links).reset_index(), self.approximate)
 
@@ -127,6 +135,8 @@ class _Answer:
             for title, table in tables.items()
             if len(table)
         ]
+        if self.supposed:
+            parts.insert(0, titled(str(self.supposed), self.counterfactual, self.approximate))
         facts = [
             f"Theory: {posterior.theory!r}",
             f"Trials: {len(posterior.trials):,}",
@@ -142,6 +152,7 @@ class _Answer:
             "causes": causes["probability"].to_dict(),
             "standard_errors": causes["standard_error"].to_dict() if self.approximate else {},
             "links": self.links.reset_index().to_dict("records"),
+            "counterfactual": self.counterfactual.to_dict("records"),
             "theories": self.theories["probability"].to_dict(),
             "parameters": self.parameters.reset_index().to_dict("records"),
             "hypotheses": self.hypotheses.reset_index().to_dict("records"),
@@ -153,12 +164,18 @@ class _Answer:
 
 
 def _show_each(
-    theory: Theory, trials: Trials, by: str, output: Output, top: int, options: dict[str, Any]
+    theory: Theory,
+    trials: Trials,
+    by: str,
+    supposed: Supposition | None,
+    output: Output,
+    top: int,
+    options: dict[str, Any],
 ) -> None:
     """Give every participant's answer, or the error that stands in its place."""
 
     def answer(seen: Trials, top: int = 0) -> _Answer:
-        return _Answer(infer(theory, seen, **options), top)
+        return _Answer(infer(theory, seen, **options), top, supposed)
 
     if output.as_json:  # only JSON has room for everyone's parameters and hypotheses
         with prints_to_stderr():
@@ -168,6 +185,14 @@ def _show_each(
             for person, error in errors.items()
         ]
         output.show(pd.DataFrame(), "", {"by": by, "participants": everything})
+        return
+    if supposed:
+        with prints_to_stderr():
+            tables, errors = answer_each(trials, by, lambda seen: answer(seen).tidy())
+        each = {p: pd.DataFrame({"error": [e]}) if e else tables[p] for p, e in errors.items()}
+        table = pd.concat(each, names=["participant"]).droplevel(1)
+        table = table[sorted(table, key=lambda column: column == "error")]
+        output.show(table, titled("Counterfactual", table, "approximate" in table))
         return
     with prints_to_stderr():
         everyone = Everyone(theory, trials, by, options)

@@ -6,6 +6,7 @@ import math
 import pickle
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from .example import Example, Mismatch
 _DRAWS = 2000  # which show a probability to about 0.01
 _SIMULATIONS = 200  # each is a call of its own, with a truth of its own
 _NETWORKS = 3  # of the best hypotheses, as each is slow to build
+_COUNTERFACTUALS = 2  # trials to ask about, as each takes several sums
+_HARDLY_STABLE = 1e-12  # moves no answer by as much as is allowed for rounding
 _LINKS = 3  # to try as known, as each takes inferences of its own
 
 
@@ -38,6 +41,8 @@ def every_question_is_answered_or_refused(example: Example) -> None:
         lambda: posterior.features(variable),
         lambda: posterior.predict(list(posterior.objects[:1])),
         lambda: posterior.query(variable),
+        lambda: posterior.counterfactual(variable, trial=1, stability=0.5),
+        lambda: posterior.best().twin_network(),
         lambda: posterior.sample(3, example.rng),
         lambda: posterior.best().graph,
         lambda: posterior.best().network,
@@ -82,6 +87,23 @@ def prediction_equals_a_ratio_of_evidences(example: Example) -> None:
     for trial in example.trials.distinct:
         ratio = math.exp(posterior.update([trial]).log_evidence - posterior.log_evidence)
         example.require_equal(f"The probability of {trial}", _predicted(posterior, trial), ratio)
+
+
+def counterfactuals_keep_their_two_limits(example: Example) -> None:
+    """At stability 0 the other world is a new trial. At 1, with nothing changed, it is the same."""
+    posterior = example.posterior
+    for number in range(1, min(len(example.trials), _COUNTERFACTUALS) + 1):
+        row = example.problem.observation(example.trials.numbered(number))
+        seen, forced = dict(row.seen), dict(row.do)
+        same = posterior.counterfactual(seen, trial=number)
+        example.require_equal(f"That trial {number} would have been as it was", same, 1)
+        flippable = (name for name in forced if set(example.problem.states(name)) == {0, 1})
+        do = {name: 1 - int(forced[name] == 1) for name in islice(flippable, 1)}
+        expected = posterior.query(seen, do=forced | do)
+        # Just above 0, the answer comes from the noise, which must give the same probabilities.
+        for stability in (0, _HARDLY_STABLE):
+            found = posterior.counterfactual(seen, trial=number, do=do, stability=stability)
+            example.require_equal(f"Trial {number} at stability {stability:g}", found, expected)
 
 
 def networks_agree_with_the_engine(example: Example) -> None:
@@ -197,6 +219,7 @@ IDENTITIES = (
     links_agree_with_hypotheses,
     update_equals_inferring_at_once,
     prediction_equals_a_ratio_of_evidences,
+    counterfactuals_keep_their_two_limits,
     networks_agree_with_the_engine,
     draws_agree_with_the_posterior,
     simulation_agrees_with_prediction,

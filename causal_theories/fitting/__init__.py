@@ -44,6 +44,7 @@ same for the folds of a cross-validation.
 
 from .comparison import compare
 from .conditions import Condition
+from .counterfactuals import CausalJudgment, Counterfactual, Reasoner
 from .fits import Fit, fit
 from .optimiser import Optimum, minimise
 from .parallel import each, groups, held_out
@@ -59,7 +60,9 @@ from .timeline import ReportOutsideTheory
 __all__ = [
     "Baseline",
     "Bernoulli",
+    "CausalJudgment",
     "Condition",
+    "Counterfactual",
     "Domains",
     "Fit",
     "Identity",
@@ -69,6 +72,7 @@ __all__ = [
     "Power",
     "Prediction",
     "Query",
+    "Reasoner",
     "ReportOutsideTheory",
     "Reported",
     "Signed",

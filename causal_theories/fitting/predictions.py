@@ -18,6 +18,7 @@ from ..learners import Learner
 from ..numerics import Array
 from ..theories.base import Theory
 from .conditions import Condition
+from .counterfactuals import Reasoner
 from .questions import Question, answers, has_sign, is_about_link
 from .reweighting import HeldNodes, Step, Unsuited
 
@@ -128,6 +129,9 @@ class Stage(NamedTuple):
             return self._from_posterior(self.condition.posterior(model, inferred))
         if isinstance(model, Domains):
             return self._from_posterior(model.posterior(self.condition, inferred))
+        if isinstance(model, Reasoner) and model.theory is not None:
+            posed = self._replace(questions=model.posed(self.questions))
+            return posed.answers(model.theory, inferred)
         ratings = self._ratings(model)
         return Answers(ratings if is_unbounded(model) else self._as_numbers(ratings))
 

@@ -33,7 +33,7 @@ from ..theories.base import Theory
 from ..theories.hypotheses import Drawn
 from ..theories.mixture import Lesson, Trained
 from ..theories.system import NEW_NAME, Objects, System, as_objects
-from . import choices, claims, predictions, ranking, samples, summaries, utilities
+from . import choices, claims, counterfactuals, predictions, ranking, samples, summaries, utilities
 from .average import ModelAverage, evidence_error
 
 _LARGEST_LOG = 709  # whose exp is still a float
@@ -352,6 +352,45 @@ class Posterior(Portable):
         What is ``given`` is evidence about the hypotheses too.
         """
         return predictions.query(self.average, variable, given, do)
+
+    def counterfactual(
+        self,
+        variable: Any,
+        *,
+        actual: Any = None,
+        forced: Mapping[Any, Any] | None = None,
+        trial: int | None = None,
+        do: Mapping[Any, Any] | None = None,
+        given: Mapping[Any, Any] | None = None,
+        stability: float = 1.0,
+    ) -> Any:
+        """What ``variable`` would have been on one trial, over all hypotheses.
+
+        The answer takes the same forms as that of `query`.
+
+        Parameters
+        ----------
+        actual, forced
+            One more trial: notation, a row of `Trials`, or the values that were seen and those
+            that were forced. It may leave variables unseen, and is evidence about the hypotheses.
+        trial
+            In place of ``actual``, one of `trials`, counting from 1.
+        do, given
+            What is forced in the other world, and what is observed there. Whatever else was forced
+            stays forced.
+        stability
+            The chance that each noise term keeps its value in the other world, and is not drawn
+            afresh (Lucas & Kemp 2015). 1 is Pearl's counterfactual, and 0 ignores what happened.
+
+        Examples
+        --------
+        >>> from causal_theories import BlicketTheory, NoisyOr
+        >>> posterior = infer(BlicketTheory(NoisyOr(0.8, 0.1)), "A+ B-")
+        >>> round(posterior.counterfactual("effect", actual="AB+", do={"A": 0}), 3)
+        0.283
+        """
+        world = counterfactuals.ActualWorld.of(self.average, actual, forced, trial)
+        return counterfactuals.counterfactual(world, variable, do, given, stability)
 
     def sample(self, count: int, seed: Seed = None) -> pd.DataFrame:
         """Draws from the posterior, a row each: the theory, the structure and the parameters.

@@ -12,14 +12,19 @@ import numpy as np
 from ..errors import BadInput, number, require_known
 from ..evidence.kinds import Observation
 from ..evidence.notation import Link
+from ..networks.form_noise import FormNoise
+from ..networks.noise import Noise
 from ..networks.states import BINARY, States, require_state
 from ..networks.tables import Table, Tables, ancestral
+from ..networks.twins import Twin, TwinQuestion
 from ..numerics import Array, draw, most_floats, require_within, stacked
 from .arrays import as_column
 from .conditionals import Cases, Conditional, FunctionConditional
 from .influence import cases_needed, link_kinds
 from .linked_forms import FormConditional
+from .noise import FunctionNoise, NoiseByPart
 from .scipy_distributions import quantile
+from .switch import SwitchConditional
 from .written import as_conditional
 
 Conditionals = dict[str, Conditional]
@@ -162,8 +167,31 @@ class Outline:
             codes = dict(zip(parents, np.indices(sizes).reshape(len(sizes), count)))
             logs = conditional.log_probabilities(self.cases(name, codes, count))
             values = np.exp(np.broadcast_arrays(*logs)).reshape(len(states), *sizes, -1)
-            tables[name] = Table(tuple(parents), values, states)
+            noise = self.noise(conditional) if isinstance(conditional, FormConditional) else None
+            tables[name] = Table(tuple(parents), values, states, noise)
         return tables
+
+    def noise(self, conditional: Conditional) -> Noise:
+        """One mechanism's noise, as a function of all its possible causes."""
+        name = conditional.name
+        if isinstance(conditional, FormConditional):
+            flags = conditional.is_cause.astype(int)
+            same = flags.shape[1] == 1  # for all the batch, and plain numbers are then quicker
+            is_cause = dict(zip(conditional.causes, flags[:, 0].tolist() if same else flags))
+            on_first = [cause for cause in is_cause if self.finite_states(cause)[0] == 1]
+            return FormNoise(name, conditional.form, is_cause, {}, on_first)
+        if isinstance(conditional, SwitchConditional):
+            parts, places = zip(*conditional.parts)
+            return NoiseByPart(list(map(self.noise, parts)), places)
+        return FunctionNoise(conditional, self.decoded)
+
+    def twin(self, question: TwinQuestion) -> Twin:
+        """The layout of a counterfactual, in which each mechanism holds every possible cause."""
+        return Twin(self.causes, {name: self.finite_states(name) for name in self.causes}, question)
+
+    def twin_chances(self, twin: Twin, conditionals: Conditionals) -> Array:
+        """Its answer, as (events, batch)."""
+        return twin.chances({name: self.noise(conditionals[name]) for name in twin.scopes})
 
     def finite_states(self, name: str) -> States:
         """A variable's states. Refuses one that is a number."""

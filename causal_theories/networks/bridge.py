@@ -141,7 +141,7 @@ def to_network(tables: Tables, marks: Marks | None = None) -> DiscreteBayesianNe
     network.add_nodes_from(tables)
     # pgmpy would search for a cycle at each edge, which is quadratic in a long chain.
     nx.DiGraph.add_edges_from(network, links_in_tables(tables))
-    for name, (parents, values, states) in tables.items():
+    for name, (parents, values, states, _) in tables.items():
         cpd = _pgmpy().CPD(
             name,
             len(states),

@@ -11,12 +11,16 @@ import pandas as pd
 
 from ..display import html_table
 from ..errors import number
+from ..evidence.kinds import Observation
 from ..evidence.notation import Link
+from ..evidence.tests import variable_values
 from ..parameters import Parameterised
 from .bridge import from_network, to_network
 from .marks import Marks
 from .signs import preventive_links
 from .tables import Tables, links_in_tables
+from .twin_network import TwinTables
+from .twins import Worlds
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -104,6 +108,25 @@ class Hypothesis:
     def picture(self) -> DiGraph:
         """What `plot.hypothesis` draws: the `graph`, with any kinds, strengths or gates."""
         return self.graph
+
+    def twin_network(
+        self,
+        do: Mapping[Any, Any] | None = None,
+        *,
+        forced: Mapping[Any, Any] | None = None,
+        stability: float = 1.0,
+    ) -> DiscreteBayesianNetwork:
+        """The pgmpy network of the actual world and another, which share their noise.
+
+        ``x`` is a variable in the actual world, and ``x'`` the same in the other. The noise terms
+        are latent nodes. The arguments are those of `Posterior.counterfactual`.
+        """
+        actual = Observation(tuple(variable_values(forced, "forced=").items()))
+        changes = tuple(variable_values(do, "do=").items())
+        return self._twin_network(Worlds(actual, changes, number(stability, "stability", 0, 1)))
+
+    def _twin_network(self, worlds: Worlds) -> DiscreteBayesianNetwork:
+        return TwinTables(self.tables, worlds).network()
 
     def __repr__(self) -> str:
         name = f"{self.theory}: {self.name}" if self.theory else self.name

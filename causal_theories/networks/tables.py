@@ -17,6 +17,8 @@ from numpy.typing import ArrayLike
 from ..evidence.kinds import Observation
 from ..evidence.notation import Link
 from ..numerics import Array, most_floats, require_within
+from .form_noise import FormNoise
+from .noise import Noise, TableNoise
 from .states import BINARY, States, require_state
 
 if TYPE_CHECKING:
@@ -30,11 +32,13 @@ class Table(NamedTuple):
     """A variable's conditional probabilities. ``values`` is (its state, *parents' states, batch).
 
     A parent's axis is in the order of the ``states`` of that parent's table.
+    ``noise`` is the mechanism's noise, where the values alone do not show it.
     """
 
     parents: tuple[str, ...]
     values: Array
     states: States = BINARY
+    noise: Noise | None = None
 
 
 Tables = dict[str, Table]
@@ -44,6 +48,19 @@ Tables = dict[str, Table]
 def links_in_tables(tables: Tables) -> list[Link]:
     """Each link from a parent to its child."""
     return [(parent, name) for name, table in tables.items() for parent in table.parents]
+
+
+def noise_in(tables: Tables) -> dict[str, Noise]:
+    """Each mechanism's noise. Where none is stated, it is read from the table."""
+    return {
+        name: table.noise or TableNoise(name, table.parents, table.values)
+        for name, table in tables.items()
+    }
+
+
+def causes_in(tables: Tables) -> dict[str, tuple[str, ...]]:
+    """Each variable's parents, with any other causes that its noise depends on."""
+    return {name: t.parents + (t.noise.unlinked if t.noise else ()) for name, t in tables.items()}
 
 
 def batch_size(tables: Tables) -> int:
@@ -59,7 +76,8 @@ def averaged(parts: Iterable[tuple[Tables, Array]]) -> Tables:
         for name, table in tables.items():
             sums[name] = sums.get(name, 0) + (table.values * weights).sum(-1, keepdims=True)
     return {
-        name: table._replace(values=np.minimum(sums[name], 1)) for name, table in tables.items()
+        name: table._replace(values=np.minimum(sums[name], 1), noise=None)
+        for name, table in tables.items()
     }
 
 
@@ -96,7 +114,10 @@ def signed_tables(forms: Mapping[str, Form], links: Mapping[Link, bool]) -> Tabl
     tables = {}
     for name, form in forms.items():
         parents = {cause: prevents for (cause, effect), prevents in links.items() if effect == name}
-        tables[name] = binary_table(list(parents), *signed_response(form, parents))
+        generative = {cause: 1 for cause, prevents in parents.items() if not prevents}
+        preventive = {cause: 1 for cause, prevents in parents.items() if prevents}
+        table = binary_table(list(parents), *signed_response(form, parents))
+        tables[name] = table._replace(noise=FormNoise(name, form, generative, preventive))
     return tables
 
 

@@ -15,7 +15,15 @@ from ..errors import BadInput
 from ..fitting import Fit, log_evidences, select
 from ..plot.fits import named, side_by_side
 from ..plot.people import population
-from . import children, contingency, form_space, functional_form, preferences, theory_based
+from . import (
+    children,
+    contingency,
+    counterfactuals,
+    form_space,
+    functional_form,
+    preferences,
+    theory_based,
+)
 from .folder import as_folder
 from .page import page_style, publish
 from .sections import Section, drawn, scores
@@ -42,7 +50,7 @@ def _published() -> Iterator[Section]:
     yield from functional_form.sections()
     yield form_space.robustness()
     yield form_space.individuals()
-    for chapter in (children, preferences, contingency):
+    for chapter in (children, preferences, contingency, counterfactuals):
         yield from chapter.sections()
 
 

@@ -1,8 +1,9 @@
 """Published studies, each with its citation and the provenance of every value.
 
 A response's ``provenance`` is ``"text"`` (printed in the paper), ``"digitised"`` (measured from a
-figure), ``"second-hand"`` (from a later compilation) or ``"not available"`` (it is blank). Where
-the paper plots its own model's prediction, that is in the column ``paper_model``.
+figure), ``"from raw data"`` (a mean of the authors' own records), ``"second-hand"`` (from a later
+compilation) or ``"not available"`` (it is blank). Where the paper plots its own model's prediction,
+that is in the column ``paper_model``.
 
 >>> load("lucas_griffiths_2010")
 Study('lucas_griffiths_2010', 11 conditions, 29 means from 0 to 10)

@@ -10,6 +10,7 @@ from ..baselines import Prevents, table_trials
 from ..fitting import Condition, Prediction
 from ..theories.preferences.evidence import Choice
 from ..theories.trapdoor import Drop
+from .counterfactual_designs import stories, urns
 from .preference_designs import boxes, two_actors
 
 Conditions = dict[str, Condition]
@@ -152,4 +153,6 @@ DESIGNS: dict[str, Callable[[pd.DataFrame], Conditions]] = {
     "fawcett_markson": _whose_taste,
     "repacholi_gopnik": _differences,
     "buehner_cheng_clifford_2003": _contingency,
+    "lucas_kemp_2015": stories,
+    "morris_2019": urns,
 }

@@ -18,6 +18,7 @@ from ..numerics import Array
 
 if TYPE_CHECKING:
     from ..integration.sampling import Particles
+    from ..networks.twins import TwinQuestion
     from .belief import Belief
     from .joint_table import JointTable
     from .outcome_entropy import OutcomeEntropy
@@ -116,6 +117,17 @@ class HasAttributes(ABC):
 
 Mean = Callable[["Bound"], Array]
 """From a bound theory to posterior means, as (numbers, batch)."""
+
+
+class SumsTwins(ABC):
+    """Averages a counterfactual with no loop over its structures' networks, which is the default.
+
+    The default reads each mechanism's noise from `Problem.tables`: see `Table.noise`.
+    """
+
+    @abstractmethod
+    def twin_chances(self, question: TwinQuestion) -> Mean | None:
+        """The means of `Twin.chances`, or None where the default is the quicker."""
 
 
 class ChoiceSummary(NamedTuple):

@@ -210,6 +210,13 @@ class Belief(Integral):
         drawn = self.solver.draw(theory, picks, rng)
         return [(nodes.values[:, [pick]], one) for pick, one in zip(picks, drawn)]
 
+    @cached_property
+    def with_all_parameters(self) -> Belief:
+        """This belief, with nodes also for any parameters that its problem integrates by itself."""
+        if isinstance(self.problem, HasOwnParameters):
+            return Belief(self.branch, self.problem.with_all_parameters())
+        return self
+
     def mean_tables(self, structure: Structure) -> Tables:
         """A structure's tables, each averaged over the parameters given that structure."""
         problem = self.problem

@@ -10,14 +10,18 @@ import numpy as np
 from ..evidence.notation import Link
 from ..networks.hypothesis import Hypothesis
 from ..networks.tables import Tables
+from ..networks.twin_network import TwinTables
+from ..networks.twins import Worlds
 from ..numerics import Array
 from ..portable import Portable
 from .abilities import HasInnerParameters, MakesChoices
 from .belief import Belief
 from .problem import Structure
+from .twins import twin_network
 
 if TYPE_CHECKING:
     from networkx import DiGraph
+    from pgmpy.models import DiscreteBayesianNetwork
 
 
 class Generated(Portable, Hypothesis):
@@ -51,6 +55,9 @@ class Generated(Portable, Hypothesis):
     def picture(self) -> DiGraph:
         return self.problem.picture(self.structure)
 
+    def _twin_network(self, worlds: Worlds) -> DiscreteBayesianNetwork:
+        return twin_network(self.belief, self.structure, worlds)
+
     def __repr__(self) -> str:
         mark = " (approximate)" if self.belief.approximate else ""
         return super().__repr__() + mark
@@ -81,3 +88,6 @@ class Drawn(Generated):
     @cached_property
     def tables(self) -> Tables:
         return self.problem.tables(self.bound, self.structure)
+
+    def _twin_network(self, worlds: Worlds) -> DiscreteBayesianNetwork:
+        return TwinTables(self.tables, worlds).network()

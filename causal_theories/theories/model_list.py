@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -23,8 +23,9 @@ from ..mechanisms.likelihood import OutcomeMean, small_tests
 from ..mechanisms.outline import Conditionals, Outline, as_conditionals
 from ..networks.hypothesis import Hypothesis
 from ..networks.tables import Table, Tables
+from ..networks.twins import TwinQuestion
 from ..numerics import BLOCK, NO_ROWS, Array, log, most_floats, normalised, require_within, stacked
-from .abilities import HasJointTable, Mean
+from .abilities import HasJointTable, Mean, SumsTwins
 from .joint_table import ALL, JointTable
 from .mechanistic import MechanismsProblem, SystemEvidence, objects_to_explain
 from .problem import Bound, Solution, Structure
@@ -142,7 +143,7 @@ def _mechanisms(hypothesis: Hypothesis) -> Mapping[str, object]:
     return hypothesis.model.mechanisms
 
 
-class ModelsProblem(MechanismsProblem, HasJointTable):
+class ModelsProblem(MechanismsProblem, HasJointTable, SumsTwins):
     """A structure is a model's name."""
 
     method = "networks"
@@ -211,14 +212,20 @@ class ModelsProblem(MechanismsProblem, HasJointTable):
         return self.as_chances(np.vstack(logs))
 
     def outcome_mean(self, variable: str, trial: Observation) -> Mean:
-        means, models = (
-            OutcomeMean(self.models.outline, variable, trial),
-            np.arange(len(self.names)),
-        )
+        means = OutcomeMean(self.models.outline, variable, trial)
+        return self._mean(means, means.floats)
+
+    def twin_chances(self, question: TwinQuestion) -> Mean:
+        outline = self.models.outline
+        twin = outline.twin(question)
+        return self._mean(partial(outline.twin_chances, twin), twin.floats)
+
+    def _mean(self, function: _Rows, floats: int) -> Mean:
+        models = np.arange(len(self.names))
 
         def mean(theory: Bound) -> Array:
             shares = normalised(self._log_joints(theory, models), axis=0)[1]
-            return (self.models.evaluate(theory, models, means, means.floats) * shares).sum(1)
+            return (self.models.evaluate(theory, models, function, floats) * shares).sum(1)
 
         return mean
 
@@ -257,7 +264,8 @@ class ModelsProblem(MechanismsProblem, HasJointTable):
 
 
 def _joined(tables: Sequence[Table]) -> Table:
-    return tables[0]._replace(values=np.concatenate([table.values for table in tables], axis=-1))
+    values = np.concatenate([table.values for table in tables], axis=-1)
+    return tables[0]._replace(values=values, noise=None)
 
 
 class _ModelsJointTable(JointTable):

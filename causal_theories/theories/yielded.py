@@ -14,7 +14,7 @@ from ..integration.space import Space
 from ..networks.bridge import double_precision
 from ..networks.hypothesis import Hypothesis
 from ..networks.signs import preventive_links
-from ..networks.tables import Tables
+from ..networks.tables import Table, Tables
 from ..numerics import NO_ROWS, Array, log, memory_budget, most_floats, require_within, stacked
 from .model_list import ModelList, ModelsProblem
 from .named import NamedProblem, states_in
@@ -151,9 +151,15 @@ class YieldedProblem(NamedProblem):
 
     def tables(self, theory: Bound, structure: Structure) -> Tables:
         matrix, rows = self._matrix(theory), self._layouts[structure].tables
+        example, slots = self._examples[structure], self.theory.slots
+        if example.model is not None and matrix.shape[1] == 1:
+            # A column holds no noise, so a model states its own again at this value.
+            values = {slot.path: np.ravel(theory.value_at(slot.path)).item() for slot in slots}
+            again = _yielded(self.theory.bound(values), self.system.objects) if slots else None
+            return (again[structure] if again else example).tables
         return {
-            name: table._replace(values=matrix[rows[name]].reshape(*table.values.shape[:-1], -1))
-            for name, table in self._examples[structure].tables.items()
+            name: Table(parents, matrix[rows[name]].reshape(*values.shape[:-1], -1), states)
+            for name, (parents, values, states, _) in example.tables.items()
         }
 
     def chances(self, theory: Bound) -> Array:

@@ -295,3 +295,29 @@ def test_a_group_of_several_participants_is_pooled_only_when_asked():
         assert refused.exit_code == 2 and "add --pool" in refused.stderr
     x, y = answer("- --by group --pool", input=log)["participants"]
     assert (x["causes"], y["causes"]) == ({"A": 1, "B": 0}, {"A": 0, "B": approx(0.5)})
+
+
+def test_a_counterfactual_about_one_trial():
+    line = (
+        "'A+ B- AB+' --form noisy-or --strength 0.8 --background 0.1 --counterfactual 3 --had A=no"
+    )
+    (found,) = answer(line)["counterfactual"]
+    assert found == {"variable": "effect", "state": 1, "probability": approx(0.283442, abs=1e-6)}
+    assert run(line).stdout.startswith("Counterfactual about trial 3: do(A=no)\n")
+    run(f"{line} --out table.csv")
+    assert pd.read_csv("table.csv").to_dict("records") == [approx(found)]
+
+    graph = "graph.csv --variables x,y --do x=do_x --theory theories.py:dags --counterfactual 1"
+    rows = answer(f"{graph} --given y=0 --would x,y --stability 0.5")["counterfactual"]
+    assert [row["probability"] for row in rows] == [1, 0]
+    assert "--would" in run(graph, 2).stderr
+    run("people.csv --counterfactual 1 --had A=0 --out each.csv")
+    each = answer("people.csv --counterfactual 1 --had A=0")["participants"]
+    expected = {
+        p["participant"]: p["counterfactual"][0]["probability"] for p in each if "error" not in p
+    }
+    written = pd.read_csv("each.csv", index_col="participant")["probability"].dropna()
+    assert written.to_dict() == approx(expected)
+    assert "has seen 1 trial" in run("A+ --counterfactual 2", 2).stderr
+    assert "--counterfactual" in run("A+ --had A=0", 2).stderr
+    assert "name=value" in run("A+ --counterfactual 1 --had A", 2).stderr

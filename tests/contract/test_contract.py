@@ -54,8 +54,12 @@ CASES = {
     "graphs": (ct.GraphTheory(form=NOISY), {"objects": ["x", "y", "z"]}, []),
     "candidates": (ct.Candidates(CHAINS, NOISY), {}, []),
     "networks": (Coins(), {}, []),
-    "trap door": (ct.TrapDoorTheory(1.0, 1.0, 0.5), {}, ["gains", "replay"]),
-    "preferences": (ct.PreferenceTheory(), {"trials": CHOICES}, ["networks", "gains", "replay"]),
+    "trap door": (ct.TrapDoorTheory(1.0, 1.0, 0.5), {}, ["counterfactuals", "gains", "replay"]),
+    "preferences": (
+        ct.PreferenceTheory(),
+        {"trials": CHOICES},
+        ["counterfactuals", "networks", "gains", "replay"],
+    ),
     "model": (URNS, {}, []),
     "generated": (Blickets(ct.Discrete([0.2, 0.6]), NOISY), {}, []),
     "kinds": (ColouredKinds(), {"objects": features(red=[1, None])}, []),
@@ -64,7 +68,7 @@ CASES = {
     "magnitudes": (
         Magnitudes(),
         {"objects": "AB"},
-        ["prediction", "networks", "simulation", "gains"],
+        ["prediction", "counterfactuals", "networks", "simulation", "gains"],
     ),
     "continuous choices": (Strengths(), {"objects": "AB"}, ["networks", "gains"]),
 }
@@ -97,6 +101,15 @@ def test_an_engine_that_draws_wrongly_is_caught(monkeypatch):
     monkeypatch.setattr(CausesProblem, "draw", always_the_first)
     with pytest.raises(ct.BrokenContract, match="draws agree with the posterior"):
         ct.check_theory(BLICKETS, trials="AB+ A+")
+
+
+def test_a_form_whose_noise_belies_its_probability_is_caught():
+    class Misstated(ct.NoisyOr):
+        def switches(self):
+            return ct.Switches(self.strength / 2, self.background)
+
+    with pytest.raises(ct.BrokenContract, match="counterfactuals keep their two limits"):
+        ct.check_theory(ct.BlicketTheory(Misstated(0.8, 0.1)), trials="AB+")
 
 
 def test_only_a_theory_is_checked():

@@ -19,7 +19,7 @@ def test_every_value_has_its_provenance(name):
     assert study.name == name and "(20" in study.citation and study.notes
     assert set(rows["condition"]) == set(study.conditions)
     assert rows["response"].count() == studies.available().loc[name, "values"]
-    given = rows["provenance"].isin(["text", "digitised", "second-hand"])
+    given = rows["provenance"].isin(["text", "digitised", "from raw data", "second-hand"])
     assert given.equals(rows["response"].notna())
     assert (rows["provenance"][~given] == "not available").all()
     if "paper_model" in rows:
@@ -28,7 +28,7 @@ def test_every_value_has_its_provenance(name):
 
 
 def test_the_catalogue():
-    assert studies.available()["values"].tolist() == [0, 0, 29, 12, 12, 16, 9, 4, 8, 2, 30]
+    assert studies.available()["values"].tolist() == [0, 0, 29, 12, 12, 16, 9, 4, 8, 2, 30, 21, 200]
     assert set(studies.published()["study"]) <= set(studies.available().index)
     with pytest.raises(ct.UnknownName, match="Did you mean 'lucas_griffiths_2010'"):
         studies.load("lucas_griffith_2010")

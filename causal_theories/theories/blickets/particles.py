@@ -15,11 +15,13 @@ import numpy as np
 
 from ...evidence.kinds import Trial
 from ...integration.sampling import Score
+from ...networks.twins import TwinQuestion
 from ...numerics import IMPOSSIBLE, Array, log, restored
-from ..abilities import Searchable
+from ..abilities import Mean, Searchable, SumsTwins
 from ..problem import Bound, LogMass, Problem, Solution, Structure
 from .model import CauseModel
 from .refutation import shown_impossible
+from .twins import EffectTwin
 
 if TYPE_CHECKING:
     from .problem import CausesProblem
@@ -149,7 +151,7 @@ class CauseParticles:
         return np.abs(total - total.clip(self.data.min_causes, self.data.max_causes))
 
 
-class SampledCauses(Problem, Searchable):
+class SampledCauses(Problem, Searchable, SumsTwins):
     """A sampled posterior. Each value of the parameters in the batch has one structure.
 
     ``bits`` says whether each object is a cause in each, as (objects, batch).
@@ -194,6 +196,11 @@ class SampledCauses(Problem, Searchable):
             return log_yes if outcome else log_no
 
         return log_mass
+
+    def twin_chances(self, question: TwinQuestion) -> Mean:
+        twin = EffectTwin(self.whole, question)
+        is_cause = dict(zip(self.whole.objects, self.bits.astype(int)))
+        return lambda theory: twin.chances(theory, is_cause)[:, 0]
 
     def given(self, known: Mapping[Any, Any]) -> LogMass:
         holds = np.ones(self.bits.shape[1], bool)

@@ -17,8 +17,17 @@ from ...evidence.names import EFFECT, label
 from ...evidence.notation import Link
 from ...integration.space import Space
 from ...networks.tables import Table, Tables, signed_tables
+from ...networks.twins import TwinQuestion
 from ...numerics import MAX_WORK, NO_ROWS, Array, most_floats, require_within, restored
-from ..abilities import ChecksWithPgmpy, HasJointTable, Samplable, Searchable, SumsOutcomeEntropy
+from ..abilities import (
+    ChecksWithPgmpy,
+    HasJointTable,
+    Mean,
+    Samplable,
+    Searchable,
+    SumsOutcomeEntropy,
+    SumsTwins,
+)
 from ..belief import Belief
 from ..chances import reads_absent, summary
 from ..problem import Problem, Solution
@@ -32,6 +41,7 @@ from .model import CauseModel
 from .outcome_entropy import PlacementEntropy
 from .particles import CauseParticles
 from .planning import EliminationPlan, cheapest
+from .twins import EffectTwin
 
 if TYPE_CHECKING:
     from .theory import BlicketTheory
@@ -49,7 +59,7 @@ _MAX_WORK_FOR_MANY_NODES = 10 * MAX_WORK
 
 
 class CausesProblem(
-    Problem, ChecksWithPgmpy, Searchable, Samplable, HasJointTable, SumsOutcomeEntropy
+    Problem, ChecksWithPgmpy, Searchable, Samplable, HasJointTable, SumsOutcomeEntropy, SumsTwins
 ):
     """A `BlicketTheory` bound to objects and trials.
 
@@ -233,6 +243,9 @@ class CausesProblem(
         rows[[name not in self.known for name in self.objects]] = undecided
         rows[[self.known.get(name, False) for name in self.objects]] = 1
         return rows
+
+    def twin_chances(self, question: TwinQuestion) -> Mean:
+        return EffectTwin(self, question).averaged
 
     # Scoring tests.
 

@@ -15,13 +15,16 @@ import numpy as np
 
 from ...evidence.kinds import Trial
 from ...integration.sampling import Score
+from ...networks.twins import TwinQuestion
 from ...numerics import IMPOSSIBLE, Array, finite, log, log_pair, restored
-from ..abilities import Searchable
+from ..abilities import Mean, Searchable, SumsTwins
 from ..blickets.particles import CauseParticles
+from ..blickets.twins import EffectTwin
 from ..problem import Bound, LogMass, Problem, Solution
 from .influence import Circuits
 from .questions import AnswersAboutTerms, Statistic, has_link
 from .terms import Circuit
+from .twins import chances_by_term
 
 if TYPE_CHECKING:
     from .problem import CircuitProblem
@@ -120,7 +123,7 @@ class CircuitParticles:
         return self.by_term.shown_impossible(problem.as_blickets(theory))
 
 
-class SampledCircuits(AnswersAboutTerms, Problem, Searchable):
+class SampledCircuits(AnswersAboutTerms, Problem, Searchable, SumsTwins):
     """A sampled posterior. Each value of the parameters in the batch has one of ``circuits``."""
 
     method = "sampling"
@@ -153,6 +156,14 @@ class SampledCircuits(AnswersAboutTerms, Problem, Searchable):
     def after(self, trial: Trial) -> LogMass:
         log_mass = self.by_term.after(self.whole.over_terms(trial))
         return lambda theory: log_mass(self.whole.as_blickets(theory))
+
+    def twin_chances(self, question: TwinQuestion) -> Mean:
+        def ask(asked: TwinQuestion) -> Mean:
+            twin = EffectTwin(self.whole.blickets, asked)
+            has_term = dict(zip(self.terms.names, self.circuits.bits.T.astype(int)))
+            return lambda theory: twin.chances(self.whole.as_blickets(theory), has_term)[:, 0]
+
+        return chances_by_term(self.whole, question, ask)
 
     def given(self, known: Mapping[Any, Any]) -> LogMass:
         agrees = self.whole.disagreements(self.circuits.bits, self.resolve(known)) == 0

@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ from ...forms import NoisyOr
 from ...mechanisms.influence import GENERATIVE, NO_LINK, PREVENTIVE
 from ...networks.hypothesis import digraph
 from ...networks.tables import Table, Tables, binary_table, parent_states
+from ...networks.twins import TwinQuestion
 from ...numerics import (
     MAX_WORK,
     NO_ROWS,
@@ -41,13 +42,16 @@ from ..abilities import (
     ChecksWithPgmpy,
     HasJointTable,
     Inexact,
+    Mean,
     Samplable,
     Searchable,
     SumsOutcomeEntropy,
+    SumsTwins,
 )
 from ..blickets.model import CauseModel
 from ..blickets.problem import CausesProblem
 from ..blickets.theory import BlicketTheory
+from ..blickets.twins import EffectTwin
 from ..problem import Bound, Known, Problem, Solution
 from ..system import Objects, System
 from . import sums
@@ -57,6 +61,7 @@ from .particles import CircuitParticles
 from .questions import AnswersAboutTerms, Statistic, has_link
 from .scoring import CircuitEntropy, CircuitJointTable
 from .terms import Circuit, terms_of
+from .twins import CircuitNoise, chances_by_term
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -79,6 +84,7 @@ class CircuitProblem(
     Inexact,
     HasJointTable,
     SumsOutcomeEntropy,
+    SumsTwins,
 ):
     """A `NoisyLogical` bound to objects and trials. A structure is a `Circuit`.
 
@@ -297,6 +303,16 @@ class CircuitProblem(
             return list(map(self.terms.circuit, sums.drawn(self._blocks(theory), picks, rng)))
         return self.blickets.draw(self.as_blickets(theory), picks, rng)
 
+    def twin_chances(self, question: TwinQuestion) -> Mean:
+        return chances_by_term(self, question, lambda asked: partial(self._averaged, asked))
+
+    def _averaged(self, question: TwinQuestion, theory: Bound) -> Array:
+        listed = None
+        if self.known:
+            blocks = self._blocks(theory)
+            listed = ((b.bits[rows], blocks.log_joint(b, rows)) for b, rows in blocks.parts())
+        return EffectTwin(self.blickets, question).averaged(self.as_blickets(theory), listed)
+
     # Scoring tests.
 
     def joint_table(self, belief: Belief, log_share: float) -> CircuitJointTable:
@@ -324,15 +340,16 @@ class CircuitProblem(
     def tables(self, theory: Bound, structure: Circuit) -> Tables:
         """An object with no link changes nothing, so it is held absent."""
         parents = parent_states([cause for cause, _ in self.links_of(structure)])
-        holding = np.zeros(1, int)
-        for row in self.terms.literals[self.terms.bits([structure])[0]]:
-            needs = [(name, sign > 0) for name, sign in zip(self.inputs, row) if sign]
-            holding = holding + math.prod(parents.get(name, 0) == on for name, on in needs)
+        needs = {}
+        for term in self.terms.in_order(structure):
+            row = self.terms.literals[self.terms.places[term]]
+            needs[term] = [(name, bool(sign > 0)) for name, sign in zip(self.inputs, row) if sign]
+        noise = CircuitNoise(self.effect, self.as_blickets(theory).form, needs, parents)
+        holding = np.atleast_1d(sum(noise.holding(parents).values()))
+        table = binary_table(list(parents), *self.log_outcomes(theory, holding))
         # Placements are interventions, so the objects' own tables never enter a likelihood.
         placed = dict.fromkeys(self.inputs, Table((), np.full((2, 1), 0.5)))
-        return placed | {
-            self.effect: binary_table(list(parents), *self.log_outcomes(theory, holding))
-        }
+        return placed | {self.effect: table._replace(noise=noise)}
 
     def simulate(
         self, theory: Bound, structure: Circuit, tests: Sequence[Trial], rng: np.random.Generator

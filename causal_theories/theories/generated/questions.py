@@ -13,8 +13,9 @@ from ...errors import BadInput, require_known
 from ...evidence.kinds import Observation
 from ...mechanisms.arrays import users_code
 from ...mechanisms.likelihood import OutcomeMean
+from ...networks.twins import TwinQuestion
 from ...numerics import Array
-from ..abilities import ChoiceSummary, HasMagnitudes, MakesChoices, Mean
+from ..abilities import ChoiceSummary, HasMagnitudes, MakesChoices, Mean, SumsTwins
 from ..problem import Bound, Structure
 from .assignments import values_of
 from .program import Program, Run
@@ -24,8 +25,8 @@ Statistic = Callable[[Run], Array]
 """Some numbers about each hypothesis of a run, as (numbers, batch)."""
 
 
-class AnswersFromRuns(MakesChoices, HasMagnitudes):
-    """Both abilities, for a problem that can average a statistic."""
+class AnswersFromRuns(MakesChoices, HasMagnitudes, SumsTwins):
+    """These abilities, for a problem that can average a statistic."""
 
     program: Program
 
@@ -64,6 +65,16 @@ class AnswersFromRuns(MakesChoices, HasMagnitudes):
     def outcome_mean(self, variable: str, trial: Observation) -> Mean:
         means = OutcomeMean(self.program.outline, variable, trial)
         return self._mean(lambda run: np.broadcast_to(means(run.conditionals[-1]), (1, run.batch)))
+
+    def twin_chances(self, question: TwinQuestion) -> Mean:
+        outline = self.program.outline
+        twin = outline.twin(question)
+
+        def statistic(run: Run) -> Array:
+            chances = outline.twin_chances(twin, run.conditionals[-1])
+            return np.broadcast_to(chances, (len(chances), run.batch))
+
+        return self._mean(statistic)
 
     def choice_summary(self, name: str) -> ChoiceSummary:
         require_known([name], self.program.sites, "choice")

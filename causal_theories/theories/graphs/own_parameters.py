@@ -226,7 +226,7 @@ class OwnParametersProblem(GraphProblem, HasOwnParameters, Inexact):
             chances = np.exp(np.broadcast_arrays(*signed_response(form, signs), np.zeros(axes))[:2])
             mean = (chances * shares.reshape(*axes[:-1], -1)).sum(1)
             tables[name] = tables[name]._replace(
-                values=np.broadcast_to(mean, (2, *(2 for _ in parents), mean.shape[-1]))
+                values=np.broadcast_to(mean, (2, *(2 for _ in parents), mean.shape[-1])), noise=None
             )
         return tables
 

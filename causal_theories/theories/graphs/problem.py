@@ -12,6 +12,7 @@ import numpy as np
 
 from ...errors import TooLarge
 from ...evidence.kinds import Observation, Trial
+from ...networks.twins import TwinQuestion
 from ...numerics import (
     BLOCK,
     MAX_WORK,
@@ -31,6 +32,7 @@ from ..abilities import (
     Searchable,
     SumsOutcomeEntropy,
     SumsPaths,
+    SumsTwins,
 )
 from ..belief import Belief
 from ..categorical import draw_in_columns
@@ -47,6 +49,7 @@ from .model import GraphModel, Options
 from .outcome_entropy import InterventionEntropy
 from .ranking import ranked
 from .scores import Scorer
+from .twins import twin_chances
 
 if TYPE_CHECKING:
     from .theory import GraphTheory
@@ -62,7 +65,7 @@ _NEAR_UNDERFLOW = -600  # a log-probability below which plain products may have 
 
 
 class GraphProblem(
-    GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsOutcomeEntropy, SumsPaths
+    GraphModel, ChecksWithPgmpy, Searchable, HasJointTable, SumsOutcomeEntropy, SumsPaths, SumsTwins
 ):
     """Sums by family scores, or over a list of graphs where many blanks make that cheaper.
 
@@ -294,6 +297,9 @@ class GraphProblem(
 
     def rebuilt(self, system: System) -> Problem:
         return GraphProblem(self.source, system)
+
+    def twin_chances(self, question: TwinQuestion) -> Mean | None:
+        return twin_chances(self, question)
 
     # Scoring tests.
 
