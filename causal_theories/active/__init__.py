@@ -5,7 +5,7 @@ from .choices import compare_strategies, fit_choices
 from .episodes import AgentFailed, Episodes
 from .gain import information_gain, positive_testing, probability_gain, score_tests
 from .game import Episode, Game, IllegalMove
-from .learner import simulate_learner
+from .learner import Interrupted, simulate_learner
 from .predictive import Predictive
 from .replay import ImpossibleHistory, replay, summarise_replay
 
@@ -17,6 +17,7 @@ __all__ = [
     "Game",
     "IllegalMove",
     "ImpossibleHistory",
+    "Interrupted",
     "Predictive",
     "compare_strategies",
     "fit_choices",

@@ -40,12 +40,15 @@ class Episodes:
         ``lost_turns`` and ``error``. ``observer_accuracy`` is whether the most probable structure
         at the end is the true one, where ties share the credit. ``accuracy`` is whether the
         learner's answer is, and is the same for a learner that is not asked for one.
+    played
+        Each `Episode`. `score_agent` takes such a list, so several runs can be scored as one.
     """
 
     policy: str
     trials: Trials
     steps: pd.DataFrame
     summary: pd.DataFrame
+    played: list[Episode]
 
     @property
     def approximate(self) -> bool:
@@ -110,7 +113,8 @@ def scored(
         seed=[each.seed for each in played],
     )
     real = np.flatnonzero(is_real)
-    return Episodes(name, log.take(real), steps.iloc[real].reset_index(drop=True), summary)
+    steps = steps.iloc[real].reset_index(drop=True)
+    return Episodes(name, log.take(real), steps, summary, list(played))
 
 
 def _log(game: Game, played: Sequence[Episode], histories: list[list[Trial]]) -> Trials:

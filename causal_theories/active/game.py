@@ -29,6 +29,7 @@ from ..numerics import Seed, generator
 from ..portable import Portable
 from ..theories.base import Theory
 from ..theories.hypotheses import Drawn
+from ..theories.system import NEW_NAME
 from .answers import Answers, Question
 from .testspace import TestList, TestSpace
 
@@ -40,6 +41,11 @@ _SEEDS = 10**15  # so that a spreadsheet keeps every digit of one
 
 class IllegalMove(BadInput):
     """A test or an answer that the game does not allow. It has changed nothing."""
+
+
+def _illegal(error: BadInput) -> IllegalMove:
+    """Without the advice on adding objects, which a player cannot follow."""
+    return IllegalMove(str(error).removesuffix(NEW_NAME).rstrip())
 
 
 class _Answer(NamedTuple):
@@ -232,7 +238,7 @@ class Game(Portable):
         try:
             said = self.answers.read(structure)
         except BadInput as error:
-            raise IllegalMove(str(error)) from None
+            raise _illegal(error) from None
         return self._finish(self.answers.write(said), self.answers.credit(said, task.truth))
 
     def checked(self, given: Any) -> Trial:
@@ -240,16 +246,25 @@ class Game(Portable):
         if not self.turns_left:
             raise IllegalMove("No tests are left. Give an answer.")
         try:
-            test = self.space.test_of(parse_test(given))
+            test = self.space.test_of(self._parsed(given))
             if self.available is None:
                 self.space.require_offered(test)
         except BadInput as error:
-            raise IllegalMove(str(error)) from None
+            raise _illegal(error) from None
         if self.available is not None and test not in self.offer().each:
             raise IllegalMove(
                 f"{test.test_label()} is not available. Choose from {listing(self.tests())}."
             )
         return test
+
+    def _parsed(self, given: Any) -> Trial:
+        """As `parse_test`. An object's own name needs no braces, as in an answer."""
+        try:
+            return parse_test(given)
+        except BadInput:
+            if isinstance(given, str) and given in self.space.objects:
+                return parse_test([given])
+            raise
 
     # Whole episodes.
 

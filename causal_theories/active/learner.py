@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..errors import BadInput, ImpossibleEvidence, positive, require_known, whole
+from ..errors import BadInput, ImpossibleEvidence, counted, positive, require_known, whole
 from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
 from ..numerics import Seed, draw, generator, require_within
@@ -26,9 +28,16 @@ POLICIES = ("ideal", "softmax", "random")
 Task = tuple[int, Drawn]
 """The seed and the truth that `Game.reset` takes."""
 
+Play = Callable[..., Episode]
+"""Plays one episode, given its ``seed`` and ``truth``."""
+
 _DEFAULT_EPISODES = 100
 _MOST_TESTS = 10**6  # in all the episodes; each takes an inference
 _CHOICES = 1  # tells a learner's own stream of random numbers from the game's
+
+
+class Interrupted(UserWarning):
+    """Ctrl-C stopped an agent, and only the episodes that it had finished were scored."""
 
 
 @shows_progress("Simulation")
@@ -63,7 +72,8 @@ def simulate_learner(
         ``"ideal"`` takes the test with the most expected gain, breaking ties at random.
         ``"softmax"`` takes each with probability ∝ exp(gain / ``temperature``), in bits.
         ``"random"`` takes any. Or a function from the `Trials` so far to the next test, or to
-        None to stop. If it raises an error, it loses that episode.
+        None to stop. If it raises an error, it loses that episode. Ctrl-C stops it, and the
+        episodes that it has finished are scored.
     answer
         A function from the trials to the final answer. By default, the most probable structure.
     about, available
@@ -92,11 +102,17 @@ def simulate_learner(
     require_scorable(game, about)
     if not callable(policy):
         require_known([policy], POLICIES, "policy", "Or give a function of the trials so far.")
-        played = play_built_in(game, listed, policy, about, temperature, answer)
+        play = built_in(game, policy, about, temperature, answer)
+        name = policy
     else:
-        played = play_each(partial(game.play, policy, answer), listed)
-    name = getattr(policy, "__name__", "agent") if callable(policy) else policy
-    return scored(game, name, played, about, answered=answer is not None)
+        play = partial(game.play, policy, answer)
+        name = getattr(policy, "__name__", "agent")
+    if callable(policy) or answer is not None:
+        played = play_agent(play, listed)
+    else:
+        played = list(play_each(play, listed, f"The {policy} learner"))
+    with keeping(played):
+        return scored(game, name, played, about, answered=answer is not None)
 
 
 def require_answer(answer: Any) -> None:
@@ -129,15 +145,14 @@ def tasks(game: Game, truth: Any, episodes: int | None, seed: Seed) -> list[Task
     return [(each, game.draw(each, truths[i % len(truths)])) for i, each in enumerate(seeds)]
 
 
-def play_built_in(
+def built_in(
     game: Game,
-    listed: list[Task],
     policy: str,
     about: Any,
     temperature: float = 0.1,
     answer: Policy | None = None,
-) -> list[Episode]:
-    """Let one of `POLICIES` play these tasks."""
+) -> Play:
+    """How one of `POLICIES` plays a task."""
     temperature = {"ideal": 0, "softmax": temperature, "random": math.inf}[policy]
 
     def play(seed: int, truth: Any) -> Episode:
@@ -148,19 +163,49 @@ def play_built_in(
             raise learner.failure
         return episode
 
-    return play_each(play, listed, f"The {policy} learner")
+    return play
 
 
-def play_each(
-    play: Callable[..., Episode], listed: list[Task], player: str = "The agent"
-) -> list[Episode]:
-    """Call a function of ``seed`` and ``truth`` for each task."""
-    played = []
+def play_each(play: Play, listed: list[Task], player: str) -> Iterator[Episode]:
+    """Play the tasks in turn."""
     with progress_bar(len(listed), player, "episode") as bar:
         for seed, truth in listed:
-            played.append(play(seed=seed, truth=truth))
+            yield play(seed=seed, truth=truth)
             bar.update()
+
+
+def play_agent(play: Play, listed: list[Task]) -> list[Episode]:
+    """Let a user's agent play. Its episodes may have cost money, so Ctrl-C keeps those it ended."""
+    played: list[Episode] = []
+    with keeping(played):
+        try:
+            for episode in play_each(play, listed, "The agent"):
+                played.append(episode)
+        except KeyboardInterrupt:
+            if not played:
+                raise
+            warnings.warn(
+                f"Interrupted after {len(played):,} of {len(listed):,} episodes. The result has "
+                "only those.",
+                Interrupted,
+                stacklevel=3,
+            )
     return played
+
+
+@contextmanager
+def keeping(played: list[Episode]) -> Iterator[None]:
+    """Whatever is raised in here carries the finished episodes, as its attribute ``played``."""
+    try:
+        yield
+    except BaseException as error:
+        if played:
+            vars(error)["played"] = played
+            error.add_note(
+                f"The {counted(len(played), 'finished episode')} can be scored by "
+                "score_agent(game, error.played). At a prompt, the error is sys.last_value."
+            )
+        raise
 
 
 class _Learner:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import BadInput
 from ..evidence.tests import LIST_SOME
 from ..numerics import MAX_WORK, Array, most_floats, require_within
 from ..progress import progress_bar
@@ -252,6 +253,22 @@ class _TablePredictive(Predictive):
     def expected_rise(self, value: Callable[[Array], Array]) -> Array:
         joint = np.moveaxis(self._over_nodes, 0, -1)  # (states, cells, hypotheses)
         outcomes = joint.sum(axis=-1)  # never 0, since weights and probabilities have floors
-        after = self.part.per_test(outcomes * value(joint / outcomes[..., None]))
-        before = value(joint[:, : self.part.counts[0]].sum(axis=1))
+        after = self.part.per_test(outcomes * _reduced(value, joint / outcomes[..., None]))
+        before = _reduced(value, joint[:, : self.part.counts[0]].sum(axis=1))
         return after - before[:, None]
+
+
+def _reduced(value: Callable[[Array], Array], probabilities: Array) -> Array:
+    """A user's function of the hypotheses' probabilities, checked to remove the last axis."""
+    given = f"The function in expected_rise was given an array of shape {probabilities.shape}"
+    mend = (
+        "The hypotheses are the last axis, and it must remove only that one, as in "
+        "lambda p: (p**2).sum(axis=-1)."
+    )
+    try:
+        values = np.asarray(value(probabilities))
+    except (ValueError, TypeError, IndexError) as error:  # as from max(p), or from math.log(p)
+        raise BadInput(f"{given}, and raised {error!r}. {mend}") from error
+    if values.shape != probabilities.shape[:-1]:
+        raise BadInput(f"{given}, and returned one of shape {values.shape}. {mend}")
+    return values

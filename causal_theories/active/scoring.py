@@ -24,6 +24,7 @@ from ..theories.belief import Belief
 from ..theories.joint_table import JointTable, joint_table, structure_count
 from . import few_tests, subset_transform
 from .outcome_table import OutcomeTable, most_held
+from .predictive import Predictive
 from .scores import Score
 from .testspace import TestList, TestSpace
 from .weights import PosteriorWeights, Weights
@@ -152,7 +153,7 @@ class Scorer:
             some = [each.take(states) for each in weights]
             predictive = self.method.predict_one(self.beliefs, some, place)
             for name, score in self.scores.items():
-                found[name][states] = score.compute(predictive)[:, 0]
+                found[name][states] = _computed(score, predictive)[:, 0]
         return found
 
     def __call__(self, weights: Sequence[Weights]) -> dict[str, Array]:
@@ -160,14 +161,20 @@ class Scorer:
         parts: dict[str, list[Array]] = {name: [] for name in self.scores}
         for predictive in self.method.predict(self.beliefs, weights):
             for name, score in self.scores.items():
-                values = score.compute(predictive)
-                if np.ndim(values) != 2 or np.shape(values)[1] != len(predictive.tests):
-                    raise BadInput(
-                        "A score must return an array of shape (states, tests), as each method "
-                        f"of its argument does, not one of shape {np.shape(values)}."
-                    )
-                parts[name].append(values)
+                parts[name].append(_computed(score, predictive))
         return {name: np.concatenate(values, axis=1) for name, values in parts.items()}
+
+
+def _computed(score: Score, predictive: Predictive) -> Array:
+    """A score, which may be a user's, checked to have a number for each state and test."""
+    values = np.asarray(score.compute(predictive))
+    shape = (len(predictive.weights[0].scale) if predictive.weights else 1, len(predictive.tests))
+    if values.shape != shape:
+        raise BadInput(
+            "A score must return an array of shape (states, tests), as each method of its "
+            f"argument does. Here that is {shape}, not {values.shape}."
+        )
+    return values
 
 
 def _does_not_apply(method: str) -> BadInput:

@@ -151,7 +151,7 @@ class TestSpace:
         if self.effect is None:
             raise BadInput(
                 "This theory has no single effect to place objects on. Give each test as an "
-                "intervention, as in [{'x': 1}]."
+                "intervention, as in {'x': 1}."
             )
         require_known(names, self.objects, mend=NEW_NAME)
         return Placement(tuple(name for name in self.objects if name in names), None)

@@ -15,7 +15,15 @@ import pandas as pd
 
 from ..active.episodes import Episodes, scored
 from ..active.game import Episode, Game, Policy
-from ..active.learner import play_built_in, play_each, require_answer, require_scorable, tasks
+from ..active.learner import (
+    built_in,
+    keeping,
+    play_agent,
+    play_each,
+    require_answer,
+    require_scorable,
+    tasks,
+)
 from ..approximate import marked
 from ..display import html_table
 from ..errors import BadInput, counted, require_level
@@ -48,6 +56,8 @@ def score_agent(
 ) -> AgentReport:
     """Let an agent play, and then the ideal and the random learner, with the same truths and noise.
 
+    Ctrl-C stops the agent, and the report has the episodes that it had finished.
+
     Parameters
     ----------
     game, agent
@@ -70,24 +80,26 @@ def score_agent(
             "ask, as in Game(..., question=lambda hypothesis: hypothesis.theory)."
         )
     if not callable(agent):
+        played = _finished(agent)
         if any(given is not None for given in (answer, episodes, truth, seed)):
             raise BadInput("Finished episodes take no answer=, episodes=, truth= or seed=.")
-        played = _finished(agent)
         answered = any(each.answer is not None or each.transcript for each in played)
     elif isinstance(game, TextGame):
         if answer is not None:
             raise BadInput("In a TextGame the agent writes its own answer. Drop answer=.")
-        played = play_each(partial(game.play, agent), tasks(rules, truth, episodes, seed))
+        played = play_agent(partial(game.play, agent), tasks(rules, truth, episodes, seed))
         answered = True
     else:
-        played = play_each(partial(game.play, agent, answer), tasks(rules, truth, episodes, seed))
+        played = play_agent(partial(game.play, agent, answer), tasks(rules, truth, episodes, seed))
         answered = answer is not None
 
-    learners = {"agent": scored(rules, "agent", played, about, answered)}
     same_tasks = [(episode.seed, episode.truth) for episode in played]
-    for policy in BASELINES:
-        baseline = play_built_in(rules, same_tasks, policy, about)
-        learners[policy] = scored(rules, policy, baseline, about, answered=False)
+    with keeping(played):
+        learners = {"agent": scored(rules, "agent", played, about, answered)}
+        for policy in BASELINES:
+            play = built_in(rules, policy, about)
+            baseline = list(play_each(play, same_tasks, f"The {policy} learner"))
+            learners[policy] = scored(rules, policy, baseline, about, answered=False)
     transcripts = {n: each.transcript for n, each in enumerate(played, 1) if each.transcript}
     return AgentReport(learners, transcripts, level)
 
@@ -125,6 +137,11 @@ class AgentReport:
         """The agent's trials, with each one's ``episode``, ``truth`` and ``answer``."""
         return self.learners["agent"].trials
 
+    @property
+    def played(self) -> list[Episode]:
+        """The agent's episodes, which `score_agent` takes again, alone or with more."""
+        return self.learners["agent"].played
+
     def log_table(self) -> pd.DataFrame:
         """The `log` in a layout that `read_trials` knows. Even unforced variables have a flag."""
         frame = self.log.to_frame()
@@ -138,7 +155,9 @@ class AgentReport:
             interval = share_interval if measure in _SHARES else mean_interval
             for name in self.learners:
                 rows[measure, name] = interval(self._values(name, measure), self.level)
-        return self._table(rows, ["measure", "learner"]).clip(lower=0)
+        table = self._table(rows, ["measure", "learner"]).clip(lower=0)
+        table.loc[["efficiency"]] = table.loc[["efficiency"]].clip(upper=1)
+        return table
 
     def differences(self) -> pd.DataFrame:
         """The agent's measures less each baseline's, paired by episode."""

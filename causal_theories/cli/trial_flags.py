@@ -140,6 +140,7 @@ trial_flags = flag_group(
         values.listed_or_paired,
     ),
     names_flag("--hidden", "Graph trials: the variables never observed."),
+    option("--states", is_flag=True, help="Graph trials: the values are not only yes or no."),
     option("--where", type=values.pair, multiple=True, metavar="COLUMN=VALUE", help="Keep rows."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     option("--encoding", help="For text that is not UTF-8 or UTF-16, as in cp1250."),

@@ -64,7 +64,7 @@ def parse_test(given: Any) -> Trial:
     if isinstance(given, Mapping):
         return Observation(tuple(variable_values(given, "An intervention").items()))
     if not isinstance(given, Iterable):
-        raise BadInput(f"Cannot take {given!r} as a test. {LIST_SOME}")
+        raise BadInput(f"Cannot take {given!r} as a test. Write one as 'AB' or {{'x': 1}}.")
     return Placement(placed_names(given), None)
 
 

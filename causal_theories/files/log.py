@@ -135,7 +135,7 @@ class Log:
             people.setdefault(_as_text(owners[group % len(owners)]), []).append(group)
         return list(people.values())
 
-    def check_order(self) -> None:
+    def check_order(self, option: str = "by") -> None:
         """Warn where the log's own numbering shows that a group's rows are not one history."""
         usual = set(map(cells.key, _NUMBERING))
         for name in self.extra:
@@ -148,7 +148,7 @@ class Log:
                 where = self.describe(int(backwards.argmax()) + 1)
                 warnings.warn(
                     f"Column {name!r} goes back at {where}, but rows are replayed as one history, "
-                    "in their order. Sort them, or tell episodes apart with by=.",
+                    f"in their order. Sort them, or tell episodes apart with {option}=.",
                     FileWarning,
                     stacklevel=3,
                 )

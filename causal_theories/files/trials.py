@@ -62,6 +62,7 @@ def read_trials(
     variables: Sequence[str] | None = None,
     do: Mapping[str, str] | Sequence[str] | None = None,
     hidden: Iterable[str] = (),
+    states: bool = False,
     **reading: Unpack[Reading],
 ) -> Trials:
     """Read blicket trials or graph trials. Columns with the usual names need no options.
@@ -94,6 +95,9 @@ def read_trials(
         that names the variables forced in each row.
     hidden
         For graph trials, the variables that were never observed.
+    states
+        For graph trials, whether the values are names or numbers of states, such as ``high`` or
+        ``2``, and not only yes or no. Then only a blank is unobserved.
     **reading
         ``sheet``, ``encoding`` and ``where``, as in `read_table`.
 
@@ -132,9 +136,11 @@ def read_trials(
                 "variables= reads graph trials, which take no objects=, outcome=, bits= or "
                 "several counts=. List the effect among the variables."
             )
-        return graph_trials(table, variables, do, repeats, hidden)
+        return graph_trials(table, variables, do, repeats, hidden, states)
     if do is not None or hidden:
         raise BadInput("do= and hidden= are for graph trials. Name their columns with variables=.")
+    if states:
+        raise BadInput("states= is for graph trials. Name their columns with variables=.")
 
     options = _ObjectOptions(objects, separator, bits)
     if not is_contingency:

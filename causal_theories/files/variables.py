@@ -11,8 +11,10 @@ import pandas as pd
 
 from ..errors import BadInput, listing, require_known
 from ..evidence.trials import Trials
+from ..networks.states import meanings
 from . import cells
 from .cells import as_list
+from .codes import factorize
 from .participants import PARTICIPANT
 from .placed import named_columns, split_names
 from .printed import collection
@@ -92,6 +94,7 @@ def graph_trials(
     do: Mapping[str, str] | Sequence[str] | None,
     counts: str | bool | None,
     hidden: Iterable[str],
+    states: bool,
 ) -> Trials:
     """Read a row for each trial of a system of variables. The options are `read_trials`'s."""
     columns = named_columns(table, variables)
@@ -105,7 +108,8 @@ def graph_trials(
         _refuse_unread(table, taken)
     table = table.skip(table.blank(taken), "have no value for any variable")
 
-    values = {name: table.yes_no(column) for name, column in columns.items()}
+    read = _states if states else _yeses_and_noes
+    values = {name: read(table, column) for name, column in columns.items()}
     forced = {name: _forced(table, column, values[name]) for name, column in interventions.items()}
     forced |= {name: np.ones(len(table), bool) for name in always_forced}
     if target_column:
@@ -115,12 +119,32 @@ def graph_trials(
             forced[name] = is_target | forced.get(name, False)
     for name, flags in forced.items():
         mend = "The variable was forced in this row. Give the value that it was forced to."
-        table.refuse(columns[name], flags & np.isnan(values[name]), mend)
+        table.refuse(columns[name], flags & pd.isna(values[name]), mend)
 
     repeats, taken = table.repeats(counts, taken)
     trials = Trials(pd.DataFrame(values), do=forced or None, hidden=hidden)
     extra = table.extra(taken)
     return Trials.coded(trials.distinct, trials.codes, repeats, trials.names, trials.hidden, extra)
+
+
+def _yeses_and_noes(table: SourceTable, column: str) -> np.ndarray:
+    try:
+        return table.yes_no(column)
+    except BadInput as error:
+        if table.glance(column, cells.is_yes_no).all():
+            raise
+        raise BadInput(f"{error} If the variable has other states, pass states=True.") from None
+
+
+def _states(table: SourceTable, column: str) -> np.ndarray:
+    """Numbers, or else names as they are written, which a theory will match to its own.
+
+    A state may be called none, f or NA, so no word is taken for a no or for a missing value.
+    """
+    if table.glance(column, lambda cell: not cell or cells.is_number(cell)).all():
+        numbers, codes = factorize(table.numbers(column))
+        return np.array([int(n) if n.is_integer() else n for n in numbers.tolist()], object)[codes]
+    return table.map(column, lambda cell: cell or None, object)
 
 
 def _read_do(
@@ -174,12 +198,18 @@ def _mark(cell: str) -> _Mark:
         return _WORDS[word]
     if word in cells.YES_NO and word.isalpha() and word not in ("present", "absent"):
         return _Mark.FORCED_AS_SEEN if cells.YES_NO[word] else _Mark.FREE
-    raise BadInput("Write 1 or on for forced on, -1 or off for forced off, and 0 or free for free.")
+    raise BadInput(
+        "Write 1 or on for forced on, -1 or off for forced off, and 0 or free for free. For forced "
+        "to whichever value the row has, write true."
+    )
 
 
 def _forced(table: SourceTable, column: str, values: np.ndarray) -> np.ndarray:
     """In which rows an intervention column says that its variable was forced."""
     marks = table.map(column, _mark, int)
+    if values.dtype == object:  # states, among which a word for yes or no means 1 or 0
+        codes, distinct = pd.factorize(values)
+        values = np.array([*meanings(distinct.tolist()), np.nan], object)[codes]
     forced_on, forced_off = marks == _Mark.FORCED_ON, marks == _Mark.FORCED_OFF
     if (marks == _Mark.BLANK).any() and not forced_off.any():
         table.refuse(
@@ -190,7 +220,7 @@ def _forced(table: SourceTable, column: str, values: np.ndarray) -> np.ndarray:
         )
     table.refuse(
         column,
-        (forced_on & (values == 0)) | (forced_off & (values == 1)),
+        (forced_on & (values == 0)) | (forced_off & (values != 0) & ~pd.isna(values)),
         "The variable has the opposite value in this row. Write 1 for forced on and -1 for "
         "forced off, or true for forced to whichever value it has.",
     )

@@ -63,7 +63,7 @@ def offered_label(condition: Condition, text: str) -> str:
     mend = "Write {} for no links. For an object that was never tried, give objects=."
     if list(condition.structures.values()) == list(condition.structures) and not parse_links(text):
         require_known([text], condition.structures, "structure")
-    known = [*condition.objects, EFFECT]
+    known = condition.objects if condition.has_variables else [*condition.objects, EFFECT]
     require_known(sorted({name for link in links for name in link}), known, "name", mend)
     import networkx as nx
 

@@ -71,7 +71,7 @@ class LogReader:
         self.trials, self.extra, self.scale, self.own = log, log.extra, scale, own
         self.person, self.episode = cells.as_list(participant), cells.as_list(episode)
         self.log = Log(log, [*self.person, *self.episode])
-        self.log.check_order()
+        self.log.check_order("episode")
         for column in self.log.by:
             lacks = _is_no_episode if column in self.episode else is_nobody
             blank = np.array([lacks(cells.text(cell)) for cell in self.extra[column].tolist()])

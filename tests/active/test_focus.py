@@ -115,3 +115,18 @@ def test_a_sign_and_a_source_with_an_unknown_rate():
 def test_a_bad_focus(about, message):
     with pytest.raises(ct.BadInput, match=message):
         ct.information_gain(ct.infer(EITHER, "AB+"), about=about)
+
+
+@pytest.mark.parametrize("value", [np.sum, np.square, max, lambda p: p.sum(axis=0)])
+def test_a_function_that_does_not_remove_the_last_axis_is_refused(value):
+    prior = ct.infer(ct.BlicketTheory(ct.ActivationLaw()), objects="ABC")
+    with pytest.raises(ct.BadInput, match=r"expected_rise.*axis=-1"):
+        ct.score_tests(prior, lambda predictive: predictive.expected_rise(value))
+
+
+@pytest.mark.parametrize("columns", [None, ["expected_first"]])
+def test_a_score_that_leaves_out_states_is_refused(columns):
+    scores = {"first": lambda predictive: predictive.information("all")[:1]}
+    theory = ct.BlicketTheory(ct.NoisyOr(0.8, 0.1))
+    with pytest.raises(ct.BadInput, match="A score must return an array of shape"):
+        ct.replay(theory, "A- A+ A-", objects="AB", scores=scores, columns=columns)

@@ -237,3 +237,13 @@ def test_a_question_in_place_of_the_structure():
         seed=0,
     )
     assert report.scores().loc["accuracy", "mean"][["agent", "ideal"]].tolist() == [1, 1]
+
+
+def test_a_test_may_be_one_objects_name():
+    game = ct.Game(DETECTOR, ["red", "blue block"], truth={"red"})
+    game.reset(seed=0)
+    assert [game.step("red").outcome, game.step("blue block").outcome] == [True, False]
+    game = ct.Game(ct.GraphTheory(form=NOISY), ["x", "y"])
+    game.reset(seed=0)
+    with pytest.raises(IllegalMove, match="as an intervention"):
+        game.step("x")

@@ -1,6 +1,7 @@
 """Games in text and in Gymnasium, and the report."""
 
 import pickle
+import runpy
 import warnings
 
 import gymnasium
@@ -12,7 +13,7 @@ from gymnasium.utils.env_checker import check_env
 from scipy import stats
 
 import causal_theories as ct
-from causal_theories.active import AgentFailed
+from causal_theories.active import AgentFailed, Interrupted
 from causal_theories.agents import GameEnv, intervals
 from causal_theories.cli import main
 
@@ -169,3 +170,105 @@ def test_play_at_the_command_line(tmp_path):
     for typed in ("", "quit\n", "y\n" * 100):
         result = CliRunner().invoke(main, flags, input=typed)
         assert result.exit_code == 0 and "no answer" in result.stdout
+
+
+def stopped_at_call(count, move):
+    """An agent whose user presses Ctrl-C during one of its calls."""
+    calls = iter(range(1, count + 1))
+
+    def agent(_):
+        if next(calls) == count:
+            raise KeyboardInterrupt
+        return move
+
+    return agent
+
+
+def test_ctrl_c_keeps_the_finished_episodes():
+    game = ct.Game(NOISY, "AB", budget=2)
+    whole = ct.score_agent(game, lambda trials: "A", episodes=2, seed=0)
+    with pytest.warns(Interrupted, match="after 2 of 9 episodes"):
+        report = ct.score_agent(game, stopped_at_call(6, "A"), episodes=9, seed=0)
+    pd.testing.assert_frame_equal(report.scores(), whole.scores())
+    with pytest.warns(Interrupted, match="after 2 of 9 episodes"):
+        policy = stopped_at_call(6, "A")
+        alone = ct.simulate_learner(NOISY, "AB", policy=policy, budget=2, episodes=9, seed=0)
+    pd.testing.assert_frame_equal(alone.summary, whole.learners["agent"].summary)
+    with pytest.warns(Interrupted, match="after 1 of 9 episodes"):
+        text = ct.score_agent(ct.TextGame(game), stopped_at_call(2, "answer: A"), episodes=9)
+    assert list(text.transcripts) == [1]
+    assert len(ct.score_agent(game, report.played + alone.played).log) == 8
+    with pytest.raises(KeyboardInterrupt):
+        ct.score_agent(game, stopped_at_call(1, "A"))
+
+
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, MemoryError])
+def test_what_stops_the_scoring_carries_the_episodes(kind):
+    game, calls = ct.Game(NOISY, "AB", budget=1), []
+
+    def agent(trials):
+        calls.append(trials)
+        return "A"
+
+    def about(hypothesis):
+        if calls:
+            raise kind
+        return hypothesis.name
+
+    with pytest.raises(kind) as raised:
+        ct.score_agent(game, agent, episodes=3, about=about)
+    assert "score_agent(game, error.played)" in raised.value.__notes__[0]
+    assert len(ct.score_agent(game, raised.value.played).log) == 3
+
+
+def test_a_log_of_named_states_replays_from_its_file(tmp_path):
+    code = """
+import causal_theories as ct
+from pgmpy.factors.discrete import TabularCPD
+from pgmpy.models import DiscreteBayesianNetwork
+
+NAMES = {"dose": ["none", "NA", "high"], "pain": [0, 1, 2], "sex": ["m", "f"], "ok": ["no", "yes"]}
+
+def network(cause, effect):
+    built = DiscreteBayesianNetwork([(cause, effect)])
+    built.add_nodes_from(NAMES)
+    table = [[0.7, 0.2, 0.1], [0.2, 0.5, 0.3], [0.1, 0.3, 0.6]]
+    built.add_cpds(TabularCPD(effect, 3, table, [cause], [3], state_names=NAMES))
+    for name in NAMES.keys() - {effect}:
+        size = len(NAMES[name])
+        built.add_cpds(TabularCPD(name, size, [[1 / size]] * size, state_names=NAMES))
+    return built
+
+theory = ct.Candidates({"forward": network("dose", "pain"), "back": network("pain", "dose")})
+"""
+    (tmp_path / "theory.py").write_text(code)
+    theory = runpy.run_path(str(tmp_path / "theory.py"))["theory"]
+    tests = [{"dose": "none", "sex": "f"}, {"pain": 0, "ok": "no"}, {"pain": 2}, {"dose": "NA"}]
+    game = ct.Game(theory, budget=4)
+    report = ct.score_agent(game, lambda trials: tests[len(trials)], episodes=2, seed=0)
+    path, out = tmp_path / "log.csv", tmp_path / "steps.csv"
+    ct.files.write_table(report.log_table(), path)
+    with pytest.raises(ct.BadInput, match=r"row .*, column .*states=True"):
+        ct.read_trials(path)
+    log = ct.read_trials(path, states=True)
+    assert [trial.columns() for trial in log] == [trial.columns() for trial in report.log]
+    flags = ["replay", str(path), "--theory", str(tmp_path / "theory.py"), "--by", "episode"]
+    assert "--states" in CliRunner().invoke(main, flags).output
+    result = CliRunner().invoke(main, [*flags, "--states", "--reported", "truth", "--out", out])
+    assert result.exit_code == 0, result.output
+    columns = ["probability", "expected_gain", "reported"]
+    expected = report.learners["agent"].steps[columns]
+    np.testing.assert_allclose(pd.read_csv(out)[columns], expected, atol=1e-12)
+
+
+def test_messages_and_intervals_fit_a_game():
+    game = ct.Game(NOISY, "ABC", budget=1)
+    game.reset(seed=0)
+    for move in (game.step, game.answer):
+        with pytest.raises(ct.BadInput, match=r"Unknown object 'Q'\. Known: [^.]*\.$"):
+            move("Q")
+    with pytest.raises(ct.BadInput, match="An agent is a function"):
+        ct.score_agent(game, "ideal", episodes=2)
+    moves = iter(["A", "ABC"])
+    report = ct.score_agent(game, lambda trials: next(moves), episodes=2, seed=0)
+    assert report.scores().loc[("efficiency", "agent"), "high"] == 1

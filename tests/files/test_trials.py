@@ -213,3 +213,19 @@ def test_one_column_can_name_the_forced_variables():
 def test_a_file_name_given_as_notation_points_to_the_reader():
     with pytest.raises(BadInput, match="read_trials"):
         Trials.of("agent.jsonl")
+
+
+def test_states_are_read_as_written():
+    def read(rows):
+        return read_trials(StringIO(f"x;y;do_x;do_y\n{rows}"), states=True)
+
+    first, second = read("none;2,0;true;\nf;;;")
+    assert (first.do, first.seen) == ((("x", "none"),), (("y", 2),))
+    assert (second.do, second.seen) == ((), (("x", "f"),))
+    for rows in ("high;1;-1;0", "no;1;1;0\nyes;1;1;0", "high;0;0;1"):
+        with pytest.raises(BadInput, match=r"row 2.*opposite value"):
+            read(rows)
+    with pytest.raises(BadInput, match=r"row 2.*Give the value"):
+        read(";1;true;")
+    with pytest.raises(BadInput, match="states= is for graph trials"):
+        read_trials(StringIO("objects,outcome\nA,1"), states=True)

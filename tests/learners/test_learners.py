@@ -431,3 +431,13 @@ def test_too_many_structures_are_refused():
     study = ct.Study.from_log(blicket_log([(names, 1)], X0=1), ratings=["X0"])
     with pytest.raises(ct.TooLarge, match="A learner would follow"):
         study.predict(NeurathsShip(BLICKETS, 1))
+
+
+def test_a_logs_messages_name_what_from_log_takes():
+    frame = pd.DataFrame({"trial": [2, 1], "x": 1, "y": 0, "said": ["{}", "x->q"]})
+    log = ct.read_trials(frame, variables=["x", "y"], do=["x"])
+    with (
+        pytest.warns(ct.FileWarning, match="apart with episode="),
+        pytest.raises(ct.BadInput, match=r"Row 2 .*Known: 'x', 'y'\."),
+    ):
+        ct.Study.from_log(log, reported="said")
