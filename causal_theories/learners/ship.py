@@ -36,6 +36,7 @@ _MOST_POWER = 1e6  # far past where only the likeliest structure is ever drawn
 _POISSON_TAIL = 1e-11  # lengths that are less likely than this are left out
 _SPARE_TERMS = 40  # past twice the mean, by which any Poisson's terms are below that
 _KEPT_POWERS = 8  # enough for the grid that a fit starts from
+_RESERVED_TERMS = 128  # enough for a mean of 50 steps, so a fit seldom copies the earlier ones
 _MOST_DENSE = 64  # structures, up to which a dense product is the quicker
 _LOG_FLOOR = -100.0  # of a weight beside the best, since products of denormal floats are slow
 
@@ -122,8 +123,9 @@ class _Walk:
         np.maximum.at(best, neighbours.groups, logs)
         # Where the trials refute a whole group its members tie, so one is drawn at random.
         self.below_best = logs - best[neighbours.groups]
-        # By power, with the latest used last: the terms so far, and a step's chances.
-        self._kept: dict[float, tuple[Array, Array | None]] = {}
+        # By power, with the latest used last: rows for terms, how many are filled, and the chances.
+        self._kept: dict[float, tuple[Array, int, Array | None]] = {}
+        self._reserved = min(_RESERVED_TERMS, int(self.room / self.start.size / _KEPT_POWERS))
 
     def _chances(self, power: float) -> Array:
         """Of picking each pair and drawing each structure in its group, as (P S, situations)."""
@@ -154,16 +156,17 @@ class _Walk:
 
     def _terms(self, power: float, count: int) -> Array:
         """The distribution after each number of steps below ``count``. Any mean can use them."""
-        terms, chances = self._kept.pop(power, (self.start.reshape(1, -1), None))
+        terms, filled, chances = self._kept.pop(power, (self.start.reshape(1, -1), 1, None))
         if count > len(terms):
+            known, terms = terms[:filled], np.empty((max(count, self._reserved), self.start.size))
+            terms[:filled] = known
+        if count > filled:
             chances = self._chances(power) if chances is None else chances
-            known, terms = terms, np.empty((count, self.start.size))
-            terms[: len(known)] = known
-            self._fill(terms, len(known), chances)
+            self._fill(terms[:count], filled, chances)
         for oldest in list(self._kept)[: -max(1, min(_KEPT_POWERS, int(self.room / terms.size)))]:
             with suppress(KeyError):  # another thread may have dropped it
                 del self._kept[oldest]
-        self._kept[power] = terms, chances
+        self._kept[power] = terms, max(filled, count), chances
         return terms[:count]
 
 
