@@ -63,7 +63,7 @@ from .theories.preferences.theory import PreferenceTheory
 from .theories.schemata import CausalSchemata
 from .theories.trapdoor import Drop, TrapDoorTheory
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
