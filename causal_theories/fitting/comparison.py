@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import BadInput
 from ..numerics import Array
-from .estimation import FitRecord
+from .estimation import CRITERIA, FitRecord
 from .fits import Fit
 from .resampling import predict_held_out
 
@@ -26,6 +26,9 @@ def compare(
 
     A likelihood of fewer responses is not comparable. So a model that leaves out some which
     another predicts has no log-likelihood, AIC or BIC here. Its MSE and r are over its own ``n``.
+
+    ``delta_bic`` ranks the fits by ``adjusted_bic``. That is BIC, with a heavier penalty for each
+    group of under about ten responses, where chance alone would favour a fit for each.
 
     A pooled fit has its marginal likelihood here, and the count of its population's parameters.
 
@@ -48,8 +51,9 @@ def compare(
     kept = rows_fitted_by_all(records)
     table = pd.DataFrame([record.totals(kept) for record in records], pd.Index(fits, name="model"))
     partial = leaves_some_out([record.assessed[kept] for record in records])
-    table.loc[partial, ["log_likelihood", "aic", "bic"]] = np.nan
-    table.insert(table.columns.get_loc("bic") + 1, "delta_bic", table["bic"] - table["bic"].min())
+    table.loc[partial, ["log_likelihood", *CRITERIA]] = np.nan
+    gaps = table["adjusted_bic"] - table["adjusted_bic"].min()
+    table.insert(table.columns.get_loc("adjusted_bic") + 1, "delta_bic", gaps)
     table["failed"] = [len(record.failures) for record in records]
     table["unidentified"] = [sum(map(record.unidentified, record.names)) for record in records]
     table["approximate"] = [each.approximate for each in fits.values()]

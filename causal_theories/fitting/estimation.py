@@ -26,6 +26,9 @@ from .unknowns import Unknown
 
 Scores = dict[str, float]
 
+CRITERIA = ("aic", "bic", "adjusted_bic")
+"""The scores that charge for parameters. See `FitRecord._least_bic` for the last."""
+
 _LEAST_FREEDOM = 0.5  # stands in for none, where only the floor on the sd keeps a likelihood finite
 _CONSTANT = 1e-9  # as a share of the scale: numbers that vary by less have no correlation
 
@@ -219,12 +222,14 @@ class Estimator(ABC):
         counted = predicted & self.is_answer[rows]
         y, predictions = self.y[rows][counted], assessed["prediction"][counted]
         log_likelihood = float(assessed["log_likelihood"][predicted].sum())
+        bic = size * math.log(max(self.sample_size(rows[predicted]), 1)) - 2 * log_likelihood
         return {
             "mse": float(np.mean((y - predictions) ** 2)) if len(y) else math.nan,
             "r": _correlation(y, predictions, self.scale[1] - self.scale[0]),
             "log_likelihood": log_likelihood,
             "aic": 2 * size - 2 * log_likelihood,
-            "bic": size * math.log(max(self.sample_size(rows[predicted]), 1)) - 2 * log_likelihood,
+            "bic": bic,
+            "adjusted_bic": bic,  # which differs only for one of several small groups
             "parameters": size,
             "n": len(y),
             "missing": int((~answered & self.is_answer[rows]).sum()),
@@ -304,7 +309,7 @@ class FitRecord(NamedTuple):
             if len(rows):
                 scores = self.estimator.scores(rows, self.assessed[rows], estimate.size)
                 if len(self.estimates) > 1:
-                    scores["bic"] = max(scores["bic"], self._least_bic(estimate, scores))
+                    scores["adjusted_bic"] = max(scores["bic"], self._least_bic(estimate, scores))
                 found[group] = scores
         if self.population is not None:
             self._make_marginal(found, self.population, self.fitted if kept is None else kept)
@@ -321,7 +326,7 @@ class FitRecord(NamedTuple):
                 own = scores[person]
                 own["log_likelihood"] = marginal if is_whole else math.nan
                 own["parameters"] = population.size / len(scores)
-                for criterion in ("aic", "bic"):
+                for criterion in CRITERIA:
                     penalty = together[criterion] + 2 * together["log_likelihood"]
                     own[criterion] = penalty / len(scores) - 2 * own["log_likelihood"]
 
@@ -353,7 +358,7 @@ class FitRecord(NamedTuple):
         """The scores of all the groups together, over the rows where ``kept`` is true."""
         rows, parts = np.flatnonzero(kept), self.group_scores(kept).values()
         totals = self.estimator.scores(rows, self.assessed[rows], 0)
-        for name in ("log_likelihood", "aic", "bic", "parameters"):
+        for name in ("log_likelihood", *CRITERIA, "parameters"):
             totals[name] = sum(scores[name] for scores in parts)
         totals["parameters"] = round(totals["parameters"])
         totals["missing"] = int(np.isnan(self.estimator.y).sum())  # those of failed groups too

@@ -249,10 +249,7 @@ class Fit(Portable):
 
     @property
     def bic(self) -> float:
-        """The Bayesian information criterion, summed over the groups.
-
-        A group of very few responses has a heavier penalty, of twice what chance alone would gain.
-        """
+        """The Bayesian information criterion, summed over the groups. To choose, use `compare`."""
         return self.totals["bic"]
 
     @property

@@ -261,7 +261,7 @@ def recover_models(
             estimator = rival.answering(y)
             estimate = estimator.estimate(rows)
             scores = estimator.scores(rows, estimator.assess(estimate, rows), estimate.size)
-            criteria.append(scores[criterion])
+            criteria.append(scores["adjusted_bic" if criterion == "bic" else criterion])
             approximate |= estimate.approximate
         return criteria, approximate
 

@@ -13,7 +13,7 @@ import pandas as pd
 from ..approximate import marked
 from ..errors import BadInput, ImpossibleEvidence, require_known, require_level, whole
 from ..numerics import Array, require_within
-from .estimation import Estimator, FitRecord, GroupEstimate, unassessed
+from .estimation import CRITERIA, Estimator, FitRecord, GroupEstimate, unassessed
 from .parallel import MOST_JOBS, each, groups, held_out, replicates
 from .pooling import foresee_pooled
 from .summary import Summary
@@ -194,7 +194,7 @@ def cross_validate(
     runs = estimator.table.assign(
         fold=fold, prediction=assessed["prediction"], log_likelihood=assessed["log_likelihood"]
     )
-    table, title = scores.drop(["aic", "bic", "parameters"]), f"Cross-validation by {by}"
+    table, title = scores.drop([*CRITERIA, "parameters"]), f"Cross-validation by {by}"
     return Summary.of(title, table, estimator.shown(runs), failures, record.approximate)
 
 

@@ -78,7 +78,7 @@ def select(fits: Mapping[str, Fit] | Any) -> pd.DataFrame:
 def log_evidences(fits: Mapping[str, Fit]) -> pd.DataFrame:
     """A row for each person whom every model was fitted to, and a column for each model.
 
-    A log evidence is minus half of the person's BIC, as in `Fit.scores`.
+    A log evidence is minus half of the person's adjusted BIC, as in `Fit.scores`.
     """
     require_comparable(fits)
     records = {name: each.record for name, each in fits.items()}
@@ -97,7 +97,7 @@ def log_evidences(fits: Mapping[str, Fit]) -> pd.DataFrame:
             "predicts. Fit them all to the conditions where all are defined, with study.select."
         )
     scores = [record.group_scores(kept) for record in records.values()]
-    columns = [[-row["bic"] / 2 for row in of_model.values()] for of_model in scores]
+    columns = [[-row["adjusted_bic"] / 2 for row in of_model.values()] for of_model in scores]
     people, models = pd.Index(list(scores[0]), name=by), pd.Index(list(fits), name="model")
     table = pd.DataFrame(np.transpose(columns), people, models)
     return marked(table, any(record.approximate for record in records.values()))

@@ -18,6 +18,7 @@ HEADINGS = {
     "log_likelihood": "ln L",
     "aic": "AIC",
     "bic": "BIC",
+    "adjusted_bic": "adjusted BIC",
     "delta_bic": "ΔBIC",
     "cv_mse": "held-out MSE",
     "cv_r": "held-out r",

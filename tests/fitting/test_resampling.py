@@ -242,7 +242,7 @@ def test_bic_finds_the_true_model_from_a_few_ratings_each(spread, best, ratings)
     study = rated(np.random.default_rng(1).normal(rates, 4, (20, ratings)))
     fits = {"each": ct.fit(detector, study, RATE, by="participant")}
     fits["one"] = ct.fit(detector, study, RATE)
-    assert fitting.compare(fits)["bic"].idxmin() == best
+    assert fitting.compare(fits)["delta_bic"].idxmin() == best
 
 
 def test_simulated_studies_are_fresh_unless_seeded():

@@ -78,7 +78,7 @@ def test_three_ratings_each_find_the_true_model(spread, best):
     each, half = (ct.fit(Constant, study, free, by="participant") for free in (RATE, {"rate": 0.5}))
     assert fitting.select({"each": each, "one": half})["protected_exceedance"][best] > 0.95
     shared = ct.fit(Constant, study, RATE)
-    assert ("each" if each.bic < shared.bic else "one") == best
+    assert ct.fitting.compare({"each": each, "one": shared})["delta_bic"].idxmin() == best
     with pytest.raises(ct.BadInput, match="'one' was fitted with by=None"):
         fitting.select({"each": each, "one": shared})
 

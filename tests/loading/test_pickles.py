@@ -34,10 +34,7 @@ def test_the_numbers_are_kept_and_can_be_saved_anew(name):
     for fit in (old, ct.load_fit("fit.json"), pickle.loads(pickle.dumps(old))):
         assert np.ravel(fit.parameters).tolist() == approx(expected["parameters"])
         assert list(fit.predictions["prediction"].fillna(-1)) == approx(expected["predictions"])
-        bic = fit.bic
-        if name == "by_participant":  # the plain sum, where very few responses now cost more
-            bic = fit.scores["parameters"] @ np.log(fit.scores["n"]) - 2 * fit.log_likelihood
-        assert [fit.log_likelihood, fit.aic, bic] == approx(expected["scores"])
+        assert [fit.log_likelihood, fit.aic, fit.bic] == approx(expected["scores"])
         assert fit.identified.isna().all(axis=None) and repr(fit).startswith("Fit(")
 
 
