@@ -139,5 +139,5 @@ def _warn_of_failures(played: Sequence[Episode]) -> None:
             f"The agent lost {len(failed):,} of {len(played):,} episodes to errors, which are in "
             f"the summary. The first, in episode {failed[0]}: {played[failed[0] - 1].error}",
             AgentFailed,
-            stacklevel=4,
+            stacklevel=5,
         )

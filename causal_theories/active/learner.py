@@ -188,7 +188,7 @@ def play_agent(play: Play, listed: list[Task]) -> list[Episode]:
                 f"Interrupted after {len(played):,} of {len(listed):,} episodes. The result has "
                 "only those.",
                 Interrupted,
-                stacklevel=3,
+                stacklevel=4,
             )
     return played
 

@@ -30,6 +30,7 @@ from ..errors import BadInput, counted, require_level
 from ..evidence.trials import Trials
 from ..files import atomic_write, write_table
 from ..numerics import Seed
+from ..progress import shows_progress
 from .intervals import mean_interval, share_difference_interval, share_interval
 from .text import TextGame
 
@@ -43,6 +44,7 @@ _MEASURES = (*_SHARES[:3], "entropy", "tests", "redundant", "efficiency", "lost_
 _ESTIMATE = ["mean", "low", "high"]
 
 
+@shows_progress("Scoring an agent")
 def score_agent(
     game: Game | TextGame,
     agent: Callable[[Any], Any] | Sequence[Episode],

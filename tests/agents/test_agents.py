@@ -187,12 +187,13 @@ def stopped_at_call(count, move):
 def test_ctrl_c_keeps_the_finished_episodes():
     game = ct.Game(NOISY, "AB", budget=2)
     whole = ct.score_agent(game, lambda trials: "A", episodes=2, seed=0)
-    with pytest.warns(Interrupted, match="after 2 of 9 episodes"):
+    with pytest.warns(Interrupted, match="after 2 of 9 episodes") as scoring:
         report = ct.score_agent(game, stopped_at_call(6, "A"), episodes=9, seed=0)
     pd.testing.assert_frame_equal(report.scores(), whole.scores())
-    with pytest.warns(Interrupted, match="after 2 of 9 episodes"):
+    with pytest.warns(Interrupted, match="after 2 of 9 episodes") as simulating:
         policy = stopped_at_call(6, "A")
         alone = ct.simulate_learner(NOISY, "AB", policy=policy, budget=2, episodes=9, seed=0)
+    assert {each.filename for each in [*scoring, *simulating]} == {__file__}
     pd.testing.assert_frame_equal(alone.summary, whole.learners["agent"].summary)
     with pytest.warns(Interrupted, match="after 1 of 9 episodes"):
         text = ct.score_agent(ct.TextGame(game), stopped_at_call(2, "answer: A"), episodes=9)
