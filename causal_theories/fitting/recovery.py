@@ -16,12 +16,12 @@ from ..progress import shows_progress
 from ..theories.base import Theory
 from .estimation import GroupEstimate, rows_by_group
 from .learner_estimator import study_estimator
+from .matching import matched_answers
 from .optimiser import USUAL_STARTS
 from .parallel import each, groups, replicates
 from .pooling import fit_groups
 from .predictions import learns
 from .responses import Identity, Response
-from .reweighting import drawn_theories
 from .study import Study
 from .study_estimator import StudyEstimator, require_study
 from .summary import Summary
@@ -116,16 +116,10 @@ def _matched_signal(estimator: StudyEstimator, rng: np.random.Generator) -> Arra
     for place, rows in groups(study.layout.stage).items():
         stage = study.layout.stages[place]
         people, person_of_row = np.unique(study.reports[rows], return_inverse=True)
-        posterior = stage.condition.posterior(theory)
-        theories, theory_of_person = drawn_theories(posterior, len(people), rng)
-        one_stage = np.zeros(len(stage.labels), int)
-        signals = np.array(  # (theories, questions)
-            [
-                estimator.response.signal(found.numbers, theory, one_stage, values, study.scale)
-                for found in map(stage.answered_by, theories)
-            ]
-        )
-        signal[rows] = signals[theory_of_person[person_of_row], study.layout.place[rows]]
+        numbers = matched_answers(theory, stage, len(people), rng)  # (people, questions)
+        person = np.arange(len(people)).repeat(len(stage.labels))
+        signals = estimator.response.signal(numbers.ravel(), theory, person, values, study.scale)
+        signal[rows] = signals.reshape(numbers.shape)[person_of_row, study.layout.place[rows]]
     return signal
 
 

@@ -21,8 +21,6 @@ import numpy as np
 
 from ..errors import TooLarge
 from ..evidence.notation import Link
-from ..inference.posterior import Posterior
-from ..inference.samples import draws
 from ..integration.integrand import normal
 from ..integration.space import Space
 from ..numerics import Array, finite, log, logsumexp, most_floats
@@ -291,16 +289,3 @@ class ReweightedTheory(NamedTuple):
         if log_masses.max() == -np.inf:
             raise Unsuited
         return log_masses, links
-
-
-def drawn_theories(
-    posterior: Posterior, count: int, rng: np.random.Generator
-) -> tuple[list[Theory], Array]:
-    """Draw theories whose parameters are numbers: the distinct ones, and each draw's place."""
-    theories: list[Theory] = []
-    places = []
-    for belief, values, _ in draws(posterior.average, count, rng):
-        distinct, codes = np.unique(values.T, axis=0, return_inverse=True)
-        places.append(len(theories) + codes.ravel())
-        theories += [belief.bound(row) for row in distinct.tolist()]
-    return theories, rng.permutation(np.concatenate(places))

@@ -258,3 +258,24 @@ def test_matching_draws_from_the_continuous_posterior():
     people = fitting.simulate_study(detector(stats.uniform()), design, 400, matching=True, seed=0)
     ratings = people.responses["response"]
     assert ratings.nunique() == 400 and stats.kstest(ratings, stats.beta(2, 1).cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    "theory",
+    [
+        detector(0.3),
+        ct.BlicketTheory(ct.NoisyOr(stats.uniform(), 0.1), ct.Discrete([0.2, 0.6])),
+        ct.Mixture({"any": detector(stats.uniform()), "noisy": ct.BlicketTheory(ct.NoisyOr(0.7))}),
+        ct.NoisyLogical(),
+    ],
+)
+def test_matching_in_a_batch_equals_inferring_for_each_person(theory):
+    # A question that is a function is answered by an inference under each person's draw.
+    slowly = {name: lambda posterior, name=name: posterior.causes()[name] for name in "DE"}
+    found = []
+    for questions in (None, slowly):
+        condition = ct.Condition("DE+ D+", training="A+ B-", questions=questions)
+        rows = pd.DataFrame({"condition": "c", "object": ["E", "D"], "response": 0.5})
+        design = ct.Study({"c": condition}, rows)
+        found.append(fitting.simulate_study(theory, design, 8, matching=True, seed=1).responses)
+    assert found[0]["response"].tolist() == approx(found[1]["response"].tolist(), abs=1e-6)
