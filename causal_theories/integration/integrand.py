@@ -105,12 +105,17 @@ def unseen_peaks(log_f: Array, chances: Array, trials: float) -> Array:
     """
     width = 0.5 / np.sqrt(trials)
     widest_gap = np.zeros(log_f[..., 1:].shape)
-    for row in chances:  # one at a time: on a large lattice, all at once is three times slower
-        angles = np.arcsin(np.sqrt(row.clip(0, 1)))
+    # As sin²(Δφ) ≤ |Δp|, most neighbours are shown to be safe without finding their angles.
+    safe_change = np.sin(min(3 * width, np.pi / 2)) ** 2
+    for given in chances:  # one at a time: on a large lattice, all at once is three times slower
+        row = np.broadcast_to(given, log_f.shape)
+        is_far = np.abs(np.diff(row)) >= safe_change
+        far = np.unravel_index(np.flatnonzero(is_far), is_far.shape)  # quicker than nonzero
+        angles = np.arcsin(np.sqrt(np.clip([row[..., :-1][far], row[..., 1:][far]], 0, 1)))
         extreme = np.abs(angles - np.pi / 4) > np.pi / 4 - width / 4
-        safe_gap = np.where(extreme[..., 1:] | extreme[..., :-1], 3 * width, 6 * width)
-        gaps = np.abs(np.diff(angles))
-        widest_gap = np.maximum(widest_gap, gaps * (gaps > safe_gap))
+        safe_gap = np.where(extreme.any(0), 3 * width, 6 * width)
+        gaps = np.abs(angles[1] - angles[0])
+        widest_gap[far] = np.maximum(widest_gap[far], gaps * (gaps > safe_gap))
     higher_end = np.maximum(log_f[..., 1:], log_f[..., :-1])
     return np.where(widest_gap > 0, higher_end - 4 * trials * np.log(np.cos(widest_gap)), -np.inf)
 

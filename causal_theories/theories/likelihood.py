@@ -26,8 +26,9 @@ _VALUES_AT_ONCE = 2**18
 _APPLIED_AFTER_THE_FORM = ("miss", "false_alarm", "prevention")  # by the package's own code
 
 # A survey costs several small integrals, and `update` and `replay` would repeat it on each trial.
-# So the last one is kept for each theory that is alive, under the theory's id.
-_last_surveys: dict[int, tuple[tuple[object, ...], Plan]] = {}
+# So the last few are kept for each theory that is alive, under the theory's id.
+_last_surveys: dict[int, list[tuple[tuple[object, ...], Plan]]] = {}
+_KEPT_SURVEYS = 8  # as a study goes back and forth between its trainings and its tests
 
 
 class Likelihood:
@@ -141,10 +142,12 @@ class Likelihood:
         key = (tolerance, space.rows, links, shown)
         if id(theory) not in _last_surveys:
             weakref.finalize(theory, _last_surveys.pop, id(theory), None)
-        elif _last_surveys[id(theory)][0] == key:
-            return _last_surveys[id(theory)][1]
+        kept = _last_surveys.get(id(theory), [])
+        for earlier, plan in kept:
+            if earlier == key:
+                return plan
         plan = survey(space.continuous, self._fingerprint, axes, tolerance, narrowest)
-        _last_surveys[id(theory)] = key, plan
+        _last_surveys[id(theory)] = [(key, plan), *kept][:_KEPT_SURVEYS]
         return plan
 
     def _fingerprint(self, points: Array) -> Array:
