@@ -50,12 +50,15 @@ class SideBySide(NamedTuple):
         A column for each model.
     caveats
         By model, what a reader must know of its numbers, as in `Fit.notes`.
+    styles
+        By model, its colour and marker. By default, they go by the models' order.
     """
 
     people: pd.DataFrame
     models: pd.DataFrame
     scale: Scale
     caveats: Mapping[str, Sequence[str]] = {}
+    styles: Mapping[str, Looks] = {}
 
 
 def named(fits: Fit | Mapping[str, Fit]) -> dict[str, Fit]:
@@ -139,9 +142,12 @@ def _panels(people: pd.DataFrame) -> dict[str, pd.Series]:
     condition, asked = people["condition"], people["object"]
     several_times = people.groupby("condition")["after"].transform("nunique") > 1
     asked = asked.where(~several_times, asked + "\nafter " + people["after"].astype(str))
+    # A missing bar among others must not pass for a response of 0.
+    missing = people["response"].isna() & people["response"].notna().any()
+    note = np.where(missing, "\n(no data)", "")
     if condition.is_unique and len(people) > 1:  # one question in each, so they share a panel
-        return {"": condition if asked.nunique() == 1 else condition + ":\n" + asked}
-    in_time_order = asked.loc[people["after"].sort_values(kind="stable").index]
+        return {"": (condition if asked.nunique() == 1 else condition + ":\n" + asked) + note}
+    in_time_order = (asked + note).loc[people["after"].sort_values(kind="stable").index]
     groups = dict(iter(in_time_order.groupby(condition)))
     return {name: groups[name] for name in condition.unique()}
 
@@ -167,11 +173,14 @@ def _name_bars(ax: Axes, ticks: pd.Series, inches: float) -> bool:
 
 def _marks(shown: SideBySide, colours: Shades) -> dict[str, Looks]:
     """Keywords for each model's marks, which differ in shape as well as in colour."""
-    styles, marks = line_styles(colours.ink), {}
+    in_order, marks = line_styles(colours.ink), {}
     for name in shown.models:
-        looks = {"color": colours.ink, "marker": "o"} if name == PAPER else dict(next(styles))
+        if name == PAPER:
+            looks: Looks = {"color": colours.ink, "marker": "o", "mfc": colours.paper}
+        else:
+            looks = dict(shown.styles.get(name) or next(in_order))
         # Where line styles go on to dashes, marks go on to being hollow.
-        if looks.get("linestyle") != "-":
+        if looks.get("linestyle", "-") != "-":
             looks["mfc"] = colours.paper
         text = "\n".join([name, *(f"({note})" for note in shown.caveats.get(name, ()))])
         marks[name] = looks | {"ms": 5.5, "linestyle": "", "label": _wrapped(text, _LONGEST_NAME)}
@@ -192,9 +201,9 @@ def _bars(ax: Axes, shown: SideBySide, rows: pd.Index) -> None:
             errors = pd.to_numeric(people["se"][given], errors="coerce").abs()
             left = x[given] - 0.36  # near the bar's edge, clear of the marks
             ax.errorbar(left, means, errors, ls="", color=colours.ink, lw=1, capsize=2)
-    for place in x[~given]:  # with no bar, a pale band keeps a question's marks together
-        sides = place - _BAR_WIDTH / 2, place + _BAR_WIDTH / 2
-        ax.axvspan(*sides, color=colours.bar, alpha=0.2, lw=0, label="no human value")
+    # Where neither neighbour has a bar, a thin rule keeps their marks apart.
+    for place in x[1:][~given[1:] & ~given[:-1]]:
+        ax.axvline(place - 0.5, color=colours.bar, lw=0.8, ls=":")
     count = models.shape[1]
     spacing = min(0.16, 0.66 / count)  # which keeps the marks within the bar
     for place, (name, looks) in enumerate(_marks(shown, colours).items()):

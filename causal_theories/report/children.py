@@ -46,7 +46,8 @@ def _figure_3_3() -> Section:
         for group, fits in parts.items()
         for check in merits(fits, study, group, unit=10)
     ]
-    checks.append(_children_learn_more(*(parts[group][names[group]] for group in names)))
+    own = {group: parts[group][names[group]] for group in names}
+    checks.append(_children_learn_more(*own.values()))
     return Section(
         "figure_3_3",
         "Children and adults (figure 3.3)",
@@ -56,12 +57,15 @@ def _figure_3_3() -> Section:
             "Each group's priors are those that the paper fitted to it. Beside the paper, MSE is "
             "on a scale of 0 to 10, and so 100 times that in the tables of scores. The values come "
             "from the later paper, which has 83 adults in the AND condition where the dissertation "
-            "has 88. The adults' priors fit children worse here than the paper says, for a reason "
-            "that is not known; its conclusion stands.",
+            "has 88. The adults' priors fit children worse here than the paper says. The grid sum "
+            "above closes about half of that gap, and the paper's conclusion stands either way.",
         ],
         *drawn(side_by_side(*parts.values()), _SHARE, [names["adults"], *_SHOWN]),
         _tables(parts),
         checks,
+        "Children learn a conjunctive form more readily than adults do. Priors fitted to each "
+        f"group give r = {own['children'].r:.2f} and {own['adults'].r:.2f} (Lucas, Gopnik & "
+        "Griffiths 2010).",
     )
 
 

@@ -18,18 +18,23 @@ _MODELS = {
     "sparse-and-strong strength": baselines.MeanStrength(prior="sparse and strong"),
 }
 _RIVALS_SHOWN = ["sparse-and-strong support", "ΔP", "causal power", "mean strength"]
+_TITLES = {
+    "generative": "Generative: how far does the cause produce the effect?",
+    "preventive": "Preventive: how far does the cause prevent the effect?",
+}
 
 
 def sections() -> Iterator[Section]:
     """The generative and the preventive group."""
     study = studies.load("buehner_cheng_clifford_2003")
-    for direction in ("generative", "preventive"):
+    for direction in _TITLES:
         part = study.select(direction=direction)
         fits = {name: fit(model, part, response="power") for name, model in _MODELS.items()}
         shown = side_by_side(fits)
         people = shown.people
         cells = people.assign(condition=people["a"].astype(str) + "\n" + people["c"].astype(str))
         figure, _ = drawn(shown._replace(people=cells), "Mean rating", _RIVALS_SHOWN)
+        figure.axes[0].set_title(_TITLES[direction], fontsize=10)
         figure.axes[0].set_xlabel("Effects in 8 trials with the cause (above), and without (below)")
         yield Section(
             f"contingency_{direction}",

@@ -15,13 +15,18 @@ from .sections import Section, drawn, likeness_of, merits, scores, tidy
 
 _PUBLISHED_STABILITY = 0.53  # of Lucas & Kemp
 _ROUNDING = 0.005  # their model's predictions are given to two decimals
+_RULES = {
+    "conjunctive": "Conjunctive: a win needs both draws",
+    "disjunctive": "Disjunctive: a win needs either draw",
+}
+_RATE_TICKS = [0.2, 0.4, 0.6, 0.8, 1.0]
 
 
 def sections() -> Iterator[Section]:
     """The stories of Lucas & Kemp, and the two games of Morris et al."""
     yield _stories()
     study = studies.load("morris_2019")
-    for structure in ("conjunctive", "disjunctive"):
+    for structure in _RULES:
         yield _urns(study, structure)
 
 
@@ -47,6 +52,8 @@ def _stories() -> Section:
         *drawn(side_by_side(fits), "Would have been on", ["stability 0"]),
         {"Scores": scores(fits)},
         [likeness_of(fits[published], _ROUNDING)],
+        "People reason back from a counterfactual premise to its causes, and the model has "
+        f"r = {fits[published].r:.2f} (Lucas & Kemp 2015).",
     )
 
 
@@ -89,14 +96,14 @@ def _urns(study: Study, structure: str) -> Section:
             f"Necessity and sufficiency has {both}; its closed form is the same there, and has "
             "all 100.",
         ],
-        _grids(shown),
+        _grids(shown, _RULES[structure]),
         tidy(side_by_side(fits)),
         {"Scores": scores(fits)},
         merits(fits, study, structure),
     )
 
 
-def _grids(fits: dict[str, Fit]) -> Figure:
+def _grids(fits: dict[str, Fit], title: str) -> Figure:
     """People and each model, as a map over the two rates. An undefined cell is blank."""
     shown = side_by_side(fits)
     people = shown.people
@@ -110,8 +117,11 @@ def _grids(fits: dict[str, Fit]) -> Figure:
         cells = ax.pcolormesh(
             grid.columns, grid.index, grid, vmin=values.min(axis=None), vmax=values.max(axis=None)
         )
-        ax.set(xlabel="Rate of the focal draw", aspect="equal")
+        ax.set(
+            xlabel="Rate of the focal draw", aspect="equal", xticks=_RATE_TICKS, yticks=_RATE_TICKS
+        )
         ax.set_ylabel("Rate of the other draw" if place == 1 else "")
         ax.set_title(name, fontsize=10)
     figure.colorbar(cells, ax=figure.axes, label="Mean rating", shrink=0.8)
+    figure.suptitle(title, fontsize=11)
     return figure

@@ -9,13 +9,14 @@ from matplotlib.figure import Figure
 from .. import baselines, studies
 from ..fitting import fit, simulate_study
 from ..forms import ActivationLaw, NoisyOr, Sigmoid, Threshold
-from ..plot.style import BLUE, INK, ORANGE, axes
+from ..plot.style import BLUE, INK, axes
 from ..studies.models import MEAN_BIAS, MEAN_GAIN
+from .colours import THEORY, VARIANT
 from .functional_form import MODEL, rivals
 from .sections import Section, finding, merits, scores
 
 _SOURCE = "Lucas (2010), dissertation, chapter 2, published as Lucas & Griffiths (2010)."
-_INDIVIDUALS = 2000  # which gives each share to about 0.01, at one inference for each person
+_INDIVIDUALS = 5000  # which gives each share a standard error of 0.007 at most
 _KEY = (0.01, 0.1, 0.5)  # the shares of people in the legend
 _AREA = 800  # of the dot that everyone would make, in square points
 
@@ -33,7 +34,7 @@ def sigmoids() -> Section:
         values = {"sigmoid": sigmoid.probability(counts, 0), "exact": form.probability(counts, 0)}
         parts.append(pd.DataFrame({"form": name, "causes": counts, **values}))
         axes(ax).plot(between, sigmoid.probability(between, 0), color=BLUE, label="sigmoid")
-        ax.plot(counts, values["exact"], "s", color=ORANGE, label="exact form")
+        ax.plot(counts, values["exact"], "s", color=INK, label="exact form")
         ax.set_title(f"{name}\nbias {sigmoid.bias:g}, gain {sigmoid.gain:g}", fontsize=10)
         ax.set(xticks=counts, xlabel="Causes present")
     figure.axes[0].set_ylabel("P(effect)")
@@ -53,8 +54,9 @@ def sigmoids() -> Section:
 
 def robustness() -> Section:
     """Figure 2.7."""
-    study = studies.load("lucas_griffiths_2010")
-    study = study.select(lambda name: "words" not in name, experiment=[1, 2, 3])
+    nine = studies.load("lucas_griffiths_2010").select(experiment=[1, 2, 3])
+    study = nine.select(lambda name: "words" not in name)
+    generic = fit(baselines.generic_prior(), nine)
     refit = fit(studies.form_learner, study, {"mean_bias": (0.05, 2), "mean_gain": (0.5, 10)})
     fits = {MODEL: fit(studies.form_learner(), study), "refitted": refit} | rivals(study)
     fits["generic prior, refitted"] = fit(baselines.generic_prior, study, {"alpha": (0, 10)})
@@ -63,10 +65,10 @@ def robustness() -> Section:
 
     figure = Figure((6.5, 4.4), layout="constrained")
     ax = figure.add_subplot()
-    filled = ax.contourf(mse.index, mse.columns, mse.T, levels=12, cmap="Blues")
+    filled = ax.contourf(mse.index, mse.columns, mse.T, levels=12, cmap="Greys", alpha=0.7)
     figure.colorbar(filled, label="Mean squared error")
-    ax.plot(MEAN_BIAS, MEAN_GAIN, "o", color=INK, mfc="white", label="the paper's values")
-    ax.plot(*refit.parameters, "D", color=ORANGE, label="refitted")
+    ax.plot(MEAN_BIAS, MEAN_GAIN, ls="", ms=8, label="the paper's priors", **THEORY)
+    ax.plot(*refit.parameters, ls="", ms=8, label="refitted", **VARIANT)
     ax.set(xlabel="Prior mean of the bias", ylabel="Prior mean of the gain")
     ax.legend(fontsize=9, loc="upper left")
     across = {"bias": np.ptp(mse, axis=0).mean(), "gain": np.ptp(mse, axis=1).mean()}
@@ -77,14 +79,16 @@ def robustness() -> Section:
         [
             "The error over Experiments 1 to 3, without the condition in which noise was described "
             "in words. Experiment 4 is left out, because only its ratings of D are shipped. The "
-            f"paper's priors give {fits[MODEL].mse:.3f}, and the best here give {refit.mse:.3f}. "
-            "The paper's figure for the generic prior may cover other conditions than these eight."
+            f"paper's priors give {fits[MODEL].mse:.3f}, and the best here give {refit.mse:.3f}.",
+            "The paper leaves that condition out of this map only, so the generic prior is set "
+            f"beside the paper on all nine, where its MSE is {generic.mse:.3f}. The table of "
+            "scores is for the eight.",
         ],
         figure,
         mse.stack().rename("mse").reset_index(),
         {"Scores": scores(fits)},
         [
-            *merits(fits, study, "eight conditions"),
+            *merits({"generic prior": generic}, nine, "nine conditions"),
             finding(
                 "The mean bias matters more than the mean gain",
                 f"MSE spans {across['bias']:.2f} against {across['gain']:.2f}",

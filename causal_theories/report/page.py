@@ -43,10 +43,20 @@ def page_style() -> Iterator[None]:
         yield
 
 
-def publish(title: str, preface: Sequence[str], sections: Sequence[Section], folder: Path) -> Path:
-    """Write a report, and return its page."""
+def publish(
+    title: str,
+    sections: Sequence[Section],
+    folder: Path,
+    overview: Section | None = None,
+    notes: Sequence[str] = (),
+) -> Path:
+    """Write a report, and return its page.
+
+    With an ``overview``, the page opens with that figure and the sections' headlines. Every
+    disagreement comes next, then the ``notes`` on how to read the page, and then the sections.
+    """
     files, shown = {}, []
-    for section in sections:
+    for section in [overview, *sections] if overview else sections:
         png, pdf = _pictures(section.figure)
         files[f"figures/{section.name}.png"], files[f"figures/{section.name}.pdf"] = png, pdf
         for caption, table in {VALUES: section.values, **section.tables}.items():
@@ -56,17 +66,36 @@ def publish(title: str, preface: Sequence[str], sections: Sequence[Section], fol
     if checks:
         files["tables/checks.csv"] = _csv(pd.DataFrame(checks, columns=["section", *Check._fields]))
     page = _TEMPLATES.get_template("page.html").render(
-        title=title, preface=preface, parts=shown, has_checks=bool(checks), version=__version__
+        title=title,
+        overview=shown[0] if overview else None,
+        parts=shown[1:] if overview else shown,
+        tally=_tally([check for section in sections for check in section.checks]),
+        notes=notes,
+        version=__version__,
     )
     return replace_report(folder, page.encode(), files)
+
+
+def _tally(checks: Sequence[Check]) -> str:
+    """How many of the papers' patterns and numbers are found here."""
+    patterns = [check.agrees for check in checks if check.is_pattern]
+    numbers = [check.agrees for check in checks if not check.is_pattern]
+    return (
+        f"Of {len(patterns)} patterns checked against the papers, {sum(patterns)} hold. Of "
+        f"{len(numbers)} numbers, {sum(numbers)} agree as closely as they can be read."
+    )
 
 
 def _pictures(figure: Figure) -> tuple[bytes, bytes]:
     """A PNG for the page and a PDF for print, which has no date and so is the same on each run."""
     png, pdf = io.BytesIO(), io.BytesIO()
     with quiet_fonts():
+        # While a figure has a layout engine, each save draws it twice. So lay it out once, here.
+        figure.set_dpi(_DPI)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(png, format="png", dpi=_DPI)
-        figure.set_layout_engine("none")  # laying it out once is enough
         figure.savefig(pdf, format="pdf", dpi=_DPI, metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue()
 

@@ -21,6 +21,7 @@ from . import (
     counterfactuals,
     form_space,
     functional_form,
+    grid_sum,
     preferences,
     theory_based,
 )
@@ -28,13 +29,14 @@ from .folder import as_folder
 from .page import page_style, publish
 from .sections import Section, drawn, scores
 
-_PREFACE = [
+_NOTES = [
     "Every prediction and score on this page was computed when it was made. People's values and "
     "the papers' own come from the package's data, and the values behind each figure say how each "
-    "was obtained. Figures 2.2 to 3.3 are numbered as in Lucas's dissertation (2010).",
+    "was obtained. Figures 2.2 to 4.3 are numbered as in Lucas's dissertation (2010).",
     "A number agrees if it rounds to what the paper prints, so a small gap counts as a "
-    "disagreement too. Nothing was tuned to agree. In the figures, bars are people and marks are "
-    "models; a pale band has no human value. A dash is undefined, unknown or not comparable.",
+    "disagreement too. In the figures, grey bars are people and marks "
+    "are models. A study's own theory is a blue circle, and each rival keeps one colour "
+    "throughout. In the tables, a dash is undefined, unknown or not comparable.",
     "Likelihoods, AIC and BIC take each mean as one observation with Gaussian noise, whose sd is "
     "one parameter. They count only what is estimated here. The papers chose their priors to fit "
     "these same people, so AIC and BIC flatter the models that use those priors.",
@@ -48,6 +50,7 @@ def _published() -> Iterator[Section]:
     yield from theory_based.sections()
     yield form_space.sigmoids()
     yield from functional_form.sections()
+    yield grid_sum.section()
     yield form_space.robustness()
     yield form_space.individuals()
     for chapter in (children, preferences, contingency, counterfactuals):
@@ -63,7 +66,8 @@ def reproduce(out: str | os.PathLike[str] = "report") -> Path:
     folder = as_folder(out)
     with page_style():
         sections = list(tqdm(_published(), unit=" sections", leave=False, disable=None))
-        return publish("The published studies, recomputed", _PREFACE, sections, folder)
+        title = "The published studies, recomputed"
+        return publish(title, sections, folder, functional_form.overview(), _NOTES)
 
 
 def _by_group(fits: Mapping[str, Fit]) -> dict[str, pd.DataFrame]:
@@ -164,7 +168,7 @@ def write(
         **_by_group(fits),
     }
     with page_style():
-        figure, values = drawn(side_by_side(fits), "Mean response")
+        figure, values = drawn(side_by_side(fits), "Mean response", ours=False)
         text = [notes, *explanation] if notes else explanation
         section = Section("fit", "People and models", citation, text, figure, values, tables)
-        return publish(title or name or "Fit", [], [section, *_populations(fits)], folder)
+        return publish(title or name or "Fit", [section, *_populations(fits)], folder)

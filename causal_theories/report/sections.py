@@ -14,6 +14,9 @@ from ..fitting.predictions import Model
 from ..fitting.study import QUESTION
 from ..plot.fits import APPROXIMATE, PAPER, SideBySide, beside
 from ..studies import published
+from .colours import styles
+
+_HOLDS = "yes"
 
 
 class Check(NamedTuple):
@@ -24,12 +27,18 @@ class Check(NamedTuple):
     here: str
     agrees: bool
 
+    @property
+    def is_pattern(self) -> bool:
+        """Whether the paper reports a pattern here, and no number."""
+        return self.paper == _HOLDS
+
 
 @dataclass(frozen=True)
 class Section:
     """A figure with its text and tables. ``name`` is the stem of its files.
 
-    ``values`` holds every number in the figure, a row each.
+    ``values`` holds every number in the figure, a row each. ``headline`` says in a sentence what
+    is reproduced, for the top of the page.
     """
 
     name: str
@@ -40,6 +49,7 @@ class Section:
     values: pd.DataFrame
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     checks: Sequence[Check] = ()
+    headline: str = ""
 
 
 def scores(fits: Mapping[str, Fit], cross_validate: str | None = None) -> pd.DataFrame:
@@ -88,11 +98,16 @@ def tidy(shown: SideBySide) -> pd.DataFrame:
 
 
 def drawn(
-    shown: SideBySide, label: str, rivals: Sequence[str] | None = None
+    shown: SideBySide, label: str, rivals: Sequence[str] | None = None, ours: bool = True
 ) -> tuple[Figure, pd.DataFrame]:
-    """The figure of the first model, the paper's and some rivals, and the values of them all."""
+    """The figure of the first model, the paper's and some rivals, and the values of them all.
+
+    Models that are ``ours`` have the same colours in every figure. A user's go by their order.
+    """
     first, *others = shown.models.columns
     names = [first, *(others if rivals is None else rivals)]
+    if ours:
+        shown = shown._replace(styles=styles(names))
     if "paper_model" in shown.people and shown.people["paper_model"].notna().any():
         shown = shown._replace(models=shown.models.assign(**{PAPER: shown.people["paper_model"]}))
         names.insert(1, PAPER)
@@ -107,7 +122,7 @@ def number(claim: str, printed: str, value: float) -> Check:
 
 def finding(claim: str, here: str, holds: object) -> Check:
     """A pattern that the paper reports."""
-    return Check(claim, "yes", f"{'yes' if holds else 'no'}: {here}", bool(holds))
+    return Check(claim, _HOLDS, f"{'yes' if holds else 'no'}: {here}", bool(holds))
 
 
 def merits(fits: Mapping[str, Fit], study: Study, part: str, unit: float = 1) -> list[Check]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -11,7 +13,7 @@ from .. import baselines, plot, studies
 from ..fitting import Study
 from ..forms import ActivationLaw
 from ..inference import infer
-from ..plot.style import PROBABILITY_AXIS, axes, line_styles
+from ..plot.style import PROBABILITY_AXIS, axes
 from ..theories.blickets.theory import BlicketTheory
 from ..theories.trapdoor import Drop, TrapDoorTheory
 from .sections import Section, drawn, finding, predictions, tidy
@@ -41,7 +43,7 @@ def _hypotheses(study: Study) -> Section:
     # A drawing is scaled to the room that its axes have when it is made.
     panels = [figure.add_axes((0.01, 0.6, 0.98, 0.34)), figure.add_axes((0.01, 0.06, 0.98, 0.42))]
     for ax, (title, posterior) in zip(panels, posteriors.items()):
-        plot.hypotheses(posterior, ax).set_title(title, fontsize=10)
+        plot.hypotheses(posterior, ax, columns=4).set_title(title, fontsize=10)
     tables = {panel: posterior.hypotheses() for panel, posterior in zip("ab", posteriors.values())}
     return Section(
         "tg_figure_1",
@@ -73,6 +75,7 @@ def _blocking(study: Study) -> Section:
     }
     shown = predictions(study, rivals)
     shown.models.insert(0, "Bayes", bayes["prediction"])
+    shown = shown._replace(caveats={"Rescorla–Wagner": ["a weight, not a probability"]})
     p = bayes.set_index(["condition", "after", "object"])["prediction"].to_dict()
     rise = {name: p[name, 1, "B"] - p[name, 0, "B"] for name in ("rare", "common")}
     back = {name: p[name, 2, "B"] for name in rise}
@@ -106,8 +109,10 @@ def _blocking(study: Study) -> Section:
             "Here it is the true 1/6 or 5/6, or is learned from the 12 objects under a uniform "
             "prior. The other models ignore those objects, and Rescorla–Wagner has a rate of 0.5.",
         ],
-        *drawn(shown, "P(blicket)"),
+        *drawn(shown, "P(blicket), or weight"),
         checks=checks,
+        headline="Backwards blocking: B falls back to its base rate once A explains the "
+        "effect (Tenenbaum & Griffiths 2003).",
     )
 
 
@@ -125,8 +130,11 @@ def _trap_door(study: Study) -> Section:
     leads = {}  # of the nearest drop over the farthest, by delay
     for ax, name in zip(figure.subplots(1, 3, sharey=True), models):
         curves = design.assign(p=models[name]).pivot(index="delay", columns="distance", values="p")
-        for distance, looks in zip(curves, line_styles()):
-            axes(ax).semilogx(curves[distance], label=f"distance {distance}", ms=5, **looks)
+        # Distances are ordered, and are no models, so they take greys and leave the colours alone.
+        greys = mpl.colormaps["Greys"](np.linspace(1, 0.4, curves.shape[1]))
+        for distance, grey, marker in zip(curves, greys, "osD^", strict=True):
+            label = f"distance {distance}"
+            axes(ax).semilogx(curves[distance], color=grey, marker=marker, ms=5, label=label)
         ax.set_xticks(curves.index, curves.index)
         ax.minorticks_off()
         ax.set(xlabel="Delay (s)", ylim=PROBABILITY_AXIS)
@@ -158,4 +166,6 @@ def _trap_door(study: Study) -> Section:
         figure,
         tidy(shown),
         checks=checks,
+        headline="A block that lands near a trap door is the better cause after a short delay, "
+        "and a far one after a long delay (the same paper).",
     )

@@ -10,6 +10,14 @@ Study('lucas_griffiths_2010', 11 conditions, 29 means from 0 to 10)
 """
 
 from .catalogue import available, load, published
-from .models import age_groups_2010, age_groups_2014, form_learner
+from .models import age_groups_2010, age_groups_2014, form_learner, form_learner_on_grid
 
-__all__ = ["age_groups_2010", "age_groups_2014", "available", "form_learner", "load", "published"]
+__all__ = [
+    "age_groups_2010",
+    "age_groups_2014",
+    "available",
+    "form_learner",
+    "form_learner_on_grid",
+    "load",
+    "published",
+]

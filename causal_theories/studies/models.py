@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..forms import Sigmoid
-from ..priors import Parameter
+from ..priors import Discrete, Parameter
 from ..theories.blickets.theory import BlicketTheory
 
 # Lucas & Griffiths (2010) give the rates of their exponential priors.
 MEAN_BIAS, MEAN_GAIN = 1 / 4.329, 1 / 0.299
+
+# The mean bias and mean gain that Lucas, Gopnik & Griffiths (2010) fitted to each group.
+CHAPTER_3_CHILDREN, CHAPTER_3_ADULTS = (0.85, 1.45), (0.11, 5.30)
 
 
 def form_learner(mean_bias: float = MEAN_BIAS, mean_gain: float = MEAN_GAIN) -> BlicketTheory:
@@ -17,9 +22,27 @@ def form_learner(mean_bias: float = MEAN_BIAS, mean_gain: float = MEAN_GAIN) -> 
     return BlicketTheory(Sigmoid(bias=expon(scale=mean_bias), gain=expon(scale=mean_gain)))
 
 
+def form_learner_on_grid(
+    mean_bias: float = MEAN_BIAS, mean_gain: float = MEAN_GAIN
+) -> BlicketTheory:
+    """`form_learner` as a sum over a bias of 0, 0.02 … 2 and a gain of 0, 0.5 … 50.
+
+    Each point is weighted by its prior density. The paper states no grid: this one was found by
+    searching for one that matches its figures. `form_learner` has the converged integral.
+    """
+
+    def on_grid(highest: float, mean: float) -> Discrete:
+        return Discrete({x: np.exp(-x / mean) for x in np.linspace(0, highest, 101).tolist()})
+
+    return BlicketTheory(Sigmoid(bias=on_grid(2, mean_bias), gain=on_grid(50, mean_gain)))
+
+
 def age_groups_2010() -> dict[str, BlicketTheory]:
     """The theories that Lucas, Gopnik & Griffiths (2010) fitted to children and to adults."""
-    return {"children": form_learner(0.85, 1.45), "adults": form_learner(0.11, 5.30)}
+    return {
+        "children": form_learner(*CHAPTER_3_CHILDREN),
+        "adults": form_learner(*CHAPTER_3_ADULTS),
+    }
 
 
 def age_groups_2014() -> dict[str, BlicketTheory]:

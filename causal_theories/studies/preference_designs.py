@@ -13,10 +13,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from ..errors import BadInput, whole
+from ..errors import BadInput, number, whole
 from ..inference import infer
 from ..numerics import draw
-from ..theories.mixture import Mixture
 from ..theories.preferences.evidence import Choice, Reaction
 from ..theories.preferences.theory import PreferenceTheory
 
@@ -128,28 +127,51 @@ def repacholi_gopnik(
     DataFrame
         By ``choices``: the means of "P(offer cracker)" and of "P(same preferences)".
     """
+    each_run = offers(childhoods(choices, variance, runs, seed), same)
+    return each_run.groupby("choices", sort=False).mean()
+
+
+def childhoods(
+    choices: Sequence[int], variance: float = VARIANCE, runs: int = 15, seed: int = 0
+) -> pd.DataFrame:
+    """The runs of `repacholi_gopnik`, before any prior on whether tastes are the same.
+
+    By run and count of choices, it has P(offer cracker) "if same" and "if different", and the
+    "log Bayes factor" in favour of the first.
+    """
     counts, runs = [whole(count, "A count in choices", 0) for count in choices], whole(runs, "runs")
     if not counts:
         raise BadInput("choices= takes one or more counts, such as [1, 10].")
     different = PreferenceTheory(variance, tolerance=0.01)  # far below the spread between runs
-    theories = {"same": replace(different, shared=True), "different": different}
-    either = Mixture(theories, {"same": same, "different": 1 - same})
-    rng, pair = np.random.default_rng(seed), ["cracker", "broccoli"]
-    found = np.zeros((runs, len(counts), 2))
+    theories = replace(different, shared=True), different
+    rng, pair, rows = np.random.default_rng(seed), ["cracker", "broccoli"], {}
     for run in range(runs):
         childhood = {
             who: _simulated_choices(who, rate * max(counts), rng)
             for who, rate in _CHOICES_PER_ROUND.items()
         }
-        for place, count in enumerate(counts):
+        for count in counts:
             seen = []
             for who, rate in _CHOICES_PER_ROUND.items():
                 seen += childhood[who][: rate * count]
-            posterior = infer(either, [*seen, Choice("actor", "broccoli", pair)], seed=seed)
-            offers_cracker = posterior.predict(pair, agent="actor")["cracker"]
-            found[run, place] = offers_cracker, posterior.theories()["same"]
-    columns = ["P(offer cracker)", "P(same preferences)"]
-    return pd.DataFrame(found.mean(axis=0), pd.Index(choices, name="choices"), columns)
+            seen.append(Choice("actor", "broccoli", pair))
+            one, own = (infer(theory, seen, seed=seed) for theory in theories)
+            rows[run, count] = {
+                "if same": one.predict(pair, agent="actor")["cracker"],
+                "if different": own.predict(pair, agent="actor")["cracker"],
+                "log Bayes factor": one.log_evidence - own.log_evidence,
+            }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["run", "choices"])
+
+
+def offers(runs: pd.DataFrame, same: float) -> pd.DataFrame:
+    """Average the two theories in each row of `childhoods`. ``same`` is the first's prior."""
+    from scipy.special import expit, logit
+
+    log_odds = logit(number(same, "same", 0, 1)) + runs["log Bayes factor"]
+    p_same = expit(log_odds)
+    offer = p_same * runs["if same"] + (1 - p_same) * runs["if different"]
+    return pd.DataFrame({"P(offer cracker)": offer, "P(same preferences)": p_same})
 
 
 def _simulated_choices(who: str, count: int, rng: np.random.Generator) -> list[Choice]:

@@ -1,6 +1,4 @@
-"""The report of the published studies, and of a user's own fit."""
-
-import base64
+"""The report of a user's own fit."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,7 +12,8 @@ from pytest import approx
 import causal_theories as ct
 from causal_theories import baselines, report
 from causal_theories.cli import main
-from causal_theories.report.sections import number
+from causal_theories.plot.fits import beside
+from causal_theories.report.sections import number, predictions
 
 ODD = "=<script>$\\x$</script>"
 
@@ -43,51 +42,6 @@ def fits():
         "each": ct.fit(learner, study, {"rate": (0, 1)}, by="participant"),
         "ΔP": ct.fit(baselines.DeltaP(), study),
     }
-
-
-def test_reproduce(tmp_path):
-    out = tmp_path / "new" / "report"
-    result = CliRunner().invoke(main, ["reproduce", "--out", str(out)])
-    assert (result.exit_code, result.output) == (0, f"Wrote {out / 'index.html'}\n")
-    page = read(out / "index.html")
-    names = [heading["id"] for heading in page("h2")]
-    assert {f"tg_figure_{i}" for i in (1, 2, 3)} | {f"figure_2_{i}" for i in range(2, 9)} < {*names}
-    for study in ct.studies.available().itertuples():
-        assert study.citation in page.text
-    assert [link["href"] for link in page("a")] == [f"#{name}" for name in names]
-    assert not page("script")
-    for name, image in zip(names, page("img"), strict=True):
-        embedded = base64.b64decode(image["src"].removeprefix("data:image/png;base64,"))
-        assert embedded == (out / "figures" / f"{name}.png").read_bytes()
-        assert (out / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
-        assert len(pd.read_csv(out / "tables" / f"{name}.csv"))
-    assert not list(out.rglob(".*"))
-
-    def table(name):
-        return pd.read_csv(out / "tables" / f"{name}.csv")
-
-    values = table("figure_2_3").pivot(
-        index=["condition", "object"], columns="source", values="value"
-    )
-    assert ((values["people"] - values["hierarchical Bayes"]) ** 2).mean() == approx(
-        0.369, abs=5e-4
-    )
-    assert table("tg_figure_2").query("source == 'people'")["value"].isna().all()
-    assert table("figure_2_7")["mse"].min() == approx(0.261, abs=0.002)
-    # On average, individuals who match probabilities give the posterior, but for rounding.
-    people = table("figure_2_8").query("condition == '1: conjunctive'")
-    assert people["share"] @ people["D"] == approx(7.878, abs=0.15)
-    children = table("children_2014").query("condition == 'children: AND'")
-    predicted = children[children["source"] == "the group's own priors"]["value"]
-    assert predicted.tolist() == approx([0.707, 0.468, 0.869, 0.444], abs=6e-4)
-    assert table("fawcett_markson_scores")["r"][0] > 0.8
-
-    checks = table("checks")
-    assert checks.query("paper == 'yes'")["agrees"].all()
-    printed = checks["claim"].str.contains(r"(?:MSE|\br) \(")
-    assert printed.sum() == len(ct.studies.published())
-    assert len(page("tr", class_="differs")) == (~checks["agrees"]).sum()
-    assert "8.040, against 6.12" in page.table.text
 
 
 def test_a_number_agrees_only_to_the_printed_digit():
@@ -204,3 +158,11 @@ def test_bars_start_from_no_effect():
     study = ct.Study({"c": ct.Condition("A+ B-")}, rows, (1, 7), bipolar=True)
     (ax,) = ct.plot.fit(ct.fit(baselines.DeltaP(), study), Figure()).axes
     assert [(bar.get_y(), bar.get_height()) for bar in ax.patches] == [(4, 2), (4, -3)]
+
+
+def test_a_missing_response_is_named_and_has_no_bar():
+    rows = pd.DataFrame({"condition": "c", "object": ["A", "B"], "response": [0.6, None]})
+    study = ct.Study({"c": ct.Condition("A+ B-")}, rows)
+    (ax,) = beside(predictions(study, {"ΔP": baselines.DeltaP()}), Figure()).axes
+    assert [bar.get_height() for bar in ax.patches] == [0.6]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["A", "B\n(no data)"]

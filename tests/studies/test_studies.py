@@ -1,12 +1,15 @@
 """The shipped studies, and the figures that an independent computation gives for them."""
 
+import math
 import pickle
 
+import pandas as pd
 import pytest
 from pytest import approx
 
 import causal_theories as ct
 from causal_theories import baselines, studies
+from causal_theories.studies import preference_designs
 
 FORMS = studies.load("lucas_griffiths_2010")
 EIGHT = FORMS.select(lambda name: "words" not in name, experiment=[1, 2, 3])
@@ -82,6 +85,16 @@ def test_the_eight_conditions():
     assert refit.parameters.tolist() == [approx(0.205, abs=5e-4), approx(3.44, abs=0.005)]
 
 
+def test_the_generic_prior_matches_the_paper_on_all_nine_conditions():
+    nine = FORMS.select(experiment=[1, 2, 3])
+    assert ct.fit(baselines.generic_prior(), nine).mse == approx(0.707, abs=5e-4)
+
+
+def test_the_grid_matches_the_papers_bars():
+    found = FORMS.predict(studies.form_learner_on_grid())
+    assert (found["prediction"] - found["paper_model"]).abs().max() == approx(0.018, abs=5e-4)
+
+
 def test_only_a_changed_story_can_lose_the_form():
     study = studies.load("lucas_griffiths_2010_domains").select(object="D")
     found = study.predict(ct.fitting.Domains(studies.form_learner(), 0))["prediction"]
@@ -130,6 +143,15 @@ def test_one_taste_for_all_offers_more_crackers():
     # One choice of each food, by symmetry.
     assert same["prediction"].tolist() == approx([0.5, 0.5], abs=2e-3)
     assert (own["prediction"] < 0.4).all()
+
+
+def test_childhoods_are_averaged_as_in_a_mixture():
+    # With no choices by the family, the evidence is the actor's one choice under both theories.
+    runs = preference_designs.childhoods([0], runs=1)
+    assert preference_designs.offers(runs, 0.9)["P(same preferences)"].item() == approx(0.9)
+    runs = pd.DataFrame({"if same": [0.8], "if different": 0.2, "log Bayes factor": math.log(3)})
+    assert preference_designs.offers(runs, 0.5).iloc[0].tolist() == approx([0.65, 0.75])
+    assert preference_designs.offers(runs, 1).iloc[0].tolist() == approx([0.8, 1])
 
 
 def test_the_contingency_study():
