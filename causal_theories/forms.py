@@ -177,7 +177,7 @@ class Form(Parameterised):
     def _mappings(self, effect: str, causes: Collection[str]) -> Any:
         """Each field that is a mapping, with the key that serves each cause or the effect."""
         for name, value in list(vars(self).items()):
-            if isinstance(value, Mapping):
+            if type(value) is not float and isinstance(value, Mapping):  # the quick test first
                 keys: dict[str, Any] = {effect: effect}
                 if name in (*self.per_cause, "prevention"):
                     keys = {c: (c, effect) if (c, effect) in value else c for c in causes}
@@ -230,6 +230,8 @@ class LinkedForm(Parameterised):
 
 
 def _holds_array(value: object) -> bool:
+    if value is None or isinstance(value, float):  # the usual cases
+        return False
     if isinstance(value, Mapping):
         return any(map(_holds_array, value.values()))
     if isinstance(value, list | tuple):

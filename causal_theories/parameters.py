@@ -27,6 +27,7 @@ POSITIVE = (0.0, math.inf)
 ANY = (-math.inf, math.inf)
 
 _UNSAID = ("form", "structures", "mechanisms")  # in the names of slots
+_PLAIN = {float, int, bool, str, type(None)}  # most values are, and need no closer look
 
 
 class Slot(NamedTuple):
@@ -98,7 +99,7 @@ class Parameterised:
 
 def _detached(value: Any) -> Any:
     """A copy of a container and of those inside it, so that the user's later edits are not seen."""
-    if value is None or isinstance(value, float | int | str | FunctionType | Parameterised):
+    if type(value) in _PLAIN or isinstance(value, FunctionType | Parameterised):
         return value  # the usual cases, which a theory may meet for each of 100,000 models
     if isinstance(value, Mapping):
         copied = copy.copy(value) if isinstance(value, dict) else {}  # a defaultdict stays one
@@ -172,19 +173,20 @@ def _as_names(key: Hashable) -> Hashable:
 
 def slots_in(node: Any, path: Path, name: str, local: bool = False) -> Iterator[Slot]:
     """Walk a theory's fields. A slot is named by its path, less a few plain words."""
-    if is_categorical(node) and len(path) == 1:
+    if len(path) == 1 and is_categorical(node):
         return  # a theory sums over such a field itself: see `Theory.categorical_fields`
     if is_prior(node):
         yield Slot(path, name, as_prior(node), local)
     elif isinstance(node, Parameterised):
         for field, value in list(vars(node).items()):
-            if field != "slots":
+            if type(value) not in _PLAIN and field != "slots":
                 label = name if field in _UNSAID else f"{name}.{field}".lstrip(".")
                 yield from slots_in(value, (*path, field), label)
     elif isinstance(node, Mapping):
         for key, value in node.items():
-            label = item_name(key)
-            yield from slots_in(value, (*path, key), f"{name}[{label}]" if name else label, True)
+            if type(value) not in _PLAIN:
+                label = f"{name}[{item_name(key)}]" if name else item_name(key)
+                yield from slots_in(value, (*path, key), label, True)
     elif isinstance(node, list | tuple):
         for i, value in enumerate(node):
             yield from slots_in(value, (*path, i), getattr(value, "name", f"{name}[{i}]"), local)

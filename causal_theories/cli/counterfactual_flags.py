@@ -7,10 +7,12 @@ from typing import NamedTuple
 import click
 import pandas as pd
 
-from ..errors import BadInput
+from ..approximate import Approximate
+from ..errors import BadInput, CausalError, ImpossibleEvidence, counted
 from ..inference import Posterior
 from . import values
 from .flags import flag_group
+from .messages import with_flags
 
 
 class Supposition(NamedTuple):
@@ -22,19 +24,39 @@ class Supposition(NamedTuple):
     given: dict[str, str]
     stability: float
 
-    def answer(self, posterior: Posterior) -> pd.DataFrame:
-        """A row for each variable, or for each state of one that is no yes or no."""
+    def answer(self, posterior: Posterior) -> tuple[pd.DataFrame, bool]:
+        """A table, and whether it is approximate, as it can be under an exact posterior.
+
+        There is a row for each variable, or for each state of one that is no yes or no.
+        """
         effect = posterior.average.effect()
         if not self.variables and effect is None:
             raise BadInput("This theory has no single effect. Name the variables with --would.")
-        rows = []
+        if self.trial > len(posterior.trials):  # which need not stop the other participants
+            seen = counted(len(posterior.trials), "trial")
+            raise ImpossibleEvidence(
+                f"There is no trial {self.trial}: the learner has seen {seen}."
+            )
+        rows, approximate = [], posterior.approximate
         for name in self.variables or [str(effect)]:
-            found = posterior.counterfactual(
+            found = self._ask(posterior, name)
+            if isinstance(found, pd.Series):
+                by_state = found.to_dict()
+                approximate |= "approximate" in found.attrs
+            else:
+                by_state = {1: found}
+                approximate |= isinstance(found, Approximate)
+            rows += [(name, state, float(p)) for state, p in by_state.items()]
+        return pd.DataFrame(rows, columns=["variable", "state", "probability"]), approximate
+
+    def _ask(self, posterior: Posterior, name: str) -> float | pd.Series:
+        try:
+            return posterior.counterfactual(
                 name, trial=self.trial, do=self.do, given=self.given, stability=self.stability
             )
-            by_state = found.to_dict() if isinstance(found, pd.Series) else {1: found}
-            rows += [(name, state, float(p)) for state, p in by_state.items()]
-        return pd.DataFrame(rows, columns=["variable", "state", "probability"])
+        except CausalError as error:
+            error.args = (with_flags(error, {"do": "--had"}),)  # --do is about the trials' columns
+            raise
 
     def __str__(self) -> str:
         parts = [f"do({name}={value})" for name, value in self.do.items()]
@@ -87,7 +109,7 @@ counterfactual_flags = flag_group(
     ),
     click.option(
         "--stability",
-        type=click.FloatRange(0, 1),
+        type=values.chance,
         metavar="S",
         help="The chance that each noise term keeps its value.  [default: 1]",
     ),

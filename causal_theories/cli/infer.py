@@ -99,7 +99,9 @@ class _Answer:
     def __init__(self, posterior: Posterior, top: int, supposed: Supposition | None) -> None:
         self.posterior, self.approximate = posterior, posterior.approximate
         self.supposed = supposed
-        self.counterfactual = pd.DataFrame() if supposed is None else supposed.answer(posterior)
+        self.counterfactual, self.any_approximate = (
+            supposed.answer(posterior) if supposed else (pd.DataFrame(), self.approximate)
+        )
         links = views.links(posterior).rename(columns={"error": "standard_error"})
         self.links = links if self.approximate else links[["probability"]]
         self.has_one_effect = len(links.index.unique("effect")) == 1
@@ -117,7 +119,7 @@ class _Answer:
     def tidy(self) -> pd.DataFrame:
         """The counterfactual; or a row for each link, theory or parameter, in that order."""
         if self.supposed:
-            return flagged(self.counterfactual, self.approximate)
+            return flagged(self.counterfactual, self.any_approximate)
         filled = [table for table in (self.links, self.theories, self.parameters) if len(table)]
         return flagged((filled[0] if filled else self.links).reset_index(), self.approximate)
 
@@ -136,7 +138,7 @@ class _Answer:
             if len(table)
         ]
         if self.supposed:
-            parts.insert(0, titled(str(self.supposed), self.counterfactual, self.approximate))
+            parts.insert(0, titled(str(self.supposed), self.counterfactual, self.any_approximate))
         facts = [
             f"Theory: {posterior.theory!r}",
             f"Trials: {len(posterior.trials):,}",
@@ -159,7 +161,7 @@ class _Answer:
             "trials": len(self.posterior.trials),
             "log_evidence": float(self.posterior.log_evidence),
             "method": self.posterior.method,
-            "approximate": self.approximate,
+            "approximate": self.any_approximate,
         }
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import click
 
-from ..errors import BadInput, require_known
+from ..errors import BadInput, number, require_known
 from ..evidence.names import distinct_names
 from ..evidence.notation import SIGNS, parse_objects
 from ..files.cells import QUOTED_LENGTH
@@ -35,6 +35,11 @@ def parameter(text: str) -> Parameter:
 def parameters(text: str) -> list[Parameter]:
     """Read parameters with commas between them."""
     return _parsed(f"[{text.strip(' []')}]", _parameters)
+
+
+def chance(text: str) -> float:
+    """Read a number or a fraction from 0 to 1."""
+    return number(_parsed(text, _number), "It", 0, 1)
 
 
 def _parsed(text: str, read: Callable[[ast.expr], T]) -> T:

@@ -27,6 +27,7 @@ from .predictions import states_of
 
 _QUADRATURE_ERROR = 1e-4  # that any answer may have without being marked as approximate
 _KINK_ERROR = 2e-3  # twice what a quadrature is off by on min(p, q), with both uniform
+_MEND_PREMISE = "Force it with do=, or lower the stability."
 
 Settings = Mapping[str, Hashable]
 """A value for each of some variables."""
@@ -43,15 +44,16 @@ class ActualWorld(NamedTuple):
     def of(cls, average: ModelAverage, actual: Any, forced: Any, trial: Any) -> ActualWorld:
         """From the arguments of `Posterior.counterfactual`."""
         for belief in average.all:
-            if isinstance(belief.problem, HasOwnTrials) or belief.problem.numeric:
-                raise BadInput(
-                    "A counterfactual needs variables with a few states each, and "
-                    f"{type(belief.problem.source).__name__} has others. Use predict."
-                )
+            needs = "A counterfactual needs variables with a few states each"
+            if isinstance(belief.problem, HasOwnTrials):
+                theory = type(belief.problem.source).__name__
+                raise BadInput(f"{needs}, and {theory} has others. Use predict.")
+            for name in belief.problem.numeric:
+                raise BadInput(f"{needs}, but {name!r} is a number. For a new trial, use query.")
         if (trial is None) == (actual is None and forced is None):
             raise BadInput(
                 "Say what actually happened, either with actual= for one more trial, or with "
-                "trial= for one that was seen."
+                "trial= for one that was seen. Give just one of the two."
             )
         if trial is not None:
             happened = _numbered(average.system.trials, trial)
@@ -112,15 +114,15 @@ class ActualWorld(NamedTuple):
     def _impossible(self, premise: Settings | None) -> ImpossibleEvidence | NotConverged:
         what = f"the actual trial ({self.row})" if premise is None else f"given={premise}"
         if any(belief.structures_sampled for belief, _ in self.average.live):
-            mend = "Add it with update(), and use trial=." if premise is None else "Use do=."
+            mend = "Add it with update(), and use trial=." if premise is None else _MEND_PREMISE
             return NotConverged(f"No sampled hypothesis allows {what}. {mend}")
         if premise is None:
             return ImpossibleEvidence(
                 f"No hypothesis allows {what}. Check it, or use a theory that allows for noise."
             )
         return ImpossibleEvidence(
-            f"No hypothesis allows {what} in the other world, after what actually happened. Force "
-            "it with do=, or lower the stability."
+            f"No hypothesis allows {what} in the other world, after what actually happened. "
+            + _MEND_PREMISE
         )
 
 
@@ -173,6 +175,13 @@ def counterfactual(
     do, given = variable_values(do, "do="), variable_values(given, "given=")
     if both := do.keys() & given.keys():
         raise BadInput(f"{min(both)!r} is both given and forced. Keep it in one of given= and do=.")
+    forced = dict(world.row.do)
+    for name, value in spelt(world.average, given):
+        if forced.get(name, value) != value:
+            raise ImpossibleEvidence(
+                f"{name!r} was forced or placed on the actual trial, so it stays {forced[name]!r} "
+                "in the other world. Change it with do=, not given=."
+            )
     if isinstance(variable, Mapping):
         return world.chances([variable_values(variable, "The query")], do, given, stability)[0]
     name = str(variable)
@@ -238,5 +247,5 @@ def _with_objects(average: ModelAverage, placed: Sequence[str]) -> ModelAverage:
     system = average.system
     if not system.objects and not len(system.trials):
         return ModelAverage(average.theory, system._replace(objects=Objects(placed)))
-    require_known(placed, set(system.objects), mend=NEW_NAME)
+    require_known(placed, system.objects, mend=NEW_NAME)
     return average

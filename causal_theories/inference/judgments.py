@@ -137,7 +137,13 @@ class _Event:
             for cause, effect in belief.problem.links:
                 causes[effect].append(cause)
         shown = (name for name in ancestral(causes, [self.effect]) if name in self.values)
-        return [v for v in shown if v != self.effect and len(states_of(average, v)) == 2]
+        found = [v for v in shown if v != self.effect and len(states_of(average, v)) == 2]
+        if not found:
+            raise BadInput(
+                f"The actual trial shows no possible cause of {self.effect!r} that has two states, "
+                "so there is nothing to score. Give the value of one, or use counterfactual."
+            )
+        return found
 
     def _rate(self, name: str) -> tuple[float, float]:
         """The chances that a variable has its actual value, and the other, in the other worlds."""

@@ -45,6 +45,11 @@ class Conditional(ABC):
     name: str
     causes: tuple[str, ...]
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a rate or a form, and the same throughout the batch."""
+        return False
+
     @abstractmethod
     def states(self, example: Cases) -> States | None:
         """The values that the variable can take, or None if it is a number."""
@@ -147,6 +152,18 @@ class FunctionConditional(Conditional):
                 f"The mechanism of {self.name!r} must give a probability, a mapping from states to "
                 f"probabilities, or a scipy.stats distribution. It gave {result!r}."
             ) from None
+
+
+class RateConditional(FunctionConditional):
+    """A variable with no causes: its rate, or a probability for each state."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        super().__init__(name, lambda: given, ())
+        self.given = given
+
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.given, float) and 0 <= self.given <= 1
 
 
 def states_of(result: Any) -> States | None:

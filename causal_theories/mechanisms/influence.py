@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..forms import Linear, NoisyAndNot, NoisyOr
+from ..forms import Form, Linear, NoisyAndNot, NoisyOr
 from ..networks.signs import ascending
 from ..networks.states import States
 from ..numerics import Array, stacked
@@ -123,11 +123,26 @@ def _by_count(conditional: FormConditional) -> tuple[Array, Array]:
 
 def _by_strength(conditional: FormConditional) -> Array:
     """Each cause whose strength is above 0 pushes the same way as one of full strength does."""
-    strengths = conditional.form.value_at(("strength",))
-    acts = stacked([np.reshape(strengths[cause] > 0, (1, -1)) for cause in conditional.causes])
-    no, yes = conditional.form.bound({("strength",): 1.0}).response(np.array([[0], [1]]), 0)
+    form = conditional.form
+    by_cause = form.value_at(("strength",))
+    strengths = [by_cause[cause] for cause in conditional.causes]
+    if form.has_arrays:
+        acts = stacked([np.reshape(strength > 0, (1, -1)) for strength in strengths])
+        kind = _at_full_strength(form)
+    else:
+        acts = np.array(strengths)[:, None] > 0
+        kind = _remembered_at_full_strength(form.bound({("strength",): 1.0, ("prevention",): None}))
+    return kind * (acts & (conditional.is_cause > 0))
+
+
+def _at_full_strength(form: Form) -> Array:
+    """The kind of link that a lone cause would have."""
+    no, yes = form.bound({("strength",): 1.0}).response(np.array([[0], [1]]), 0)
     without, with_one = yes - no
-    return _kinds(with_one > without, with_one < without) * (acts & (conditional.is_cause > 0))
+    return _kinds(with_one > without, with_one < without)
+
+
+_remembered_at_full_strength = lru_cache(256)(_at_full_strength)  # variables often share the rest
 
 
 def levels(conditional: Conditional, states: States | None, cases: Cases, guessed: bool) -> Array:

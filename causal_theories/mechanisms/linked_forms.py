@@ -51,6 +51,10 @@ class FormConditional(Conditional):
                 f"Whether {cause!r} causes {self.name!r} must be a yes or a no, not {flag!r}."
             ) from None
 
+    @property
+    def is_plain(self) -> bool:
+        return self.is_cause.shape[1] == 1 and not self.form.has_arrays
+
     @cached_property
     def totals(self) -> Array:
         """The number of causes, for each of the batch."""

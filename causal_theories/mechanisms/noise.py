@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..networks.couplings import Chances, Pair
-from ..networks.noise import Codes, Noise
+from ..networks.noise import Codes, Noise, Step
 from ..numerics import Array, Numbers
 from .conditionals import Cases, Conditional
 
@@ -49,6 +49,9 @@ class NoiseByPart(Noise):
     def pair(self, causes: Codes, other_causes: Codes, stability: float) -> Pair:
         pairs = [part.pair(causes, other_causes, stability) for part in self.parts]
         return [list(map(self._joined, zip(*rows))) for rows in zip(*pairs)]
+
+    def in_steps(self, causes: Sequence[str]) -> dict[str, Step]:
+        return self.parts[0].in_steps(causes) if len(self.parts) == 1 else {}
 
     def produced(self, causes: Codes, traced: Codes) -> Numbers:
         return self._joined([part.produced(causes, traced) for part in self.parts])

@@ -79,7 +79,7 @@ class Outline:
             for name, causes in self.causes.items()
         }
         for name in TopologicalSorter(acyclic).static_order():
-            if name in conditionals:
+            if name in conditionals and not isinstance(conditionals[name], FormConditional):
                 self.states[name] = conditionals[name].states(self._first_case(name))
         for name, conditional in conditionals.items():
             if isinstance(conditional, FormConditional):

@@ -15,7 +15,7 @@ from ..errors import BadInput
 from ..evidence.names import distinct_names
 from ..forms import Form, LinkedForm
 from ..priors import is_prior
-from .conditionals import Conditional, FunctionConditional
+from .conditionals import Conditional, FunctionConditional, RateConditional
 from .linked_forms import FormConditional
 
 
@@ -46,7 +46,7 @@ def as_conditional(name: str, given: Any) -> Conditional:
     if isinstance(given, Mechanism):
         return FunctionConditional(name, given.function, tuple(given.causes))
     if isinstance(given, Real | np.bool_ | np.ndarray | Mapping):
-        return FunctionConditional(name, lambda: given, ())
+        return RateConditional(name, given)
     if isinstance(given, Form):
         raise BadInput(f"The form of {name!r} needs its causes. Write form.of(causes).")
     if is_prior(given):

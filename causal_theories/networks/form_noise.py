@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import product
 from operator import or_
 
 import numpy as np
 
-from ..forms import Form, Switches
+from ..forms import Form, NoisyAndNot, NoisyOr, Switches
 from ..numerics import Array, Numbers, stacked
 from ..priors import Parameter
 from .couplings import Chances, Pair, any_switch, but_not, by_one_number, misreported, one_switch
-from .noise import Code, Codes, Intervals, WrittenNoise
+from .noise import Code, Codes, Intervals, Step, WrittenNoise
+
+COST_OF_PAIR = 60
+"""The array operations that `FormNoise.pair` takes, for each entry of its result."""
 
 
 class FormNoise(WrittenNoise):
@@ -41,10 +44,12 @@ class FormNoise(WrittenNoise):
 
     def _present(self, links: Codes, causes: Codes) -> dict[str, Code]:
         """Whether each possible cause is linked and on."""
-        return {
-            cause: linked * (causes.get(cause, 0) ^ (cause in self.on_first))
-            for cause, linked in links.items()
-        }
+        present = {}
+        for cause, linked in links.items():
+            code = causes.get(cause, 0)
+            is_on = 1 - code if cause in self.on_first else code
+            present[cause] = is_on if isinstance(linked, int) and linked else linked * is_on
+        return present
 
     def _own_chances(self, on: Codes) -> Chances:
         """Those of the form alone, before prevention, misses and false alarms."""
@@ -60,7 +65,8 @@ class FormNoise(WrittenNoise):
 
     @property
     def _is_misreported(self) -> bool:
-        return bool(np.count_nonzero(self.form.miss + self.form.false_alarm))
+        form = self.form
+        return not form.is_seen_exactly and bool(np.any(form.miss + form.false_alarm))
 
     def chances(self, causes: Codes) -> Chances:
         on = self._present(self.generates, causes)
@@ -98,6 +104,40 @@ class FormNoise(WrittenNoise):
             preventers = self._present(self.prevents, causes)
             chance = chance * np.exp(Switches(self.form.blocking).log_all_off(preventers))
         return chance
+
+    def in_steps(self, causes: Sequence[str]) -> dict[str, Step]:
+        """Independent switches can be taken one at a time (Heckerman & Breese 1996)."""
+        form, switches = self.form, self.form.switches()
+        if switches is None:
+            return {}
+        acting = self._chain("acts", self.generates, switches.strength, causes)
+        blocking = self._chain("blocks", self.prevents, form.blocking, causes)
+        last_acting, last_blocking = list(acting)[-1:], list(blocking)[-1:]
+        rest = (NoisyAndNot if switches.prevent else NoisyOr)(strength=1.0).bound(
+            {
+                ("background",): switches.background,
+                ("miss",): form.miss,
+                ("false_alarm",): form.false_alarm,
+            }
+        )
+        whole = FormNoise(
+            self.name, rest, dict.fromkeys(last_acting, 1), dict.fromkeys(last_blocking, 1)
+        )
+        return acting | blocking | {self.name: Step(last_acting + last_blocking, whole)}
+
+    def _chain(
+        self, role: str, links: Codes, strength: Parameter, causes: Sequence[str]
+    ) -> dict[str, Step]:
+        """A step for each of these links: whether it acts, or any of those before it does."""
+        steps: dict[str, Step] = {}
+        before: dict[str, int] = {}
+        for cause in (cause for cause in causes if cause in links):
+            name = f"\0{cause}\0{role}\0{self.name}"  # unlike that of any variable
+            own = strength[cause] if isinstance(strength, Mapping) else strength
+            form = NoisyOr(1.0).bound({("strength",): dict.fromkeys(before, 1.0) | {cause: own}})
+            noise = FormNoise(name, form, {**before, cause: links[cause]}, {}, self.on_first)
+            steps[name], before = Step([*before, cause], noise), {name: 1}
+        return steps
 
     # The terms, written out. One that can never be on is left out.
 

@@ -14,6 +14,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,6 +68,20 @@ class Noise(ABC):
     def produced(self, causes: Codes, traced: Codes) -> Numbers:
         """The chance that one of the ``traced`` causes makes the variable occur."""
         raise Undefined(f"the mechanism of {self.name!r} has no switch by which one cause acts")
+
+    def in_steps(self, causes: Sequence[str]) -> dict[str, Step]:
+        """The same mechanism as yes-or-no variables with few causes each, and this one last.
+
+        It is empty if the mechanism does not come apart.
+        """
+        return {}
+
+
+class Step(NamedTuple):
+    """A part of a mechanism. Its causes are some of the mechanism's, and earlier parts."""
+
+    causes: Sequence[str]
+    noise: Noise
 
 
 class WrittenNoise(Noise):

@@ -90,8 +90,11 @@ def merged_states(spellings: Iterable[States], variable: str) -> States:
     >>> merged_states([("no", "yes"), (1, 0)], "x")
     ('no', 'yes')
     """
+    distinct = list(dict.fromkeys(spellings))
+    if len(distinct) == 1:
+        return distinct[0]
     # "absent" finds 0, but 0 does not find an "absent" that has no partner. So that name is kept.
-    distinct = sorted(dict.fromkeys(spellings), key=lambda states: not _has_lone_word(states))
+    distinct.sort(key=lambda states: not _has_lone_word(states))
     merged: list[Hashable] = []
     for states in distinct:
         found = {find_state(states, state) for state in merged}

@@ -8,8 +8,9 @@ This is the twin network of Balke & Pearl (1994), made small in three exact ways
 - A node whose value is known is no variable of the sum, and one with no seen descendant is dropped.
 
 The rest is variable elimination. A factor has 2^k entries for k causes that may differ in the other
-world, and up to 4^k if they were unseen in the actual one too. The possible causes may form cycles,
-if no hypothesis has one. Results are (events, batch).
+world, and up to 4^k if they were unseen in the actual one too. So a large one is taken in steps,
+where its noise allows. The possible causes may form cycles, if no hypothesis has one. Results are
+(events, batch).
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from ..numerics import Array, Numbers, finite, most_floats, require_within
 from .couplings import Chances
 from .elimination import log_sum, plan_sum
 from .likelihood import batch_part, blocks
-from .noise import Code, Codes, Noise
+from .noise import Code, Codes, Noise, Step
 from .states import BINARY, States, find_state, require_state
 from .tables import ancestral
 
@@ -237,6 +238,17 @@ class Twin:
 
     def chances(self, noise: Mapping[str, Noise]) -> Array:
         """The answer to the question for each of a batch, by variable elimination."""
+        steps: dict[str, Step] = {}
+        for name, scope in self.scopes.items():
+            if self._size(scope) > _LARGE_FACTOR:
+                steps |= noise[name].in_steps(self.causes[name])
+        if not steps:
+            return self._eliminated(noise)
+        causes = {**self.causes, **{name: step.causes for name, step in steps.items()}}
+        twin = Twin(causes, {**dict.fromkeys(steps, BINARY), **self._states}, self.question)
+        return twin._eliminated({**noise, **{name: step.noise for name, step in steps.items()}})
+
+    def _eliminated(self, noise: Mapping[str, Noise]) -> Array:
         numbers = {node: number for number, node in enumerate(self.free)}
         asked = [node for node in self._allowed if node in self.free]
         scopes = [[], *([node] for node in asked), *self.scopes.values()]
@@ -247,15 +259,14 @@ class Twin:
         plan.require_affordable(events)
         # Each factor is (*its nodes, events or 1, batch or 1).
         factors = [self._holds({})[:, None], *(self._allowed[node][..., None] for node in asked)]
-        batch = 1
+        batch, most = 1, most_floats() / _ARRAYS_PER_FACTOR
         for name, scope in self.scopes.items():
-            batch = max(batch, _batch_of(noise[name], self.causes[name], self._size(scope)))
+            sizes = tuple(self.free[node] for node in scope)
+            entries = math.prod(sizes)
+            batch = max(batch, _batch_of(noise[name], self.causes[name], entries))
             what = f"The causes of {name!r} in the two worlds need {{}} numbers"
-            require_within(
-                self._size(scope) * batch, most_floats() / _ARRAYS_PER_FACTOR, what, _MEND
-            )
-            sizes = [self.free[node] for node in scope]
-            grid = dict(zip(scope, np.indices((*sizes, 1, 1), sparse=True)))
+            require_within(entries * batch, most, what, _MEND)
+            grid = dict(zip(scope, _axes(sizes)))
             values = self.factor(name, noise[name], grid) + np.zeros((*sizes, 1, 1))
             factors.append(values)
             batch = max(batch, values.shape[-1])
@@ -273,6 +284,12 @@ class Twin:
 
     def _size(self, scope: Sequence[Node]) -> int:
         return math.prod(self.free[node] for node in scope)
+
+
+@lru_cache(256)
+def _axes(sizes: tuple[int, ...]) -> tuple[Array, ...]:
+    """The codes of each node of a factor, along its own axis of (*nodes, events, batch)."""
+    return np.indices((*sizes, 1, 1), sparse=True)
 
 
 def _batch_of(noise: Noise, causes: Sequence[str], entries: int) -> int:
@@ -293,6 +310,8 @@ def _at(chances: Chances, code: Code) -> Numbers:
     """The chance of the state with this code."""
     if isinstance(code, int):
         return chances[code]
+    if len(chances) == 2:
+        return np.where(code, chances[1], chances[0])
     found = chances[0]
     for place, chance in enumerate(chances[1:], 1):
         found = np.where(code == place, chance, found)

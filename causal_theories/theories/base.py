@@ -54,6 +54,7 @@ class Theory(Parameterised):
     """
 
     earlier_systems: ClassVar[tuple[System, ...]] = ()  # see `CarriesChoices`
+    is_stated: ClassVar[bool] = False  # whether `generate` just hands over some stored mechanisms
 
     def generate(self, objects: Objects, choose: Choose) -> Mapping[str, Any]:
         """Make choices about these objects, and return the mechanisms that follow from them.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..errors import BadInput, require_known
 from ..evidence.names import EFFECT
@@ -52,6 +52,7 @@ class CausalModel(Portable, Theory, StatedNetwork):
     """
 
     mechanisms: Mapping[str, Any]
+    is_stated: ClassVar = True
 
     def __post_init__(self) -> None:
         if not (isinstance(self.mechanisms, Mapping) and self.mechanisms):

@@ -321,3 +321,24 @@ def test_a_counterfactual_about_one_trial():
     assert "has seen 1 trial" in run("A+ --counterfactual 2", 2).stderr
     assert "--counterfactual" in run("A+ --had A=0", 2).stderr
     assert "name=value" in run("A+ --counterfactual 1 --had A", 2).stderr
+    assert "with --had" in run("A+ --counterfactual 1 --given effect=0", 2).stderr
+    assert "between 0 and 1" in run("A+ --counterfactual 1 --stability 2", 2).stderr
+    assert answer(f"{line} --stability 1/2") == answer(f"{line} --stability 0.5")
+
+
+def test_a_participant_without_that_trial_stops_nobody_else(tmp_path):
+    log = tmp_path / "uneven.csv"
+    log.write_text("participant,objects,outcome\nann,A,1\nann,A,1\nbob,A,1\n")
+    ann, bob = answer(f"{log} --counterfactual 2 --had A=0")["participants"]
+    assert ann["counterfactual"][0]["probability"] == 0
+    assert "There is no trial 2" in bob["error"]
+
+
+def test_an_approximate_counterfactual_of_an_exact_posterior_says_so(tmp_path):
+    theory = tmp_path / "kinked.py"
+    theory.write_text(
+        "import causal_theories as ct\nfrom scipy import stats\n"
+        "theory = ct.BlicketTheory(ct.ByCount([stats.uniform(), stats.uniform()]))\n"
+    )
+    assert not answer(f"A+ --theory {theory}")["approximate"]
+    assert answer(f"A+ --theory {theory} --counterfactual 1 --had A=0")["approximate"]

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 
 import networkx as nx
@@ -498,3 +499,48 @@ def test_what_has_no_counterfactual():
     for other in (door, ct.infer(Magnitudes(), [(["A"], 0.7)])):
         with pytest.raises(ct.BadInput, match="a few states each"):
             other.counterfactual("effect", trial=1)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize("stability", [0, 0.5])
+def test_thirty_causes_that_may_all_differ(stability, listed):
+    strengths = {f"c{i}": 0.02 + 0.01 * i for i in range(30)}
+    effect = ct.NoisyOr(strengths, 0.1).of(list(strengths))
+    model = ct.CausalModel(dict.fromkeys(strengths, 0.2) | {"e": effect})
+    posterior = ct.infer(ct.Candidates({"only": model}) if listed else model)
+    actual = dict.fromkeys(strengths, 1) | {"e": 0}
+    # Every cause was on and every switch off. The effect needs a switch to be drawn afresh, and on.
+    on, fresh = stability + (1 - stability) * 0.2, 1 - stability
+    stays_off = (1 - fresh * 0.1) * np.prod([1 - on * fresh * w for w in strengths.values()])
+    assert posterior.counterfactual("e", actual=actual, stability=stability) == exactly(
+        1 - stays_off
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_mechanisms_taken_in_steps_against_brute_force(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    model = two_worlds.random_model(rng, preventers=seed % 2)
+    forms = {name: rule.form() for name, rule in model.items()}
+    posterior = ct.infer(ct.Candidates({"only": graph_of(model)}, forms))
+    last, seen = list(model)[-1], dict.fromkeys(model, 1)
+    blame = partial(ct.causal_judgment, posterior, last, actual=seen, causes=list(model)[:-1])
+    try:
+        whole = blame(measure="attribution")
+    except ct.ImpossibleEvidence:
+        whole = None
+    monkeypatch.setattr("causal_theories.networks.twins._LARGE_FACTOR", 0)
+    if whole is not None:
+        pd.testing.assert_series_equal(blame(measure="attribution"), whole, rtol=1e-11)
+    for _ in range(3):
+        names = [str(name) for name in rng.permutation(list(model))]
+        agrees([posterior], [(1, model)], names[-1], random_question(rng, names))
+
+
+def test_a_refusal_names_what_stands_in_the_way():
+    with pytest.raises(ct.ImpossibleEvidence, match=r"'A' was forced or placed.*do=, not given="):
+        ct.infer(DETECTOR, "A+").counterfactual("effect", trial=1, given={"A": 0}, stability=0)
+    with pytest.raises(ct.BadInput, match="'n' is a number"):
+        known(a=0.5, n=lambda a: stats.poisson(1 + a)).counterfactual("a", actual={"a": 1})
+    with pytest.raises(ct.BadInput, match="shows no possible cause of 'b'"):
+        ct.causal_judgment(known(a=0.5, b=lambda a: a), "b", actual={"b": 1})

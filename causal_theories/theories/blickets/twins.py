@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...networks.form_noise import FormNoise
+from ...networks.form_noise import COST_OF_PAIR, FormNoise
 from ...networks.noise import Codes
 from ...networks.states import BINARY
 from ...networks.twins import Twin, TwinQuestion
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from .problem import CausesProblem
     from .theory import BlicketTheory
 
-_COST_OF_PAIR = 60  # array operations, for one pattern at one value of the parameters
 _BLOCKS_AT_ONCE = 16  # of enumeration, each of which is sized for the processor's cache
 _MOST_BITS = 200  # 2^200 patterns are far past any limit, and far from overflow
 
@@ -106,7 +105,7 @@ class EffectTwin:
     def _blocks(self, theory: BlicketTheory, model: CauseModel, scope: list[int]) -> Blocks:
         """Of the objects in the scope, by the cheaper way."""
         problem = self.problem
-        each = model.batch * _COST_OF_PAIR + len(scope)
+        each = model.batch * COST_OF_PAIR + len(scope)
         by_list = enumeration.cost(model, model.batch) + problem.count * each
         by_pattern = math.inf
         if problem.plan is not None:

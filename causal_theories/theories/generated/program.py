@@ -17,7 +17,7 @@ from ..mechanistic import SystemEvidence, objects_to_explain
 from ..problem import Bound
 from ..system import System
 from .choosing import Chooser, Request
-from .separation import Separation
+from .separation import Separation, require_of_one_hypothesis
 from .sites import Site, State
 
 _FLOATS_PER_ITEM = 3  # of a choice: its state, its value and its log prior
@@ -33,6 +33,9 @@ class Program:
         counts as a choice, made before the others.
     evidence
         For each system, oldest first.
+    fixed
+        For a stated model with nothing uncertain, each system's mechanisms, which are read just
+        once. A user's ``generate`` is run again, since it might draw without ``choose``.
     """
 
     def __init__(self, theory: Bound, systems: Sequence[System]) -> None:
@@ -50,8 +53,17 @@ class Program:
         outlines = list(map(Outline, first, self.objects))
         self.link_work = sum(map(Outline.link_work, outlines, first))
         self.evidence = list(map(SystemEvidence, outlines, systems))
-        self.separation = Separation(self, theory)
-        self.separation.require_of_theory()
+        self.fixed = first if theory.is_stated and not (self.sites or self.slots) else None
+        self._theory = theory
+        if self.fixed is None:
+            self.separation.require_of_theory()
+        else:
+            require_of_one_hypothesis(self.outline, self.fixed[-1])
+
+    @cached_property
+    def separation(self) -> Separation:
+        """What checks that a user's code keeps the hypotheses of a batch apart."""
+        return Separation(self, self._theory)
 
     def on(self, system: System) -> Program:
         """The same program, with other trials or known links in the newest system."""
@@ -87,6 +99,8 @@ class Program:
     def execute(self, theory: Bound, request: Request) -> tuple[Chooser, list[Conditionals]]:
         """The record of the choices, and each system's mechanisms."""
         chooser = Chooser(self.sites, request)
+        if self.fixed is not None:
+            return chooser, self.fixed
         conditionals = self._generate(theory, chooser)
         for each, found in zip(self.evidence, conditionals):
             each.outline.require_same(found)
@@ -117,7 +131,7 @@ class Program:
         for objects in self.objects:
             chooser.begin(objects)
             chosen = {(name,): chooser(name, prior) for name, prior in self.chosen_fields.items()}
-            mend = "" if objects.features.size else "If it needs features, give objects= a table."
+            mend = "" if objects.has_features else "If it needs features, give objects= a table."
             with users_code(f"{type(theory).__name__}.generate", mend):
                 mechanisms = theory.bound(chosen).generate(objects, chooser)
             chooser.end()

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...errors import CausalError
+from ...errors import BadInput, CausalError
 from ...integration.space import Space
 from ...mechanisms.arrays import cases_were_mixed, not_by_case
-from ...mechanisms.conditionals import Cases
+from ...mechanisms.conditionals import Cases, Conditional
 from ...mechanisms.influence import agree, levels, require_separate_cases, sample_cases
+from ...mechanisms.outline import Conditionals, Outline
 from ...networks.states import States
 from ...numerics import Array
 from ..problem import Bound
@@ -71,7 +72,7 @@ class Separation:
         for name, conditional in self.alone[-1].conditionals[-1].items():
             cause_states = outline.cause_states(name)
             result = partial(
-                _levels,
+                _levels_in_run,
                 name,
                 outline.states[name],
                 sample_cases(cause_states),
@@ -81,15 +82,38 @@ class Separation:
             require_separate_cases(conditional, outline.states[name], cause_states)
 
 
+def require_of_one_hypothesis(outline: Outline, conditionals: Conditionals) -> None:
+    """The same check where nothing varies: each mechanism must give one result for each case."""
+    for name, conditional in conditionals.items():
+        if conditional.is_plain:
+            continue
+        states, cause_states = outline.states[name], outline.cause_states(name)
+        cases, guessed = sample_cases(cause_states), None in cause_states
+        found, again = (_levels(conditional, states, cases, guessed) for _ in range(2))
+        if found.shape[-1] != 1:
+            raise not_by_case(f"The mechanism of {name!r}")
+        if not agree(found, again):
+            raise BadInput(
+                f"The mechanism of {name!r} changed from one call to the next. Return a "
+                "probability, and draw no random numbers."
+            )
+        require_separate_cases(conditional, states, cause_states)
+
+
 def _log_weights(name: str, run: Run) -> Array:
     return run.chooser.log_weights[name]
 
 
-def _levels(name: str, states: States | None, cases: Cases, guessed: bool, run: Run) -> Array:
-    conditional = run.conditionals[-1][name]
+def _levels_in_run(
+    name: str, states: States | None, cases: Cases, guessed: bool, run: Run
+) -> Array:
+    return _levels(run.conditionals[-1][name], states, cases, guessed)
+
+
+def _levels(conditional: Conditional, states: States | None, cases: Cases, guessed: bool) -> Array:
     try:
         return levels(conditional, states, cases, guessed)
     except CausalError:
         raise
     except ValueError:  # the arrays of a form do not broadcast
-        raise not_by_case(f"The mechanism of {name!r}") from None
+        raise not_by_case(f"The mechanism of {conditional.name!r}") from None

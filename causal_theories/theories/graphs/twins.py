@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...evidence.kinds import Observation
-from ...networks.form_noise import FormNoise
+from ...networks.form_noise import COST_OF_PAIR, FormNoise
 from ...networks.states import BINARY
 from ...networks.twins import Twin, TwinQuestion
 from ...numerics import (
@@ -40,8 +40,7 @@ if TYPE_CHECKING:
     from .theory import GraphTheory
 
 _COST_OF_NETWORK = 2e5  # the interpreter's work on one variable of one graph, in array operations
-_COST_OF_PAIR = 60  # array operations, for one option in one completion
-_ARRAYS_PER_PAIR = 8  # that its formula holds at once
+_ARRAYS_PER_PAIR = 8  # that `FormNoise.pair` holds at once
 _MOST_FREE_NODES = 60  # whose completions can still be numbered
 
 
@@ -58,7 +57,7 @@ def _work(problem: GraphProblem, twin: Twin) -> float:
     """The operations for each of a batch."""
     options = sum(len(family.options) for family in problem.families)
     one_sum = problem.count * len(twin.scopes) if problem.lists_graphs else problem.work
-    return twin.completion_count * (options * _COST_OF_PAIR + one_sum)
+    return twin.completion_count * (options * COST_OF_PAIR + one_sum)
 
 
 def _noise(problem: GraphProblem, theory: GraphTheory, family: Family) -> FormNoise:

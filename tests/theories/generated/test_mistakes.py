@@ -178,3 +178,30 @@ def test_a_magnitude_needs_a_theory_of_magnitudes():
         ct.infer(Kinds(), [(["A"], 1.5)])
     with pytest.raises(ct.BadInput, match="a number in only some theories"):
         ct.infer(ct.Mixture({"size": Magnitudes(), "light": Kinds()}), "A+")
+
+
+def test_a_stated_model_is_read_once():
+    calls = []
+
+    class Counted(ct.CausalModel):
+        def generate(self, objects, choose):
+            calls.append(objects)
+            return self.mechanisms
+
+    model = Counted({"effect": ct.NoisyOr(0.8).of(["A", "B"])})
+    assert ct.infer(model, "A+ B-").predict("AB") == pytest.approx(0.96)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    "mechanism",
+    [
+        np.array([0.1, 0.2]),
+        ct.NoisyOr(np.array([0.1, 0.2])).of(["a"]),
+        lambda a: a.mean(),
+        lambda: 1 / (2 + next(CALLS)),
+    ],
+)
+def test_one_model_still_needs_one_result_for_each_case(mechanism):
+    with pytest.raises(ct.BadInput, match="The mechanism of 'b'"):
+        ct.infer(ct.CausalModel({"a": 0.5, "b": mechanism}))
