@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from .evidence.names import distinct_names
 from .numerics import (
     NO_ROWS,
     Array,
+    Numbers,
     finite,
     log_complement,
     log_one_minus,
@@ -21,9 +22,17 @@ from .numerics import (
     restored,
     stacked,
 )
-from .parameters import ANY, POSITIVE, PROBABILITY, Parameterised, checked
+from .parameters import ANY, POSITIVE, PROBABILITY, Parameterised, Path, checked
 from .presence import Presence
 from .priors import Parameter, describe
+
+Counts = Array | int
+"""How many causes, in each case."""
+
+Present = Counts | Mapping[str, Counts]
+"""Which causes are on: their number, or a 0 or 1 for each by name."""
+
+_KeyedField = tuple[str, Mapping[Hashable, Parameter], Mapping[str, Hashable]]
 
 Logs = tuple[Array, Array]
 """log P(no effect) and log P(effect)."""
@@ -40,7 +49,7 @@ class Switches(NamedTuple):
     background: Parameter = 0.0
     prevent: bool = False
 
-    def log_all_off(self, on: Any) -> Array:
+    def log_all_off(self, on: Present) -> Array:
         """log P(no switch of these causes is on), held finite."""
         return _total(self.strength, on, lambda strength: finite(log_one_minus(strength)))
 
@@ -105,7 +114,7 @@ class Form(Parameterised):
         """Whether any parameter has a value for each of a batch."""
         return any(map(_holds_array, vars(self).values()))
 
-    def probability(self, present: Any, absent: Any) -> Any:
+    def probability(self, present: Counts, absent: Counts) -> Numbers:
         """P(effect), given how many of its causes are on and how many are off.
 
         The counts and the parameters are arrays that broadcast together. Preventive causes, misses
@@ -115,7 +124,7 @@ class Form(Parameterised):
             raise BadInput(f"{type(self).__name__} must define probability(self, present, absent).")
         return np.exp(self.log_probabilities(present, absent)[1])
 
-    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+    def log_probabilities(self, present: Counts, absent: Counts) -> Logs:
         """The logs of 1 − P(effect) and P(effect). Define this instead where they get tiny."""
         try:
             p = np.asarray(self.probability(present, absent), float)
@@ -136,7 +145,7 @@ class Form(Parameterised):
             p = p.clip(0, 1)
         return log_pair(p)
 
-    def by_cause(self, on: Mapping[str, Any], absent: Any) -> Logs:
+    def by_cause(self, on: Mapping[str, Counts], absent: Counts) -> Logs:
         """`log_probabilities` where causes differ. ``on`` has a 0/1 array for each by name.
 
         It is called in place of the other two when a field in `per_cause` is a mapping.
@@ -168,17 +177,17 @@ class Form(Parameterised):
 
     def only(self, families: Mapping[str, Collection[str]]) -> Self:
         """Drop the entries of mappings that none of these effects and their causes use."""
-        used: dict[Any, dict[Any, Any]] = {}
+        used: dict[Path, dict[Hashable, Parameter]] = {}
         for effect, causes in families.items():
             for name, value, keys in self._mappings(effect, causes):
                 used.setdefault((name,), {}).update({key: value[key] for key in keys.values()})
         return self.bound(used)
 
-    def _mappings(self, effect: str, causes: Collection[str]) -> Any:
+    def _mappings(self, effect: str, causes: Collection[str]) -> Iterator[_KeyedField]:
         """Each field that is a mapping, with the key that serves each cause or the effect."""
         for name, value in list(vars(self).items()):
             if type(value) is not float and isinstance(value, Mapping):  # the quick test first
-                keys: dict[str, Any] = {effect: effect}
+                keys: dict[str, Hashable] = {effect: effect}
                 if name in (*self.per_cause, "prevention"):
                     keys = {c: (c, effect) if (c, effect) in value else c for c in causes}
                 # A cause that only ever generates needs no entry for prevention.
@@ -187,7 +196,7 @@ class Form(Parameterised):
                 require_entries(keys.values(), value, name)
                 yield name, value, keys
 
-    def response(self, on: Any, absent: Any, preventers: Any = None) -> Logs:
+    def response(self, on: Present, absent: Counts, preventers: Present | None = None) -> Logs:
         """The whole mechanism: the form, then preventive causes, then misses and false alarms.
 
         ``on`` and ``preventers`` are counts, or mappings from causes to 0/1 arrays.
@@ -239,7 +248,7 @@ def _holds_array(value: object) -> bool:
     return value.has_arrays if isinstance(value, Form) else isinstance(value, np.ndarray)
 
 
-def _total(strength: Any, on: Any, each: Any = lambda strength: strength) -> Any:
+def _total(strength: Parameter, on: Present, each: Callable[[Array], Array] = np.asarray) -> Array:
     """Σ each(strength) over the present causes, given as a count or by name."""
     if isinstance(strength, Mapping):
         if not isinstance(on, Mapping):
@@ -252,7 +261,7 @@ def _total(strength: Any, on: Any, each: Any = lambda strength: strength) -> Any
     return each(strength) * (sum(on.values()) if isinstance(on, Mapping) else on)
 
 
-def _log_all_fail(strength: Any, on: Any) -> Array:
+def _log_all_fail(strength: Parameter, on: Present) -> Array:
     return restored(Switches(strength).log_all_off(on))
 
 
@@ -260,7 +269,7 @@ def _log_all_fail(strength: Any, on: Any) -> Array:
 class ActivationLaw(Form):
     """The effect occurs exactly when one or more of its causes are present."""
 
-    def probability(self, present: Any, absent: Any) -> Any:
+    def probability(self, present: Counts, absent: Counts) -> Numbers:
         return 1.0 * (present >= 1)
 
     def switches(self) -> Switches:
@@ -274,7 +283,7 @@ class Threshold(Form):
     k: Parameter
     limits: ClassVar = {"k": POSITIVE}
 
-    def probability(self, present: Any, absent: Any) -> Any:
+    def probability(self, present: Counts, absent: Counts) -> Numbers:
         return 1.0 * (present >= self.k)
 
 
@@ -282,7 +291,7 @@ class Threshold(Form):
 class AllCauses(Form):
     """The effect occurs exactly when it has causes and all of them are present."""
 
-    def probability(self, present: Any, absent: Any) -> Any:
+    def probability(self, present: Counts, absent: Counts) -> Numbers:
         return 1.0 * ((present >= 1) & (absent == 0))
 
 
@@ -299,7 +308,7 @@ class Sigmoid(Form):
     limits: ClassVar = {"bias": ANY, "gain": ANY}
     smooth: ClassVar = True
 
-    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+    def log_probabilities(self, present: Counts, absent: Counts) -> Logs:
         x = self.gain * (present - self.bias)
         below = np.minimum(x, 0)
         above = below - x
@@ -324,7 +333,7 @@ class ByCount(Form):
         entries = checked(dict(enumerate(self.table)), "ByCount's table", *PROBABILITY, True)
         vars(self)["table"] = tuple(entries.values())
 
-    def probability(self, present: Any, absent: Any) -> Any:
+    def probability(self, present: Counts, absent: Counts) -> Numbers:
         entries = list(self.table)
         return np.select([present == n for n in range(len(entries))], entries, entries[-1])
 
@@ -338,8 +347,8 @@ class _Strengths(Form):
     limits: ClassVar = {"strength": PROBABILITY, "background": PROBABILITY}
     per_cause: ClassVar = ("strength",)
 
-    def by_cause(self, on: Mapping[str, Any], absent: Any) -> Logs:
-        return self.log_probabilities(on, absent)
+    def by_cause(self, on: Mapping[str, Counts], absent: Counts) -> Logs:
+        return self.log_probabilities(on, absent)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, repr=False)
@@ -348,11 +357,11 @@ class NoisyOr(_Strengths):
 
     smooth: ClassVar = True
 
-    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+    def log_probabilities(self, present: Present, absent: Counts) -> Logs:
         no = self.log_failure(present)
         return no, log_complement(no)
 
-    def log_failure(self, present: Any) -> Array:
+    def log_failure(self, present: Present) -> Array:
         """log P(no cause produces the effect, and nor does the background)."""
         return log_one_minus(self.background) + _log_all_fail(self.strength, present)
 
@@ -367,7 +376,7 @@ class NoisyAndNot(_Strengths):
     background: Parameter = 1.0
     smooth: ClassVar = True
 
-    def log_probabilities(self, present: Any, absent: Any) -> Logs:
+    def log_probabilities(self, present: Present, absent: Counts) -> Logs:
         yes = log_pair(self.background)[1] + _log_all_fail(self.strength, present)
         return log_complement(yes), yes
 
@@ -381,5 +390,5 @@ class Linear(_Strengths):
 
     smooth: ClassVar = True
 
-    def probability(self, present: Any, absent: Any) -> Any:
+    def probability(self, present: Present, absent: Counts) -> Numbers:
         return np.minimum(1.0, self.background + _total(self.strength, present))

@@ -327,6 +327,11 @@ class Study:
 
     def shown(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a row for each of ``rows``, cut to those that are responses."""
+        if "prediction" in table and IMPLIED in table:
+            # A blank report is filed under the first structure, but nobody reported that one.
+            blank = self.about_structure & self.rows["response"].isna().to_numpy()
+            if self.rows["response"].notna().any():  # and so this is no mere design
+                table = table.assign(**{c: table[c].mask(blank) for c in ("object", "prediction")})
         return table[~self.implied].drop(columns=IMPLIED, errors="ignore").reset_index(drop=True)
 
     def with_rows(self, rows: pd.DataFrame, **texts: str) -> Study:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from ..theories.problem import Bound
 from .posterior import Posterior
 from .summaries import link_errors, link_probabilities
 
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
 
 def links(posterior: Posterior) -> pd.DataFrame:
     """The probability and the error of each link that may exist, by (cause, effect)."""
@@ -34,7 +37,7 @@ def links(posterior: Posterior) -> pd.DataFrame:
     return pd.DataFrame(rows, index, ["probability", "error"], float)
 
 
-def link_graph(posterior: Posterior, least: float) -> Any:
+def link_graph(posterior: Posterior, least: float) -> DiGraph:
     """The links at least this probable, each with its ``probability`` and its likelier sign."""
     beliefs = posterior.average
     graph = beliefs.system.marked(digraph(beliefs.variables, []))

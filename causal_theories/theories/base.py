@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice, product
 from numbers import Real
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -110,13 +110,17 @@ class Theory(Parameterised):
         return branches
 
     def _repr_html_(self) -> str:
-        own: Any = self
-        fields = dataclasses.fields(own) if dataclasses.is_dataclass(own) else ()
+        fields: tuple[dataclasses.Field, ...] = ()
+        if dataclasses.is_dataclass(self):
+            fields = dataclasses.fields(self)
         rows = [(field.name, describe(getattr(self, field.name))) for field in fields if field.repr]
         shown = [row for row in rows if row[1] not in ("None", "[]", "{}")]
         return html_table(
             type(self).__name__, pd.DataFrame(shown, columns=["part", "value"]), index=False
         )
+
+
+_SomeTheory = TypeVar("_SomeTheory", bound=Theory)
 
 
 def log_weights(names: Iterable[str], priors: Mapping[str, float] | None) -> dict[str, float]:
@@ -141,16 +145,14 @@ def require_form(form: Any, several: bool = False) -> None:
     for each in form.values() if several and isinstance(form, Mapping) else [form]:
         if not isinstance(each, Form):
             raise BadInput(f"The form must be a Form such as ActivationLaw(), not {each!r}.")
-        if each.has_arrays and any(
-            isinstance(getattr(each, name), np.ndarray) for name in each.limits
-        ):
+        if any(isinstance(vars(each)[name], np.ndarray) for name in each.limits):
             raise BadInput(
                 f"{each!r} has an array for a parameter. Give a number, or for a prior on several "
                 "values a Discrete."
             )
 
 
-def form_path(form: Any, name: str, kind: str) -> tuple[str, ...]:
+def form_path(form: Form | Mapping[str, Form] | None, name: str, kind: str) -> tuple[str, ...]:
     """Where a variable's form is, in a theory with one form or a mapping by variable or by type."""
     if not isinstance(form, Mapping):
         return ("form",)
@@ -159,7 +161,9 @@ def form_path(form: Any, name: str, kind: str) -> tuple[str, ...]:
     return ("form", key)
 
 
-def with_forms_for(theory: Any, paths: Mapping[str, Any], parents: Mapping[str, Any]) -> Any:
+def with_forms_for(
+    theory: _SomeTheory, paths: Mapping[str, Path], parents: Mapping[str, Collection[str]]
+) -> _SomeTheory:
     """The theory without the entries of its forms' mappings that these families do not use."""
     return theory.bound(
         {

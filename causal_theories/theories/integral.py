@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from .abilities import HasOwnParameters, Inexact
 from .likelihood import Likelihood
 from .problem import Bound, Problem
 from .sampled import SampledSystems, particles_for
+
+if TYPE_CHECKING:
+    from .base import Theory
 
 Integrator = Literal["auto", "lattice", "panels", "sampling"]
 """The ways to integrate continuous parameters. "auto" takes the first of the others that works."""
@@ -32,7 +35,7 @@ class Branch(NamedTuple):
     """One theory of a mixture, with its weight and the systems that it has already met."""
 
     name: str
-    theory: Any
+    theory: Theory
     log_weight: float = 0.0
     history: tuple[Problem, ...] = ()
 
@@ -238,8 +241,7 @@ class Integral:
         """The theory bound to the nodes, a batch at a time, with their posterior log-weights."""
         return self.batches_of(self.nodes.values, self.nodes.log_weights, size)
 
-    def mean(self, function: Callable[[Bound], Array]) -> Any:
+    def mean(self, function: Callable[[Bound], Array]) -> Array:
         """The posterior mean of a function of the parameters, whose last axis is the batch."""
-        return sum(
-            (function(theory) * np.exp(weights)).sum(-1) for theory, weights in self.batches()
-        )
+        parts = [(function(theory) * np.exp(weights)).sum(-1) for theory, weights in self.batches()]
+        return np.sum(parts, axis=0)

@@ -22,6 +22,8 @@ from .system import NEW_NAME, System
 if TYPE_CHECKING:
     from networkx import DiGraph
 
+    from .base import Theory
+
 Bound: TypeAlias = Any
 """A problem's own theory, with an array of shape (batch,) in place of each uncertain parameter."""
 
@@ -103,8 +105,9 @@ class Problem:
     method = "enumeration"
     engines: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, theory: Any, system: System) -> None:
-        self.source = self.theory = theory
+    def __init__(self, theory: Theory, system: System) -> None:
+        self.source = theory
+        self.theory: Bound = theory
         self.system = system
 
     # What a subclass defines.

@@ -76,6 +76,8 @@ def test_a_log_keeps_its_columns_and_counts_its_blanks():
     assert rows["condition (other)"].tolist() == ["easy", "hard"] * 2
     found = ct.fit(WinStayLoseSample(THEORY), study, by="participant")
     assert (study.missing, found.missing, found.n) == (1, 1, 3)
+    for table in (found.predictions, study.predict(THEORY)):
+        assert table[["object", "prediction"]].isna().sum(axis=1).tolist() == [0, 0, 0, 2]
 
 
 def test_people_who_saw_the_same_share_a_condition():

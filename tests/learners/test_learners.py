@@ -278,7 +278,9 @@ def test_a_generated_theory_gives_what_the_built_in_one_does():
         lambda theory: Discounting(theory, 0.5),
         WinStayLoseSample,
     ):
-        assert predicted(make(own), study) == pytest.approx(predicted(make(BLICKETS), study))
+        assert predicted(make(own), study) == pytest.approx(
+            predicted(make(BLICKETS), study), nan_ok=True
+        )
 
 
 def test_hidden_kinds_are_summed_and_carry_over():

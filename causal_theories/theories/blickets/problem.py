@@ -76,6 +76,7 @@ class CausesProblem(
     effect: str
     theory: BlicketTheory
     engines = ("enumeration", "elimination", "chains")
+    source: BlicketTheory
 
     def __init__(self, theory: BlicketTheory, system: System) -> None:
         super().__init__(theory, system)

@@ -19,7 +19,7 @@ def mark_kinds(graph: DiGraph, partitions: Mapping[str, object]) -> None:
     for name, kinds in partitions.items():
         if isinstance(kinds, Mapping) and all(item in graph for item in kinds):
             for item, kind in kinds.items():
-                graph.nodes[item]["kind"] = f"{name} {kind + 1}"
+                graph.nodes[item]["kind"] = f"{name} {kind}"
             return
 
 

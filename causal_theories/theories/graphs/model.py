@@ -55,6 +55,7 @@ class GraphModel(Problem, HasAttributes, HasInnerParameters, HasUniformRates, Sa
     theory: GraphTheory
     source_counts: dict[str, SourceCounts]
     engines = ("family scores", "listed graphs")
+    source: GraphTheory
 
     def __init__(self, theory: GraphTheory, system: System) -> None:
         super().__init__(theory, system)
