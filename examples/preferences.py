@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 import causal_theories as ct
-from causal_theories.studies.preference_designs import repacholi_gopnik
+from causal_theories.studies.preference_designs import childhoods, offers
 
 tastes = ct.PreferenceTheory(variance=2.6)
 predictions = {}
@@ -20,8 +20,9 @@ sampling = pd.DataFrame(predictions).T.rename_axis("discs among the 38 toys")
 print("P(the squirrel's next choice), after it takes five discs")
 print(sampling.round(3))
 
-shift = pd.DataFrame({p: repacholi_gopnik(same=p)["P(offer cracker)"] for p in (0.9, 0.5)})
-shift = shift.rename_axis(columns="prior P(same tastes)")
+runs = childhoods([1, 5, 10, 20, 50, 100])  # the same 15 simulated children serve both priors
+shift = pd.DataFrame({p: offers(runs, same=p)["P(offer cracker)"] for p in (0.9, 0.5)})
+shift = shift.groupby("choices").mean().rename_axis(columns="prior P(same tastes)")
 print("\nP(the simulated child offers a cracker to an actor who chose broccoli)")
 print(shift.round(3))
 
