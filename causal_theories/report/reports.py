@@ -15,6 +15,7 @@ from ..errors import BadInput
 from ..fitting import Fit, log_evidences, select
 from ..plot.fits import named, side_by_side
 from ..plot.people import population
+from ..plot.style import line_styles
 from . import (
     children,
     contingency,
@@ -115,6 +116,7 @@ def _selection(fits: Mapping[str, Fit]) -> tuple[list[str], pd.DataFrame]:
 def _populations(fits: Mapping[str, Fit]) -> Iterator[Section]:
     """A section for each pooled fit, with a panel for each parameter."""
     pooled = {name: each for name, each in fits.items() if each.pooled}
+    colours = {name: looks["color"] for name, looks in zip(fits, line_styles())}  # as in `fit`
     for number, (name, each) in enumerate(pooled.items(), 1):
         people = each.intervals.reset_index(allow_duplicates=True)
         parameters = each.intervals.index.unique(level=1)
@@ -122,7 +124,9 @@ def _populations(fits: Mapping[str, Fit]) -> Iterator[Section]:
         rows, (width, height) = math.ceil(len(parameters) / columns), _PANEL_INCHES
         figure = Figure((columns * width, rows * height), layout="constrained")
         for place, parameter in enumerate(parameters, 1):
-            population(each, parameter, figure.add_subplot(rows, columns, place))
+            population(
+                each, parameter, figure.add_subplot(rows, columns, place), color=colours[name]
+            )
         text = [
             "People were partially pooled, and the estimates are approximate. Intervals hold 95%. "
             "A typical value is in the parameter's own units, and the rest are on the scale named."
