@@ -27,7 +27,7 @@ from .weights import possible
 _TIED = 1e-9  # answers whose probabilities are this close, as a ratio, are equally good
 
 
-class Answers:
+class StructureAnswers:
     """An answer is a structure: a candidate's name, or which links exist and with what signs."""
 
     wording = ""  # of the question, where it is not the usual one
@@ -148,7 +148,7 @@ class Answers:
         return self.hypotheses.having(truth)
 
 
-class Question(Answers):
+class Question(StructureAnswers):
     """An answer is one of the values that a user's function of a hypothesis takes, held as text."""
 
     def __init__(self, prior: Posterior, space: TestSpace, function: Any) -> None:

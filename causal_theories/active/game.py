@@ -30,7 +30,7 @@ from ..portable import Portable
 from ..theories.base import Theory
 from ..theories.hypotheses import Drawn
 from ..theories.system import NEW_NAME
-from .answers import Answers, Question
+from .answers import Question, StructureAnswers
 from .testspace import TestList, TestSpace
 
 Policy = Callable[[Trials], Any]
@@ -149,7 +149,7 @@ class Game(Portable):
         self.space.require_outcomes()
         if not (self.space.objects if self.space.placing else self.space.states):
             raise BadInput("There is nothing to test. Name the objects, as in objects=['A', 'B'].")
-        self.structures = self.answers = Answers(self.prior, self.space)
+        self.structures = self.answers = StructureAnswers(self.prior, self.space)
         if question is not None:
             self.answers = Question(self.prior, self.space, question)
         self.available = available

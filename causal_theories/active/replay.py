@@ -13,7 +13,7 @@ from ..approximate import marked
 from ..errors import BadInput, ImpossibleEvidence, require_known, truth
 from ..files.log import Log
 from ..progress import progress_bar
-from .run import Run, column_names
+from .run import ReplayRun, column_names
 from .scores import SCORES, Score, find_gain, find_score
 from .starts import Start, priors
 
@@ -121,7 +121,7 @@ def replay(
     parts, refuted, approximate = [], [], False
     with progress_bar(len(log.rows) + len(log.keys), "Replay") as bar:
         for prior, places in priors(log, start, engine, find_objects, transfer):
-            run = Run(log, places, prior, available, was_chosen[places], bar)
+            run = ReplayRun(log, places, prior, available, was_chosen[places], bar)
             parts.append(run.options(scores) if options else run.table(scores, reports, asked))
             refuted += run.refuted
             approximate |= run.approximate

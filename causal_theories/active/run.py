@@ -41,7 +41,7 @@ def column_names(scores: Mapping[str, Score], reported: bool) -> list[str]:
     return ["test", "outcome", "chosen", "probability", *_SUMMARIES, *of_tests, *last]
 
 
-class Run:
+class ReplayRun:
     """The trials of a log that start from one prior.
 
     Parameters

@@ -8,7 +8,7 @@ says what the cells mean, with the help of ``cells``, ``placed``, ``printed`` an
 from .features import read_features
 from .participants import PARTICIPANT, participant_column
 from .responses import read_responses
-from .sources import Reading, Source, read_table
+from .sources import ReadingOptions, Source, read_table
 from .table import SourceTable
 from .trials import read_trials
 from .warning import FileWarning
@@ -17,7 +17,7 @@ from .writing import atomic_write, format_table, write_network, write_table
 __all__ = [
     "PARTICIPANT",
     "FileWarning",
-    "Reading",
+    "ReadingOptions",
     "Source",
     "SourceTable",
     "atomic_write",

@@ -16,7 +16,7 @@ from .cells import as_list
 from .codes import combine, factorize
 from .participants import find_participants, may_name_people
 from .placed import check_case, named_columns, single_names, split_names
-from .sources import Reading, Source, read_table
+from .sources import ReadingOptions, Source, read_table
 from .table import SourceTable
 
 MAX_CHOICES = 10**7
@@ -51,7 +51,7 @@ def read_choice_log(
     chose: str | None = None,
     among: str | Sequence[str] | None = None,
     counts: str | bool | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingOptions],
 ) -> ChoiceLog:
     """Read a row for each choice. Columns with the usual names need no options.
 

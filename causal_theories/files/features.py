@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import cells, placed
-from .sources import Reading, Source, read_table
+from .sources import ReadingOptions, Source, read_table
 from .table import SourceTable
 from .warning import warn
 
@@ -19,7 +19,7 @@ _ROW_NAMES = "column 1"  # a first column with no header, where pandas and R nam
 
 
 def read_features(
-    source: Source, objects: str | None = None, **reading: Unpack[Reading]
+    source: Source, objects: str | None = None, **reading: Unpack[ReadingOptions]
 ) -> pd.DataFrame:
     """Read a row for each object, as the table that `infer` takes in ``objects=``.
 

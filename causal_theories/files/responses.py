@@ -17,7 +17,7 @@ from .codes import combine, factorize
 from .grids import refuse_summary
 from .participants import PARTICIPANT, check_participants, find_participants, is_nobody
 from .placed import single_names
-from .sources import Reading, Source, read_table
+from .sources import ReadingOptions, Source, read_table
 from .table import SourceTable
 
 _USUAL = {
@@ -33,7 +33,7 @@ _FILL_IN = "Fill it in on every row, even where it repeats."
 _ROUNDING = 0.01  # how far, as a share of its size, a typed average may be from the true one
 
 
-@shows_progress("Reading")
+@shows_progress("ReadingOptions")
 def read_responses(
     source: Source,
     *,
@@ -43,7 +43,7 @@ def read_responses(
     response: str | None = None,
     after: str | None = None,
     design: Mapping[str, Sequence[Any]] | Source | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingOptions],
 ) -> pd.DataFrame:
     """Read responses into a row for each.
 

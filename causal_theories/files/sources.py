@@ -25,7 +25,7 @@ Source: TypeAlias = "OneSource | Iterable[OneSource]"
 _SHOWN_PATH = 200  # a whole file's text is sometimes passed in place of its path
 
 
-class Reading(TypedDict, total=False):
+class ReadingOptions(TypedDict, total=False):
     """The options of `read_table`, which every reader takes."""
 
     sheet: str | int | None

@@ -18,7 +18,7 @@ from .cells import as_list
 from .codes import combine, factorize
 from .participants import PARTICIPANT, check_participants
 from .placed import PlacedObjects
-from .sources import Reading, Source, read_table
+from .sources import ReadingOptions, Source, read_table
 from .table import SourceTable
 from .variables import graph_trials, paired_variables, yes_no_columns
 
@@ -49,7 +49,7 @@ class _Outcomes(NamedTuple):
     codes: np.ndarray
 
 
-@shows_progress("Reading")
+@shows_progress("ReadingOptions")
 def read_trials(
     source: Source,
     objects: str | Sequence[str] | None = None,
@@ -63,7 +63,7 @@ def read_trials(
     do: Mapping[str, str] | Sequence[str] | None = None,
     hidden: Iterable[str] = (),
     states: bool = False,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingOptions],
 ) -> Trials:
     """Read blicket trials or graph trials. Columns with the usual names need no options.
 

@@ -35,7 +35,7 @@ from .integrand import (
     values_at,
 )
 from .scan import JUMP_WIDTH, Lines
-from .survey import Plan, either_side
+from .survey import SurveyPlan, either_side
 
 DEGREE = 10
 # Lobatto's rule includes the ends of a panel, so no step can hide between two panels.
@@ -103,7 +103,7 @@ class _Integrals(NamedTuple):
 class Nesting(NamedTuple):
     """How a converged integral was laid out, which is what it takes to draw from it."""
 
-    plan: Plan
+    plan: SurveyPlan
     order: list[int]  # the axes, from the outermost
     log_total: float
     outermost: Panels
@@ -123,7 +123,11 @@ def _where(table: _Columns, chosen: Array) -> _Columns:
 
 
 def on_panels(
-    priors: Sequence[Continuous], f: Integrand, plan: Plan, order: list[int], guess: float | None
+    priors: Sequence[Continuous],
+    f: Integrand,
+    plan: SurveyPlan,
+    order: list[int],
+    guess: float | None,
 ) -> tuple[Quadrature, Nesting]:
     """Integrate the axes in ``order``, outermost first. ``guess`` is a rough log of the total."""
     if guess is None:
@@ -165,7 +169,7 @@ class Nest:
         self,
         priors: Sequence[Continuous],
         f: Integrand,
-        plan: Plan,
+        plan: SurveyPlan,
         order: list[int],
         log_total: float,
         keep_nodes: bool = True,

@@ -11,7 +11,7 @@ from ..priors import Continuous
 from .integrand import Integrand, Quadrature, too_rough
 from .lattice import Lattice, Unconverged, on_lattice
 from .panels import Nesting, on_panels
-from .survey import Plan
+from .survey import SurveyPlan
 
 MOST_PARAMETERS = 3
 
@@ -26,7 +26,7 @@ class Rule(NamedTuple):
 def integrate(
     priors: Sequence[Continuous],
     f: Integrand,
-    plan: Plan,
+    plan: SurveyPlan,
     method: Literal["auto", "lattice", "panels"] = "auto",
 ) -> Rule:
     """Integrate on a lattice where that converges, and otherwise on panels."""

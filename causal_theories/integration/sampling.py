@@ -32,7 +32,7 @@ BoundTheory: TypeAlias = Parameterised
 """`Particles.theory`, with an array of one value for each particle in each uncertain parameter."""
 
 
-class Score(NamedTuple):
+class LogDensities(NamedTuple):
     """For each particle, log P(structure | parameters) and log P(trials | both)."""
 
     log_prior: Array
@@ -56,7 +56,7 @@ class Particles(Protocol[Frozen_co]):
     def keep(self, order: Array) -> Self:
         """New particles that are copies of those at these places. These ones stay as they are."""
 
-    def score(self, theory: BoundTheory, strict: bool) -> Score:
+    def score(self, theory: BoundTheory, strict: bool) -> LogDensities:
         """The prior and the likelihood. The latter includes whatever else `start` left out.
 
         Unless ``strict``, it may give an impossible structure a steep penalty for each fault, in
@@ -80,7 +80,7 @@ class Particles(Protocol[Frozen_co]):
 
 
 class JointPopulation(Generic[Frozen]):
-    """Parameters and structures, as a `tempering.Population`.
+    """Parameters and structures, as a `tempering.TemperedParticles`.
 
     Attributes
     ----------
@@ -146,11 +146,11 @@ class JointPopulation(Generic[Frozen]):
         values = self.space.at(coordinates.clip(-_FARTHEST, _FARTHEST))
         return values, self.summed(values) + self.space.log_tilt(values)
 
-    def _score(self, values: Array, strict: bool = False) -> Score:
+    def _score(self, values: Array, strict: bool = False) -> LogDensities:
         total = np.zeros((2, values.shape[1]))
         for system, structures in self.particles.items():
             total += structures.score(self.bind(system, values), strict)
-        return Score(*total)
+        return LogDensities(*total)
 
     def _round(self, power: float, partners: Array, rng: np.random.Generator, tune: bool) -> None:
         for system, structures in self.particles.items():

@@ -33,7 +33,7 @@ LEAST_JUMP = 1e-6
 """A change of the fingerprint that is well above rounding, which √(1 − p) magnifies to 1e-8."""
 
 COARSEST_CELLS = 6
-"""A `Grid` has this many cells times a power of 2."""
+"""A `ScanGrid` has this many cells times a power of 2."""
 
 GOLDEN = (math.sqrt(5) - 1) / 2
 """Its multiples, less their whole parts, are as evenly spread as any sequence's."""
@@ -47,7 +47,7 @@ _GROWTH = 1.5  # the details of a step stay the same from one grid to the next, 
 _MOST_TAIL_CELLS = 64
 
 
-class Grid(NamedTuple):
+class ScanGrid(NamedTuple):
     """Equal cells from ``low`` to ``high`` in t, and a few wide ones over each tail."""
 
     low: float
@@ -66,7 +66,7 @@ class Grid(NamedTuple):
         return np.concatenate([below, np.linspace(self.low, self.high, self.cells + 1), above])
 
 
-class Marks(NamedTuple):
+class ScanMarks(NamedTuple):
     """Places on lines. Each array has an entry for each place."""
 
     line: Array
@@ -74,17 +74,17 @@ class Marks(NamedTuple):
     size: Array
 
     @staticmethod
-    def joined(parts: list[Marks]) -> Marks:
+    def joined(parts: list[ScanMarks]) -> ScanMarks:
         """All of them in one."""
-        nothing = Marks(np.zeros(0, int), np.zeros(0), np.zeros(0))
-        return Marks(*(np.concatenate(column) for column in zip(nothing, *parts)))
+        nothing = ScanMarks(np.zeros(0, int), np.zeros(0), np.zeros(0))
+        return ScanMarks(*(np.concatenate(column) for column in zip(nothing, *parts)))
 
-    def where(self, chosen: Array) -> Marks:
+    def where(self, chosen: Array) -> ScanMarks:
         """Those that a mask or a list of indices chooses."""
-        return Marks(*(column[chosen] for column in self))
+        return ScanMarks(*(column[chosen] for column in self))
 
 
-class Findings(NamedTuple):
+class ScanFindings(NamedTuple):
     """What a scan found.
 
     Attributes
@@ -98,9 +98,9 @@ class Findings(NamedTuple):
         of the first grid to show it.
     """
 
-    jumps: Marks
-    bends: Marks
-    surprises: Marks
+    jumps: ScanMarks
+    bends: ScanMarks
+    surprises: ScanMarks
 
 
 def fingerprint(chances: Array) -> Array:
@@ -129,7 +129,7 @@ class Lines:
         values[self.axis] = values_at(self.prior, t)
         return self.read(values.reshape(len(values), -1)).reshape(len(line), t.shape[1])
 
-    def scan(self, grid: Grid, tolerance: float) -> Findings:
+    def scan(self, grid: ScanGrid, tolerance: float) -> ScanFindings:
         """Search every line. A bend that changes the fingerprint by under ``tolerance`` is left."""
         t = grid.points()
         signal = self.at(np.arange(self.anchors.shape[1]), t[None])
@@ -142,9 +142,9 @@ class Lines:
         bends, surprises = _bends(continuous[:, middle], t[middle], tolerance)
 
         steep_ends = [steep._replace(t=steep.t + side * steep.size / 2) for side in (-1, 1)]
-        return Findings(jumps, Marks.joined([bends, *steep_ends]), surprises)
+        return ScanFindings(jumps, ScanMarks.joined([bends, *steep_ends]), surprises)
 
-    def _zoom(self, signal: Array, t: Array, tolerance: float) -> tuple[Marks, Marks]:
+    def _zoom(self, signal: Array, t: Array, tolerance: float) -> tuple[ScanMarks, ScanMarks]:
         """The jumps, and the cells that looked like jumps until they were cut finer."""
         starts = t[:-1:_BLOCK]
         line = np.arange(len(signal)).repeat(len(starts))
@@ -156,19 +156,22 @@ class Lines:
             line, width = line[block], width[block]
             starts = starts[block] + cell * width
             pinned = width < JUMP_WIDTH
-            jumps.append(Marks(line, starts + width / 2, excess).where(pinned))
+            jumps.append(ScanMarks(line, starts + width / 2, excess).where(pinned))
             line, starts, width, excess = (x[~pinned] for x in (line, starts, width, excess))
             if not len(line):
                 break
             if len(line) > _MOST_SUSPECTS:
                 raise too_rough("meets a form that jumps almost everywhere")
-            suspects, resolved = Marks(line, starts + width / 2, width), np.abs(excess) > tolerance
+            suspects, resolved = (
+                ScanMarks(line, starts + width / 2, width),
+                np.abs(excess) > tolerance,
+            )
             width = width / _BLOCK
             finer = self.at(line, starts[:, None] + width[:, None] * np.arange(_BLOCK + 1))
             block, cell, excess = _outliers(np.diff(finer))
             resolved[block] = False
             steep.append(suspects.where(resolved))
-        return Marks.joined(jumps), Marks.joined(steep)
+        return ScanMarks.joined(jumps), ScanMarks.joined(steep)
 
 
 def _outliers(changes: Array) -> tuple[Array, Array, Array]:
@@ -183,7 +186,7 @@ def _outliers(changes: Array) -> tuple[Array, Array, Array]:
     return varying[block], cell, excess[block, cell]
 
 
-def _bends(signal: Array, t: Array, tolerance: float) -> tuple[Marks, Marks]:
+def _bends(signal: Array, t: Array, tolerance: float) -> tuple[ScanMarks, ScanMarks]:
     """The bends and the surprises of a signal (lines, points) on the even grid ``t``."""
     cells, cell_width = len(t) - 1, t[1] - t[0]
     bends, surprises = [], []
@@ -194,7 +197,7 @@ def _bends(signal: Array, t: Array, tolerance: float) -> tuple[Marks, Marks]:
 
         line, place = np.nonzero(details > _GROWTH * foreseen + tolerance)
         spacing = np.full(len(line), stride * cell_width)
-        surprises.append(Marks(line, t[(2 * place + 1) * stride], spacing))
+        surprises.append(ScanMarks(line, t[(2 * place + 1) * stride], spacing))
         padded = np.pad(details, [(0, 0), (1, 1)])
         foreseen = np.maximum(details, np.maximum(padded[:, 2:], padded[:, :-2])).repeat(2, 1)
 
@@ -203,8 +206,8 @@ def _bends(signal: Array, t: Array, tolerance: float) -> tuple[Marks, Marks]:
             unresolved = details.reshape(len(signal), cells // panel, -1).max(2) > tolerance
             line, place = np.nonzero(unresolved)
             width = np.full(len(line), panel * cell_width)
-            bends += [Marks(line, t[(place + end) * panel], width) for end in (0, 1)]
-    return Marks.joined(bends), Marks.joined(surprises)
+            bends += [ScanMarks(line, t[(place + end) * panel], width) for end in (0, 1)]
+    return ScanMarks.joined(bends), ScanMarks.joined(surprises)
 
 
 def _midpoints(signal: Array) -> Array:

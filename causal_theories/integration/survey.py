@@ -20,7 +20,7 @@ import numpy as np
 from ..numerics import Array
 from ..priors import Continuous
 from .integrand import coordinate, values_at
-from .scan import COARSEST_CELLS, JUMP_WIDTH, LEAST_JUMP, Findings, Grid, Lines, Marks
+from .scan import COARSEST_CELLS, JUMP_WIDTH, LEAST_JUMP, Lines, ScanFindings, ScanGrid, ScanMarks
 
 NARROWEST = 1e-3
 """The share of the prior that a window, step or peak must hold to be sure of being found."""
@@ -43,7 +43,7 @@ _CELLS_IN_A_WINDOW = {2: 16, 3: 4}
 _FEWEST_HALVINGS = {2: 8, 3: 5}
 
 
-class Plan(NamedTuple):
+class SurveyPlan(NamedTuple):
     """What an integral needs to know before it starts.
 
     Attributes
@@ -63,13 +63,13 @@ class Plan(NamedTuple):
     levels: list[int] | None
     edges: list[Array]
     scanned: Sequence[int] = ()
-    grid: Grid | None = None
+    grid: ScanGrid | None = None
     tolerance: float = 0.0
 
     @staticmethod
-    def blank(dimensions: int) -> Plan:
+    def blank(dimensions: int) -> SurveyPlan:
         """The plan for an integrand that is known to be smooth."""
-        return Plan([0] * dimensions, [np.zeros(0)] * dimensions)
+        return SurveyPlan([0] * dimensions, [np.zeros(0)] * dimensions)
 
 
 def tolerance_for(trials: float) -> float:
@@ -85,7 +85,7 @@ def survey(
     axes: Sequence[int],
     tolerance: float,
     narrowest: float = NARROWEST,
-) -> Plan:
+) -> SurveyPlan:
     """Scan the fingerprint that ``read`` gives along ``axes``. The other axes are smooth."""
     finest = math.ceil(math.log2(_PEAK_DENSITY / narrowest))
     records = [_AxisRecord(priors, read, axis, axes, tolerance) for axis in axes]
@@ -168,7 +168,7 @@ class _AxisRecord:
         self.priors, self.read, self.axis, self.tolerance = priors, read, axis, tolerance
         self.others = [other for other in scanned if other != axis]
         self.anchors = np.zeros((len(priors), 0))
-        self.found = Findings(*[Marks.joined([])] * 3)
+        self.found = ScanFindings(*[ScanMarks.joined([])] * 3)
 
     def _lines(self, anchors: Array) -> Lines:
         values = np.array([values_at(prior, t) for prior, t in zip(self.priors, anchors)])
@@ -178,15 +178,17 @@ class _AxisRecord:
         """Scan the lines through these t (dimensions, lines), at a spacing of 2^-level."""
         if not anchors.size:
             return
-        grid = Grid(-_CENTRE, _CENTRE, 2 * _CENTRE * 2**level)
+        grid = ScanGrid(-_CENTRE, _CENTRE, 2 * _CENTRE * 2**level)
         found = self._lines(anchors).scan(grid, self.tolerance)
         renumbered = [marks._replace(line=marks.line + self.anchors.shape[1]) for marks in found]
-        self.found = Findings(*(Marks.joined([*pair]) for pair in zip(self.found, renumbered)))
+        self.found = ScanFindings(
+            *(ScanMarks.joined([*pair]) for pair in zip(self.found, renumbered))
+        )
         self.anchors = np.hstack([self.anchors, anchors])
 
     def witnesses(self) -> Array:
         """The t (dimensions, count) of points inside the windows and peaks that were found."""
-        inside = Marks.joined([_windows(self.found.jumps), self.found.surprises])
+        inside = ScanMarks.joined([_windows(self.found.jumps), self.found.surprises])
         points = self.anchors[:, inside.line]
         points[self.axis] = inside.t
         return points
@@ -198,11 +200,11 @@ class _AxisRecord:
             return None
         return 1 + round(-math.log2(surprises.size.min(initial=1)))
 
-    def fixed_and_moving(self) -> tuple[Marks, Marks]:
+    def fixed_and_moving(self) -> tuple[ScanMarks, ScanMarks]:
         """The jumps that stay at one t as the other parameters change, and the rest."""
         jumps = self.found.jumps
         if not (self.others and len(jumps.t)):
-            return jumps, Marks.joined([])
+            return jumps, ScanMarks.joined([])
         fixed = np.zeros(len(jumps.t), bool)
         for direction in (-1, 1):  # one of the two may leave the window
             nudged = self.anchors.copy()
@@ -212,14 +214,14 @@ class _AxisRecord:
         return jumps.where(fixed), jumps.where(~fixed)
 
 
-def _windows(jumps: Marks) -> Marks:
+def _windows(jumps: ScanMarks) -> ScanMarks:
     """The middle and the width of each stretch between a jump up and a jump down, or back."""
     line, t, height = jumps.where(np.lexsort([jumps.t, jumps.line]))
     turns = (line[1:] == line[:-1]) & (height[1:] * height[:-1] < 0)
-    return Marks(line[1:], (t[1:] + t[:-1]) / 2, np.diff(t)).where(turns)
+    return ScanMarks(line[1:], (t[1:] + t[:-1]) / 2, np.diff(t)).where(turns)
 
 
-def _plan(dimensions: int, records: list[_AxisRecord], finest: int, tolerance: float) -> Plan:
+def _plan(dimensions: int, records: list[_AxisRecord], finest: int, tolerance: float) -> SurveyPlan:
     levels: list[int] | None = [0] * dimensions
     edges = [np.zeros(0)] * dimensions
     moving: dict[int, tuple[float, Array]] = {}  # by axis: the narrowest feature, and all places
@@ -244,15 +246,17 @@ def _plan(dimensions: int, records: list[_AxisRecord], finest: int, tolerance: f
 
     axes = [record.axis for record in records]
     if not moving:
-        return Plan(levels, edges, axes)
+        return SurveyPlan(levels, edges, axes)
     last = min(moving, key=lambda axis: moving[axis][0])
     # Each line along it gets edges of its own, so it keeps only those of the fixed jumps.
     edges[last] = either_side(np.unique(records[axes.index(last)].fixed_and_moving()[0].t))
     grid = _grid_over(*moving[last], len(axes), finest)
-    return Plan(levels, edges, [*(axis for axis in axes if axis != last), last], grid, tolerance)
+    return SurveyPlan(
+        levels, edges, [*(axis for axis in axes if axis != last), last], grid, tolerance
+    )
 
 
-def _grid_over(narrowest: float, places: Array, dimensions: int, finest: int) -> Grid:
+def _grid_over(narrowest: float, places: Array, dimensions: int, finest: int) -> ScanGrid:
     """A grid that resolves a feature which was seen at these t, and may reach as far again."""
     margin = max(float(np.ptp(places)), _CROSSING_GAP)
     limit = _CENTRE + 1
@@ -260,4 +264,4 @@ def _grid_over(narrowest: float, places: Array, dimensions: int, finest: int) ->
     high = float(np.clip(places.max() + margin, -_CENTRE, limit))
     wanted = (high - low) * _CELLS_IN_A_WINDOW[dimensions] / narrowest / COARSEST_CELLS
     halvings = max(math.ceil(math.log2(max(wanted, 1))), _FEWEST_HALVINGS[dimensions])
-    return Grid(low, high, COARSEST_CELLS * 2 ** min(halvings, finest + 1))
+    return ScanGrid(low, high, COARSEST_CELLS * 2 ** min(halvings, finest + 1))

@@ -24,7 +24,7 @@ _MOST_SHRINKS = 400  # which reach a rise of 1e-39
 _BAR_ROOT = 0.25  # the power rises slowly at first, and this root of it rises about evenly
 
 
-class Population(Protocol):
+class TemperedParticles(Protocol):
     """All the particles of a run. It starts as a sample from the prior."""
 
     def log_likelihood(self) -> Array:
@@ -38,7 +38,7 @@ class Population(Protocol):
 
 
 def temper(
-    population: Population,
+    population: TemperedParticles,
     replicates: int,
     rng: np.random.Generator,
     *,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..networks.couplings import Chances, Pair
-from ..networks.noise import Codes, Noise, Step
+from ..networks.noise import Codes, MechanismStep, Noise
 from ..numerics import Array, Numbers
 from .conditionals import Cases, Conditional
 
@@ -50,7 +50,7 @@ class NoiseByPart(Noise):
         pairs = [part.pair(causes, other_causes, stability) for part in self.parts]
         return [list(map(self._joined, zip(*rows))) for rows in zip(*pairs)]
 
-    def in_steps(self, causes: Sequence[str]) -> dict[str, Step]:
+    def in_steps(self, causes: Sequence[str]) -> dict[str, MechanismStep]:
         return self.parts[0].in_steps(causes) if len(self.parts) == 1 else {}
 
     def produced(self, causes: Codes, traced: Codes) -> Numbers:

@@ -13,7 +13,7 @@ from ..forms import Form, NoisyAndNot, NoisyOr, Switches
 from ..numerics import Array, Numbers, stacked
 from ..priors import Parameter
 from .couplings import Chances, Pair, any_switch, but_not, by_one_number, misreported, one_switch
-from .noise import Code, Codes, Intervals, Step, WrittenNoise
+from .noise import Code, Codes, Intervals, MechanismStep, WrittenNoise
 
 COST_OF_PAIR = 60
 """The array operations that `FormNoise.pair` takes, for each entry of its result."""
@@ -105,7 +105,7 @@ class FormNoise(WrittenNoise):
             chance = chance * np.exp(Switches(self.form.blocking).log_all_off(preventers))
         return chance
 
-    def in_steps(self, causes: Sequence[str]) -> dict[str, Step]:
+    def in_steps(self, causes: Sequence[str]) -> dict[str, MechanismStep]:
         """Independent switches can be taken one at a time (Heckerman & Breese 1996)."""
         form, switches = self.form, self.form.switches()
         if switches is None:
@@ -123,20 +123,20 @@ class FormNoise(WrittenNoise):
         whole = FormNoise(
             self.name, rest, dict.fromkeys(last_acting, 1), dict.fromkeys(last_blocking, 1)
         )
-        return acting | blocking | {self.name: Step(last_acting + last_blocking, whole)}
+        return acting | blocking | {self.name: MechanismStep(last_acting + last_blocking, whole)}
 
     def _chain(
         self, role: str, links: Codes, strength: Parameter, causes: Sequence[str]
-    ) -> dict[str, Step]:
+    ) -> dict[str, MechanismStep]:
         """A step for each of these links: whether it acts, or any of those before it does."""
-        steps: dict[str, Step] = {}
+        steps: dict[str, MechanismStep] = {}
         before: dict[str, int] = {}
         for cause in (cause for cause in causes if cause in links):
             name = f"\0{cause}\0{role}\0{self.name}"  # unlike that of any variable
             own = strength[cause] if isinstance(strength, Mapping) else strength
             form = NoisyOr(1.0).bound({("strength",): dict.fromkeys(before, 1.0) | {cause: own}})
             noise = FormNoise(name, form, {**before, cause: links[cause]}, {}, self.on_first)
-            steps[name], before = Step([*before, cause], noise), {name: 1}
+            steps[name], before = MechanismStep([*before, cause], noise), {name: 1}
         return steps
 
     # The terms, written out. One that can never be on is left out.

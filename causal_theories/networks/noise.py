@@ -69,7 +69,7 @@ class Noise(ABC):
         """The chance that one of the ``traced`` causes makes the variable occur."""
         raise Undefined(f"the mechanism of {self.name!r} has no switch by which one cause acts")
 
-    def in_steps(self, causes: Sequence[str]) -> dict[str, Step]:
+    def in_steps(self, causes: Sequence[str]) -> dict[str, MechanismStep]:
         """The same mechanism as yes-or-no variables with few causes each, and this one last.
 
         It is empty if the mechanism does not come apart.
@@ -77,7 +77,7 @@ class Noise(ABC):
         return {}
 
 
-class Step(NamedTuple):
+class MechanismStep(NamedTuple):
     """A part of a mechanism. Its causes are some of the mechanism's, and earlier parts."""
 
     causes: Sequence[str]

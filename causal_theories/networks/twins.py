@@ -29,7 +29,7 @@ from ..numerics import Array, Numbers, finite, most_floats, require_within
 from .couplings import Chances
 from .elimination import log_sum, plan_sum
 from .likelihood import batch_part, blocks
-from .noise import Code, Codes, Noise, Step
+from .noise import Code, Codes, MechanismStep, Noise
 from .states import BINARY, States, find_state, require_state
 from .tables import ancestral
 
@@ -238,7 +238,7 @@ class Twin:
 
     def chances(self, noise: Mapping[str, Noise]) -> Array:
         """The answer to the question for each of a batch, by variable elimination."""
-        steps: dict[str, Step] = {}
+        steps: dict[str, MechanismStep] = {}
         for name, scope in self.scopes.items():
             if self._size(scope) > _LARGE_FACTOR:
                 steps |= noise[name].in_steps(self.causes[name])

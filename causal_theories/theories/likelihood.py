@@ -12,7 +12,7 @@ from ..forms import Form
 from ..integration.integrand import Integrand
 from ..integration.scan import GOLDEN, fingerprint
 from ..integration.space import Space, squashed
-from ..integration.survey import NARROWEST, Plan, survey, tolerance_for
+from ..integration.survey import NARROWEST, SurveyPlan, survey, tolerance_for
 from ..numerics import NO_ROWS, Array, normalised, slices, stacked
 from ..parameters import Path
 from .abilities import ChecksWithPgmpy, Inexact
@@ -27,7 +27,7 @@ _APPLIED_AFTER_THE_FORM = ("miss", "false_alarm", "prevention")  # by the packag
 
 # A survey costs several small integrals, and `update` and `replay` would repeat it on each trial.
 # So the last few are kept for each theory that is alive, under the theory's id.
-_last_surveys: dict[int, list[tuple[tuple[object, ...], Plan]]] = {}
+_last_surveys: dict[int, list[tuple[tuple[object, ...], SurveyPlan]]] = {}
 _KEPT_SURVEYS = 8  # as a study goes back and forth between its trainings and its tests
 
 
@@ -123,11 +123,11 @@ class Likelihood:
             rows.update(row for path, row in rows_by_path.items() if not _is_smooth(problem, path))
         return sorted(row for row in rows if row < len(space.continuous))
 
-    def plan(self) -> Plan:
+    def plan(self) -> SurveyPlan:
         """Survey those parameters, if there are any."""
         space, axes = self.space, self.rough_axes()
         if not axes:
-            return Plan.blank(len(space.continuous))
+            return SurveyPlan.blank(len(space.continuous))
 
         tolerance = tolerance_for(sum(problem.events for problem in self.problems))
         costly = any(problem.costly_values for problem in self.problems)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from ...evidence.kinds import Trial
-from ...integration.sampling import Score
+from ...integration.sampling import LogDensities
 from ...networks.twins import TwinQuestion
 from ...numerics import IMPOSSIBLE, Array, log, restored
 from ..abilities import Mean, Searchable, SumsTwins
@@ -80,7 +80,7 @@ class CauseParticles:
         kept.bits, kept.cells = self.bits.take(order, 1), self.cells.take(order, 1)
         return kept
 
-    def score(self, theory: Bound, strict: bool) -> Score:
+    def score(self, theory: Bound, strict: bool) -> LogDensities:
         penalty = IMPOSSIBLE if strict else _PENALTY
         model = CauseModel(self.data, theory)
         table, causes = _FlatTable.of(model, penalty), self.bits.sum(0)
@@ -93,7 +93,7 @@ class CauseParticles:
         log_likelihood = self.repeats @ by_trial + model.constant + penalty * self._excess(causes)
         if self.problem.refuted:
             log_likelihood = log_likelihood + IMPOSSIBLE
-        return Score(restored(log_prior), restored(log_likelihood))
+        return LogDensities(restored(log_prior), restored(log_likelihood))
 
     def sweep(self, theory: Bound, power: float, rng: np.random.Generator) -> None:
         """Offer to flip each object, and then some pairs, which lets one cause replace another."""

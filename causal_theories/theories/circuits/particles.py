@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ...evidence.kinds import Trial
-from ...integration.sampling import Score
+from ...integration.sampling import LogDensities
 from ...networks.twins import TwinQuestion
 from ...numerics import IMPOSSIBLE, Array, finite, log, log_pair, restored
 from ..abilities import Mean, Searchable, SumsTwins
@@ -47,10 +47,12 @@ class CircuitParticles:
         kept.by_term = self.by_term.keep(order)
         return kept
 
-    def score(self, theory: Bound, strict: bool) -> Score:
+    def score(self, theory: Bound, strict: bool) -> LogDensities:
         log_prior, log_likelihood = self.by_term.score(self.problem.as_blickets(theory), strict)
         penalty = IMPOSSIBLE if strict else _PENALTY
-        return Score(log_prior, restored(log_likelihood + penalty * self._wrong(self.by_term.bits)))
+        return LogDensities(
+            log_prior, restored(log_likelihood + penalty * self._wrong(self.by_term.bits))
+        )
 
     def _wrong(self, bits: Array) -> Array:
         return self.problem.disagreements(bits.T, self.problem.known)

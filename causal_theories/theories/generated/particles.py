@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import TooLarge
 from ...evidence.kinds import Trial
-from ...integration.sampling import Score
+from ...integration.sampling import LogDensities
 from ...mechanisms.influence import NO_LINK
 from ...numerics import LOWEST, Array, log, most_floats, require_within
 from ..abilities import Searchable
@@ -94,11 +94,11 @@ class ChoiceParticles:
         )
         return other
 
-    def score(self, theory: Bound, strict: bool) -> Score:
+    def score(self, theory: Bound, strict: bool) -> LogDensities:
         run = self._run(theory)
         if strict:  # which the sampler asks last, at the particles' final parameters
             self.theory = theory
-        return Score(run.log_prior, run.log_likelihood(-np.inf if strict else _PENALTY))
+        return LogDensities(run.log_prior, run.log_likelihood(-np.inf if strict else _PENALTY))
 
     def sweep(self, theory: Bound, power: float, rng: np.random.Generator) -> None:
         self.theory, run = theory, self._run(theory)

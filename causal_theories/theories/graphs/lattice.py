@@ -20,7 +20,7 @@ from ...parameters import Slot
 from ...priors import Continuous, Discrete
 from .completions import Completions
 from .families import ALL, Parents, Responds, Rows
-from .scores import Scorer
+from .scores import FamilyScorer
 
 if TYPE_CHECKING:
     from .model import GraphModel
@@ -34,14 +34,14 @@ _FINE_POINTS = 32  # between two of the lattice's, from which quantiles are read
 _SPLINE_FLOOR = -60  # the log mass at which a spline is cut off
 
 
-class Axis(NamedTuple):
+class FamilyAxis(NamedTuple):
     """One parameter, at evenly spaced values of the coordinate t, or at all its values."""
 
     slot: Slot
     ticks: Array  # of a discrete prior, just their numbers
 
     @classmethod
-    def of(cls, slot: Slot) -> Axis:
+    def of(cls, slot: Slot) -> FamilyAxis:
         if isinstance(slot.prior, Discrete):
             return cls(slot, np.arange(len(slot.prior.values)))
         return cls(slot, np.arange(-REACH, REACH + _FIRST_SPACING / 2, _FIRST_SPACING))
@@ -78,10 +78,10 @@ class Axis(NamedTuple):
         return [mean, math.sqrt(mass @ (values - mean) ** 2), *quantiles]
 
 
-class Lattice:
+class FamilyLattice:
     """Every combination of some axes' points. The first axis varies slowest."""
 
-    def __init__(self, axes: Sequence[Axis], error: float = 0.0) -> None:
+    def __init__(self, axes: Sequence[FamilyAxis], error: float = 0.0) -> None:
         self.axes, self.error = axes, error
         self.shape = tuple(len(axis.ticks) for axis in axes)
         self.size = math.prod(self.shape)
@@ -93,9 +93,9 @@ class Lattice:
         points = np.reshape(np.meshgrid(*values, indexing="ij"), (len(self.axes), -1))
         return points, np.ravel(reduce(np.add.outer, log_weights))
 
-    def shifted(self, rng: np.random.Generator) -> Lattice:
+    def shifted(self, rng: np.random.Generator) -> FamilyLattice:
         """The same at a random offset. A point drawn from it has the continuous posterior."""
-        return Lattice(
+        return FamilyLattice(
             [
                 a._replace(ticks=a.ticks + rng.uniform(-0.5, 0.5) * a.spacing)
                 if a.continuous
@@ -120,23 +120,23 @@ class FormOnLattice(NamedTuple):
 
 
 def converged(
-    slots: Sequence[Slot], log_joint: Callable[[Lattice], Array], most: float, crop: bool
-) -> Lattice | None:
+    slots: Sequence[Slot], log_joint: Callable[[FamilyLattice], Array], most: float, crop: bool
+) -> FamilyLattice | None:
     """A lattice of at most so many points that integrates each row, or None if none does.
 
     ``log_joint`` gives the log of prior weight × likelihood, as (rows, points). ``crop`` says that
     those are all the rows that will be integrated, so that points which none needs can go.
     """
-    axes = list(map(Axis.of, slots))
+    axes = list(map(FamilyAxis.of, slots))
     for _ in range(_MOST_PASSES):
-        lattice = Lattice(axes)
+        lattice = FamilyLattice(axes)
         if lattice.size > most:
             return None
         logs = restored(log_joint(lattice))
         mass = normalised(logs[logsumexp(logs) > -np.inf])[1].reshape(-1, *lattice.shape)
         errors = _errors(mass, [place for place, axis in enumerate(axes) if axis.continuous])
         if max(errors.values(), default=0) <= _TOLERANCE:
-            return Lattice(axes, max(errors.values(), default=0))
+            return FamilyLattice(axes, max(errors.values(), default=0))
         for place, error in errors.items():
             ticks, spacing = axes[place].ticks, axes[place].spacing
             if crop:
@@ -160,13 +160,15 @@ def _errors(mass: Array, axes: Sequence[int]) -> dict[int, float]:
     return errors
 
 
-class LatticeScorer(Scorer):
+class LatticeScorer(FamilyScorer):
     """Integrates each family's likelihood over its lattice, if it has one."""
 
-    lattices: dict[int, Lattice]
+    lattices: dict[int, FamilyLattice]
 
     @classmethod
-    def of(cls, scorer: Scorer, model: GraphModel, lattices: dict[int, Lattice]) -> Self:
+    def of(
+        cls, scorer: FamilyScorer, model: GraphModel, lattices: dict[int, FamilyLattice]
+    ) -> Self:
         """With the same families as another scorer."""
         self = object.__new__(cls)
         vars(self).update(vars(scorer), model=model, lattices=lattices)
@@ -175,14 +177,19 @@ class LatticeScorer(Scorer):
         )
         return self
 
-    def form_on(self, theory: GraphTheory, place: int, lattice: Lattice) -> FormOnLattice:
+    def form_on(self, theory: GraphTheory, place: int, lattice: FamilyLattice) -> FormOnLattice:
         """A family's form at every point of a lattice."""
         points = {a.slot.path: row[:, None, None] for a, row in zip(lattice.axes, lattice.nodes[0])}
         form = self.model.form_of(theory.bound(points), self.families[place].name)
         return FormOnLattice(form, lattice.size)
 
     def log_joint(
-        self, theory: GraphTheory, place: int, completions: Completions, options: Rows, on: Lattice
+        self,
+        theory: GraphTheory,
+        place: int,
+        completions: Completions,
+        options: Rows,
+        on: FamilyLattice,
     ) -> Array:
         """The log of prior weight × likelihood, as (options, completions or 1, points, batch)."""
         logs = self.given_form(place, self.form_on(theory, place, on), completions, options)

@@ -29,7 +29,7 @@ from .components import StrongComponent
 from .dags import DagSum
 from .families import FormInputs, Responds
 from .options import NO_LINK
-from .scores import Scorer, Scores
+from .scores import FamilyScorer, Scores
 
 if TYPE_CHECKING:
     from .theory import GraphTheory
@@ -39,7 +39,7 @@ _MEND = "Give or force more variables, or use sample()."
 
 
 def log_total_with(
-    scorer: Scorer, theory: GraphTheory, completions: Completions, trial: Observation
+    scorer: FamilyScorer, theory: GraphTheory, completions: Completions, trial: Observation
 ) -> tuple[Array, Array]:
     """log P(one more trial, the evidence), and its largest log chance under any completion.
 
@@ -87,7 +87,7 @@ class _MeanTable:
 
     def __init__(
         self,
-        scorer: Scorer,
+        scorer: FamilyScorer,
         component: StrongComponent,
         values: Array,
         scored: Array,

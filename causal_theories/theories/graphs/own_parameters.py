@@ -28,7 +28,7 @@ from ..problem import Problem
 from ..system import System
 from .completions import completion_count
 from .families import ALL
-from .lattice import Lattice, LatticeScorer, converged
+from .lattice import FamilyLattice, LatticeScorer, converged
 from .model import Options
 from .problem import GraphProblem
 
@@ -117,7 +117,7 @@ class OwnParametersProblem(GraphProblem, HasOwnParameters, Inexact):
         self.drawn: list[tuple[Slot, Array]] = []
         self._use({})
 
-    def _use(self, lattices: dict[int, Lattice]) -> None:
+    def _use(self, lattices: dict[int, FamilyLattice]) -> None:
         self.scorer = LatticeScorer.of(self.whole.scorer, self, lattices)
         self.plan_scores()
 
@@ -126,7 +126,7 @@ class OwnParametersProblem(GraphProblem, HasOwnParameters, Inexact):
         space = Space([self.theory.slots])
         theory = space.bind(0, self.theory, space.typical())
 
-        def log_joint(place: int, lattice: Lattice) -> Array:
+        def log_joint(place: int, lattice: FamilyLattice) -> Array:
             logs = self.scorer.log_joint(theory, place, self.completions, ALL, lattice)
             return logs.swapaxes(2, 3).reshape(-1, lattice.size)
 

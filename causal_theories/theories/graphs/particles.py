@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ...errors import BadInput, NotConverged
-from ...integration.sampling import Score
+from ...integration.sampling import LogDensities
 from ...integration.space import Space
 from ...networks.likelihood import batch_part
 from ...numerics import IMPOSSIBLE, Array, most_floats, restored, slices
@@ -143,7 +143,7 @@ class GraphParticles:
             setattr(kept, name, getattr(self, name).take(order, -1))
         return kept
 
-    def score(self, theory: Bound, strict: bool) -> Score:
+    def score(self, theory: Bound, strict: bool) -> LogDensities:
         """The prior leaves out what is the same for every value of the parameters."""
         penalty = IMPOSSIBLE if strict else _PENALTY
         logs = self.layout.logs(theory, penalty)
@@ -156,7 +156,7 @@ class GraphParticles:
         if self.priors.uncertain:
             log_prior = restored((self.link_counts * self.priors.logs(theory)).sum((0, 1)))
             log_prior -= self.priors.log_total(theory)
-        return Score(log_prior, restored(log_likelihood + penalty * self.conflicts))
+        return LogDensities(log_prior, restored(log_likelihood + penalty * self.conflicts))
 
     def sweep(self, theory: Bound, power: float, rng: np.random.Generator) -> None:
         slots = self._slots()

@@ -48,7 +48,7 @@ from .mean_network import log_total_with
 from .model import GraphModel, Options
 from .outcome_entropy import InterventionEntropy
 from .ranking import ranked
-from .scores import Scorer
+from .scores import FamilyScorer
 from .twins import twin_chances
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class GraphProblem(
 
     def __init__(self, theory: GraphTheory, system: System) -> None:
         super().__init__(theory, system)
-        self.scorer = Scorer(self)
+        self.scorer = FamilyScorer(self)
         self.components = self.scorer.components
         self.lists_graphs = system.engine == "listed graphs"
         has_choice = bool(self.incomplete_trials) and system.engine not in self.engines

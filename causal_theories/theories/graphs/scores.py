@@ -35,7 +35,7 @@ class Scores(NamedTuple):
     completions: Completions
 
 
-class Scorer:
+class FamilyScorer:
     """Scores the families of one model.
 
     Attributes
