@@ -74,7 +74,8 @@ def replay(
         Each gets the columns ``expected_<name>`` and ``best_<name>``.
     options
         True for a row for each trial and available test, as `fit_choices` takes. Or the scores to
-        put in that table, given as for ``scores``.
+        put in that table, given as for ``scores``. The log's columns that describe people, such as
+        age, follow the scores.
     transfer
         Whether what each episode teaches about the theory and its parameters carries over to the
         same person's next, as by `Posterior.transfer`.
@@ -135,7 +136,11 @@ def replay(
     for name in log.by:
         if name == "trial" or name in table:
             raise BadInput(f"The result has its own column called {name!r}. Rename the one in by=.")
-    table = pd.concat([log.labels(table.index.to_numpy()), table.reset_index(drop=True)], axis=1)
+    places = table.index.to_numpy()
+    table = pd.concat([log.labels(places), table.reset_index(drop=True)], axis=1)
+    if options:
+        traits = log.traits(places)
+        table = table.join(traits[[name for name in traits if name not in table]])
     return marked(table, approximate)
 
 

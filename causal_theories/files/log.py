@@ -15,7 +15,7 @@ from ..evidence.kinds import Trial
 from ..evidence.trials import Trials
 from ..numerics import Array, require_within
 from . import cells
-from .participants import participant_column
+from .participants import may_name_people, participant_column
 from .warning import FileWarning
 
 NO_REPORT = -1
@@ -211,6 +211,33 @@ class Log:
         """The columns that say which trials these are."""
         keys = {name: self.extra[name].array.take(self.rows[places]) for name in self.by}
         return pd.DataFrame(keys | {"trial": self.numbers[places]})
+
+    def traits(self, places: Array) -> pd.DataFrame:
+        """The other columns that describe groups, such as age, for these trials.
+
+        Each has one value in at least half of the groups. So a column with a slip in it is kept,
+        and whatever reads it as a covariate can say where the slip is.
+        """
+        found = {}
+        for name in self.extra if self.by else ():
+            column = self.extra[name]
+            if name in self.by or (may_name_people(name) and not self._is_participant(name)):
+                continue
+            if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
+                continue
+            values = column.iloc[self.rows].groupby(self.groups).nunique(dropna=False)
+            if (values == 1).mean() >= 0.5:
+                found[name] = column.array.take(self.rows[places])
+        return pd.DataFrame(found, index=range(len(places)))
+
+    def _is_participant(self, column: str) -> bool:
+        """Whether a column says who is who, where by= names only episodes."""
+        if any(map(may_name_people, self.by)):
+            return False
+        try:
+            return column == participant_column(self.trials)
+        except BadInput:
+            return False
 
     def describe(self, place: int) -> str:
         """Where a trial is, for a message."""
