@@ -166,7 +166,7 @@ class ChoiceEstimator(Estimator):
             for name, spread in spreads.items()
             if name != others[-1]
         }
-        temperature = harmonic_mean(spreads.values()) / _TYPICAL_LOG_ODDS
+        temperature = harmonic_mean(list(spreads.values())) / _TYPICAL_LOG_ODDS
         unknowns["temperature"] = Unknown(0, math.inf).about(temperature)
         if not isinstance(self.lapse, Real):
             unknowns["lapse"] = Unknown.of("lapse", Range("lapse", self.lapse))

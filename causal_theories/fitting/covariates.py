@@ -109,6 +109,8 @@ def _listed(people: Any, by: str, members: Mapping[Hashable, Array]) -> _Source:
     if by not in people and people.index.name != by:
         raise BadInput(f"people= needs a column {by!r}, to say whom each row is about.")
     names = [cells.text(name) for name in people.get(by, people.index)]
+    if not people.index.is_unique:
+        people = people.reset_index(drop=True)  # so that a message can tell two rows apart
     rows = pd.Series(names).groupby(names).indices
     for person in members:
         if cells.text(person) not in rows:

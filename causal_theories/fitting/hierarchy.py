@@ -63,6 +63,12 @@ class Hierarchy:
         doubts = self.prior_sds[[places[0] for places in self.places]]
         return np.concatenate([self.prior_means, np.log(np.hypot(doubts, self.units))])
 
+    @property
+    def wide(self) -> Proposal:
+        """Like the prior, with sds that are large enough for a few nodes to serve."""
+        variances = np.concatenate([self.prior_sds**2, np.full(len(self.units), 0.25)])
+        return Proposal.of(np.append(self.prior_means, np.log(self.units)), np.diag(variances))
+
     def means(self, populations: Array, person: int) -> Array:
         """What each population expects of a person, as (populations, d)."""
         return populations[..., : self.coefficients] @ self.design[person].T

@@ -20,6 +20,8 @@ import numpy as np
 from ..numerics import Array, logsumexp, normalised
 
 _FARTHEST_PEAK = 2  # from the centre of the nodes, in their sds
+_LEAST_LOG = -350  # below a row's peak, so that a product of two never underflows
+_MOST_CORRECTION = 10  # in logs: far from the nodes, g is a guess, and must not invent a mode
 
 
 class Gaussian(NamedTuple):
@@ -101,11 +103,11 @@ class Nodes(NamedTuple):
     def log_marginals(self, means: Array, sds: Array) -> Array:
         """The log of the integral under each population."""
         kernel = self.log_kernel(means, sds)
-        logs = logsumexp(kernel + self.log_likelihoods)
-        if self.control is not None:
-            logs += self.control.integral(means, sds).log
-            logs -= logsumexp(kernel + self.control.log_at(self.points))
-        return logs
+        if self.control is None:
+            return _log_products(kernel, np.array([self.log_likelihoods]))[:, 0]
+        both = np.array([self.log_likelihoods, self.control.log_at(self.points)])
+        logs, summed = _log_products(kernel, both).T
+        return logs + np.minimum(self.control.integral(means, sds).log - summed, _MOST_CORRECTION)
 
     def influences(self, means: Array, sds: Array) -> Array:
         """Each node's part in the relative error of each integral, to first order."""
@@ -114,6 +116,13 @@ class Nodes(NamedTuple):
         if self.control is None:
             return shares - 1 / len(self.points)
         return shares - normalised(kernel + self.control.log_at(self.points))[1]
+
+    def errors(self, means: Array, sds: Array) -> Array:
+        """A draw of the error of each log marginal.
+
+        Each half of a Sobol sequence is a sample, and half their difference is an error.
+        """
+        return 2 * self.influences(means, sds)[:, : len(self.points) // 2].sum(axis=1)
 
     def log_weights(self, means: Array, sds: Array) -> Array:
         """Each node's posterior weight, averaged over equally likely populations."""
@@ -124,6 +133,15 @@ class Nodes(NamedTuple):
         """With a control variate, if one lowers the variance under these populations."""
         fitted = self._replace(control=Gaussian.fitted(self.points, self.log_likelihoods, weights))
         return min(self, fitted, key=lambda nodes: (nodes.influences(means, sds) ** 2).sum())
+
+
+def _log_products(left: Array, right: Array) -> Array:
+    """log(exp(left) @ exp(right).T), with one exponential for each entry. It overwrites both."""
+    peaks = [logs.max(axis=1, keepdims=True) for logs in (left, right)]
+    for logs, peak in zip((left, right), peaks):
+        logs -= peak
+        np.exp(np.maximum(logs, _LEAST_LOG, out=logs), out=logs)
+    return np.log(left @ right.T) + peaks[0] + peaks[1].T
 
 
 class Everyone:

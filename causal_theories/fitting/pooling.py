@@ -202,7 +202,14 @@ class _Pool:
             sd = _summary(sample.populations[:, places[0]], sample.weights)["se"]
             if sd > _UNINFORMED * max(unknown.doubt, unknown.unit):
                 loose.add(name)
-        return loose
+        return loose | self._following(loose)
+
+    def _following(self, names: set[str]) -> set[str]:
+        """The parameters that change with these unknowns, as weights that sum to 1 do."""
+        points = np.array([[unknown.centre for unknown in self.unknowns.values()]] * 2)
+        moved = [axis for axis, name in enumerate(self.unknowns) if name in names]
+        points[1, moved] += 1 + np.arange(len(moved))
+        return {name for name, pair in self._reported(points).items() if pair[0] != pair[1]}
 
     def _population(
         self, sample: PopulationSample, kept: list[Hashable], loose: set[str]
@@ -214,8 +221,7 @@ class _Pool:
         for who in kept:
             nodes, normals = sample.nodes[who], hierarchy.normals(medians[None], places[who])
             marginals.append(float(nodes.log_marginals(*normals)[0]))
-            # Each half of a Sobol sequence is a sample, and half their difference is an error.
-            errors.append(2 * nodes.influences(*normals)[0, : len(nodes.points) // 2].sum())
+            errors.append(nodes.errors(*normals)[0])
         people = [row for who in kept for row in self._person(sample, who, places[who])]
         return Population(
             self.covariates,

@@ -14,6 +14,10 @@ from scipy.special import expit, logit, logsumexp, softmax
 import causal_theories as ct
 from causal_theories import fitting
 from causal_theories.fitting.covariates import read_covariates
+from causal_theories.fitting.hierarchy import Hierarchy
+from causal_theories.fitting.population_sampler import PopulationSampler
+from causal_theories.fitting.unknowns import Unknown
+from causal_theories.numerics import weighted_quantiles
 
 RATE, SD = {"rate": (0, 1)}, 8
 POOLED = {"by": "participant", "pooling": "partial"}
@@ -174,6 +178,79 @@ def test_parameters_that_trade_off_have_no_interval():
     found = ct.fit(lambda a, b: Rate(a + b), few, free, **KNOWN_NOISE)
     assert found.notes == ["approximate", "a not identified", "b not identified"]
     assert found.population["low"].isna().all()
+
+
+def test_intervals_reach_the_ends_of_a_ridge():
+    """Ratings show a + b well and a − b barely. The reference is a grid over the population."""
+    design, rng = np.array([[1, 1], [1, 0.85], [1, 1.15], [1, 1]]), np.random.default_rng(1)
+    y = 50 + 10 * rng.normal(0.2, 0.3, (20, 2)) @ design.T + rng.normal(0, 3, (20, 4))
+
+    def log_likelihoods(person, z):
+        return -((50 + 10 * (4 * expit(z) - 2) @ design.T - y[person]) ** 2).sum(axis=-1) / 18
+
+    found = PopulationSampler(
+        list(range(20)),
+        lambda people: Hierarchy([Unknown(-2, 2)] * 2, [np.zeros((20, 0))] * 2),
+        lambda points: ({who: log_likelihoods(who, z) for who, z in points.items()}, {}),
+    ).run()
+
+    z, means, log_sds = np.arange(-4, 6, 0.05), np.arange(-2, 3.5, 0.1), np.arange(-4, 0.7, 0.2)
+    masses = softmax(-(((z - means[:, None, None]) / np.exp(log_sds)[:, None]) ** 2) / 2, axis=2)
+    masses = masses.reshape(-1, len(z)).clip(1e-50)
+    prior = (-((means[:, None] / 2.5) ** 2) / 2 + 2 * log_sds - 2 * np.exp(log_sds)).ravel()
+    logs, plane = prior[:, None] + prior, np.stack(np.meshgrid(z, z, indexing="ij"), axis=-1)
+    for person in range(20):
+        logs += np.log(masses @ np.exp(log_likelihoods(person, plane).clip(-100)) @ masses.T)
+    posterior = softmax(logs).reshape(len(means), len(log_sds), len(means), len(log_sds))
+    for axis, (column, grid) in enumerate([(0, means), (2, log_sds), (1, means), (3, log_sds)]):
+        mass = np.einsum(posterior, range(4), [axis])
+        expected = np.interp([0.025, 0.975], mass.cumsum() - mass / 2, grid)
+        ends = weighted_quantiles(found.populations[:, column], found.weights, [0.025, 0.975])
+        if grid is log_sds:
+            expected, ends = np.exp(expected), np.exp(ends)
+        assert np.ptp(ends) == approx(np.ptp(expected), rel=0.1)
+
+
+def test_a_pooled_learner_is_selected_for_people_who_follow_it():
+    theory, lapse = ct.GraphTheory(form=ct.NoisyOr(0.8, 0.1)), fitting.Reported(tau=1, lapse=0.1)
+    log = pd.DataFrame({"do": list("xyxyxy"), "x": [1, 0, 1, 1, 1, 0], "y": [1, 1, 0, 1, 1, 1]})
+    trials = ct.read_trials(log.assign(report="x->y"), variables=["x", "y"], do="do")
+    endorser = ct.learners.SimpleEndorser
+    design = ct.Study.from_log(trials, reported="report")
+    people = fitting.simulate_study(endorser(0.9), design, 6, response=lapse, seed=0)
+    pooled = ct.fit(endorser, people, RATE, **POOLED, response=lapse)
+    ideal = ct.fit(theory, people, by="participant", response=lapse)
+    low, high = pooled.population.loc[("rate", "typical"), ["low", "high"]]
+    assert low < 0.9 < high
+    fits = {"endorser": pooled, "ideal": ideal}
+    assert fitting.log_evidences(fits).sum()["endorser"] == approx(-pooled.bic / 2)
+    assert fitting.select(fits)["exceedance"]["endorser"] > 0.9
+
+
+def test_a_replayed_log_brings_its_covariates():
+    tests = ["A", "B", "A, B", "C"] * 4
+    log = pd.DataFrame({"participant": np.arange(16) // 4, "objects": tests, "outcome": 1})
+    log = log.assign(age=4 + log["participant"], seconds=range(16), worker_id="unknown")
+    theory = ct.BlicketTheory(ct.NoisyOr(0.8, 0.1))
+    options = ct.replay(theory, ct.read_trials(log), options=["gain"])
+    assert list(options) == ["participant", "trial", "option", "chosen", "gain", "age"]
+    asked = POOLED | {"lapse": 0, "covariates": {"temperature": "age"}}
+    found = ct.fit_choices(options, "gain", **asked)
+    listed = ct.fit_choices(options.drop(columns="age"), "gain", **asked, people=log)
+    pd.testing.assert_frame_equal(found.population, listed.population)
+
+    log.loc[5, "age"] = 50
+    with pytest.raises(ct.BadInput, match="'age' varies within participant"):
+        ct.fit_choices(ct.replay(theory, ct.read_trials(log), options=["gain"]), "gain", **asked)
+
+
+def test_the_reference_weight_is_as_open_as_the_others():
+    rng = np.random.default_rng(0)
+    options = pd.DataFrame({"participant": np.arange(12) // 4, "trial": np.arange(12) // 2})
+    options = options.assign(chosen=[1, 0] * 6, a=[1, 0] * 6, b=np.tile([1, 0], 6) + rng.random(12))
+    found = ct.fit_choices(options, ["a", "b"], **POOLED, lapse=0)
+    assert not found.identified[["a", "b"]].any(axis=None)
+    assert found.population.loc[["a", "b"], "low"].isna().all()
 
 
 def test_failures_are_reported_and_change_nothing_else_on_any_workers():
