@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..numerics import BLOCK, Array
-from .person_integrals import Everyone, Nodes
-from .proposals import Proposal
+from .person_integrals import AllPeople, PersonNodes
+from .proposals import LogisticProposal
 from .unknowns import WEAK_SD, Unknown
 
 # The priors, in each unknown's unit. That of a population's mean is the unknown's own.
@@ -64,10 +64,12 @@ class Hierarchy:
         return np.concatenate([self.prior_means, np.log(np.hypot(doubts, self.units))])
 
     @property
-    def wide(self) -> Proposal:
+    def wide(self) -> LogisticProposal:
         """Like the prior, with sds that are large enough for a few nodes to serve."""
         variances = np.concatenate([self.prior_sds**2, np.full(len(self.units), 0.25)])
-        return Proposal.of(np.append(self.prior_means, np.log(self.units)), np.diag(variances))
+        return LogisticProposal.of(
+            np.append(self.prior_means, np.log(self.units)), np.diag(variances)
+        )
 
     def means(self, populations: Array, person: int) -> Array:
         """What each population expects of a person, as (populations, d)."""
@@ -87,7 +89,7 @@ class Hierarchy:
         spreads = self.sds(populations) / (SPREAD_SCALE * self.units)
         return (2 * np.log(spreads) - spreads).sum(axis=-1) - (standard**2).sum(axis=-1) / 2
 
-    def log_posterior(self, populations: Array, people: Sequence[Nodes]) -> Array:
+    def log_posterior(self, populations: Array, people: Sequence[PersonNodes]) -> Array:
         """Of each population, up to a constant."""
         total = self.log_prior(populations)
         for person, nodes in enumerate(people):
@@ -97,11 +99,13 @@ class Hierarchy:
                 total[block] += nodes.log_marginals(*self.normals(populations[block], person))
         return total
 
-    def approximation(self, people: Sequence[Nodes], start: Array, least_sds: Array) -> Proposal:
+    def approximation(
+        self, people: Sequence[PersonNodes], start: Array, least_sds: Array
+    ) -> LogisticProposal:
         """Laplace's approximation to the posterior, about its mode among sds above the least."""
         from scipy.optimize import Bounds, minimize
 
-        everyone = Everyone(people)
+        everyone = AllPeople(people)
         units = np.concatenate([self.prior_sds / WEAK_SD, np.ones(len(self.units))])
 
         def loss(scaled: Array) -> tuple[float, Array]:
@@ -117,9 +121,9 @@ class Hierarchy:
         hessian = np.array([loss(mode + step)[1] for step in steps]) - loss(mode)[1]
         curvatures, axes = np.linalg.eigh((hessian + hessian.T) / (2 * _CURVATURE_STEP))
         covariance = axes / np.maximum(curvatures, WEAK_SD**-2) @ axes.T  # no wider than the prior
-        return Proposal.of(mode * units, covariance * np.outer(units, units))
+        return LogisticProposal.of(mode * units, covariance * np.outer(units, units))
 
-    def _with_gradient(self, population: Array, everyone: Everyone) -> tuple[float, Array]:
+    def _with_gradient(self, population: Array, everyone: AllPeople) -> tuple[float, Array]:
         """The log posterior. Its gradient is the normal density's, averaged over each person."""
         coefficients, sds = population[: self.coefficients], self.sds(population)
         found = everyone.integrals(self.design @ coefficients, sds)

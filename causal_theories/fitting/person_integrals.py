@@ -61,7 +61,7 @@ class Gaussian(NamedTuple):
         u = points - self.origin
         return u @ self.slope - ((u @ self.precision) * u).sum(axis=1) / 2
 
-    def integral(self, means: Array, sds: Array) -> Integral:
+    def integral(self, means: Array, sds: Array) -> PersonIntegral:
         """The closed form."""
         # In the population's standard units the matrix is I plus something, and so well behaved.
         u = means - self.origin
@@ -71,10 +71,10 @@ class Gaussian(NamedTuple):
         covariance = np.linalg.inv(matrix)
         first = np.einsum("...ij,...j->...i", covariance, slope)
         log = at_mean + ((first * slope).sum(axis=-1) - np.linalg.slogdet(matrix)[1]) / 2
-        return Integral(log, first, first**2 + np.einsum("...ii->...i", covariance))
+        return PersonIntegral(log, first, first**2 + np.einsum("...ii->...i", covariance))
 
 
-class Integral(NamedTuple):
+class PersonIntegral(NamedTuple):
     """Its log, and the first two moments of (z − mean) / sd under it, which give its gradient."""
 
     log: Array
@@ -82,7 +82,7 @@ class Integral(NamedTuple):
     second: Array
 
 
-class Nodes(NamedTuple):
+class PersonNodes(NamedTuple):
     """A person's importance sample: ∫ f is about Σ exp(log_volume) × f(point)."""
 
     points: Array
@@ -129,7 +129,7 @@ class Nodes(NamedTuple):
         joint = self.log_kernel(means, sds) + self.log_likelihoods
         return logsumexp(joint - logsumexp(joint)[:, None], axis=0) - np.log(len(means))
 
-    def controlled(self, weights: Array, means: Array, sds: Array) -> Nodes:
+    def controlled(self, weights: Array, means: Array, sds: Array) -> PersonNodes:
         """With a control variate, if one lowers the variance under these populations."""
         fitted = self._replace(control=Gaussian.fitted(self.points, self.log_likelihoods, weights))
         return min(self, fitted, key=lambda nodes: (nodes.influences(means, sds) ** 2).sum())
@@ -144,10 +144,10 @@ def _log_products(left: Array, right: Array) -> Array:
     return np.log(left @ right.T) + peaks[0] + peaks[1].T
 
 
-class Everyone:
+class AllPeople:
     """Many people's nodes end to end, for their integrals under one population at a time."""
 
-    def __init__(self, people: Sequence[Nodes]) -> None:
+    def __init__(self, people: Sequence[PersonNodes]) -> None:
         self.sizes = [len(nodes.points) for nodes in people]
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.points = np.concatenate([nodes.points for nodes in people])
@@ -160,7 +160,7 @@ class Everyone:
         self.controls = Gaussian(*map(np.array, zip(*controls)))
         self.log_controls = np.concatenate([g.log_at(n.points) for g, n in zip(controls, people)])
 
-    def integrals(self, means: Array, sds: Array) -> Integral:
+    def integrals(self, means: Array, sds: Array) -> PersonIntegral:
         """A row for each person. ``means`` is (people, d), and ``sds`` (d,)."""
         standard = (self.points - means.repeat(self.sizes, axis=0)) / sds
         kernel = self.log_volumes - np.einsum("nd,nd->n", standard, standard) / 2
@@ -173,10 +173,10 @@ class Everyone:
                 part[self.is_controlled] += (plus - minus)[self.is_controlled]
         return found
 
-    def _summed(self, logs: Array, standard: Array) -> Integral:
+    def _summed(self, logs: Array, standard: Array) -> PersonIntegral:
         peaks = np.maximum.reduceat(logs, self.starts)
         weights = np.exp(logs - peaks.repeat(self.sizes))
         totals, weighted = np.add.reduceat(weights, self.starts), weights[:, None] * standard
         first = np.add.reduceat(weighted, self.starts) / totals[:, None]
         second = np.add.reduceat(weighted * standard, self.starts) / totals[:, None]
-        return Integral(peaks + np.log(totals), first, second)
+        return PersonIntegral(peaks + np.log(totals), first, second)

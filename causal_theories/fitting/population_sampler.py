@@ -32,8 +32,8 @@ from ..errors import NotConverged
 from ..numerics import Array, normalised
 from .hierarchy import Hierarchy
 from .parallel import Outcomes
-from .person_integrals import Nodes
-from .proposals import Blend, Proposal, effective_size, tempered
+from .person_integrals import PersonNodes
+from .proposals import Blend, LogisticProposal, effective_size, tempered
 from .ridges import is_ridge, tail_emphasis
 
 _PERSON_SIZE = 150  # which leaves an error of a few hundredths of a person's posterior sd
@@ -66,7 +66,7 @@ class PopulationSample(NamedTuple):
     hierarchy: Hierarchy
     populations: Array
     weights: Array
-    nodes: dict[Hashable, Nodes]
+    nodes: dict[Hashable, PersonNodes]
     node_weights: dict[Hashable, Array]
     failures: dict[Hashable, str]
 
@@ -84,7 +84,7 @@ class PopulationSampler:
         self.hierarchy, self.rng = hierarchy_of(people), np.random.default_rng(0)
         self.likely = self.hierarchy.broad[None]  # populations that are equally likely
         self.proposals = {who: Blend.of(self._expected(i)) for i, who in enumerate(people)}
-        self.nodes: dict[Hashable, Nodes] = {}
+        self.nodes: dict[Hashable, PersonNodes] = {}
         self.weights: dict[Hashable, Array] = {}
         self.failures: dict[Hashable, str] = {}
         self.on_ridge, self.ridge_rounds = False, 0
@@ -171,12 +171,12 @@ class PopulationSampler:
                 counts[person] = 2 * len(self.weights[person])
         return counts
 
-    def _expected(self, place: int, reach: float = 1) -> Proposal:
+    def _expected(self, place: int, reach: float = 1) -> LogisticProposal:
         """What the likely populations expect of a person, without the person's own data."""
         means, sds = self.hierarchy.normals(self.likely, place)
         covariance = np.diag((sds**2).mean(axis=0))
         covariance += reach**2 * np.cov(means, rowvar=False, bias=True)
-        return Proposal.of(means.mean(axis=0), covariance)
+        return LogisticProposal.of(means.mean(axis=0), covariance)
 
     def _draw_nodes(self, counts: Mapping[Hashable, int]) -> None:
         """Replace these people's nodes. Fresh ones keep each marginal likelihood unbiased."""
@@ -191,7 +191,7 @@ class PopulationSampler:
         results, failures = self.evaluate(rounded)
         for person, log_likelihoods in results.items():
             log_volumes = -log_densities[person] - math.log(counts[person])
-            self.nodes[person] = Nodes(points[person], log_volumes, log_likelihoods)
+            self.nodes[person] = PersonNodes(points[person], log_volumes, log_likelihoods)
         if failures:
             self.failures |= failures
             for person in failures:
@@ -208,7 +208,7 @@ class PopulationSampler:
                 weights = tempered(nodes.log_weights(*normals), len(nodes.points) / 4)
                 self.nodes[person] = nodes.controlled(weights, *normals)
 
-    def _approximation(self) -> Proposal:
+    def _approximation(self) -> LogisticProposal:
         start = self.likely.mean(axis=0)
         least_sds = self.hierarchy.sds(start) / _MOST_NARROWING
         return self.hierarchy.approximation(list(self.nodes.values()), start, least_sds)

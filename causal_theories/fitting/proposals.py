@@ -25,14 +25,14 @@ _WHOLE_SHARE = 0.25  # of a blend: the part that spans the others, which bounds 
 _EM_STEPS = 4
 
 
-class Proposal(NamedTuple):
+class LogisticProposal(NamedTuple):
     """``mean`` + ``factor`` @ standard logistic variables. The factor is lower triangular."""
 
     mean: Array
     factor: Array
 
     @classmethod
-    def of(cls, mean: Array, covariance: Array) -> Proposal:
+    def of(cls, mean: Array, covariance: Array) -> LogisticProposal:
         """One that is a little wider than a distribution with these moments."""
         return cls(mean, np.linalg.cholesky(covariance * _WIDER / _LOGISTIC_VARIANCE))
 
@@ -51,7 +51,7 @@ class Proposal(NamedTuple):
         standard = -(distances + 2 * np.log1p(np.exp(-distances))).sum(axis=1)
         return standard - np.log(np.diag(self.factor)).sum()
 
-    def refitted(self, points: Array, log_weights: Array, least_size: float) -> Proposal:
+    def refitted(self, points: Array, log_weights: Array, least_size: float) -> LogisticProposal:
         """With the moments of weighted points.
 
         Weights that rest on fewer than ``least_size`` points are tempered until they rest on that
@@ -61,21 +61,21 @@ class Proposal(NamedTuple):
         mean, covariance = _moments(points, weights)
         # The old proposal counts as a fraction of a point, in case only one point is possible.
         share = 1 / effective_size(weights) ** 2
-        return Proposal.of(mean, (1 - share) * covariance + share * self.covariance)
+        return LogisticProposal.of(mean, (1 - share) * covariance + share * self.covariance)
 
 
 class Blend(NamedTuple):
     """A mixture of proposals. The first spans all the others."""
 
-    parts: list[Proposal]
+    parts: list[LogisticProposal]
     shares: Array
 
     @classmethod
-    def of(cls, whole: Proposal) -> Blend:
+    def of(cls, whole: LogisticProposal) -> Blend:
         """With just one part."""
         return cls([whole], np.ones(1))
 
-    def plus(self, other: Proposal, share: float) -> Blend:
+    def plus(self, other: LogisticProposal, share: float) -> Blend:
         """With one more part, which has this share."""
         return Blend([*self.parts, other], np.append(self.shares * (1 - share), share))
 
@@ -96,7 +96,7 @@ class Blend(NamedTuple):
         return logsumexp(self._log_joint(points))
 
     def refitted(self, points: Array, log_weights: Array, least_size: float) -> Blend:
-        """As `Proposal.refitted`, with as many parts as the points can bear.
+        """As `LogisticProposal.refitted`, with as many parts as the points can bear.
 
         The parts start as slices across the direction in which the axes are most correlated, and
         take a few steps of EM (Cappé et al. 2008, adaptive importance sampling in mixture classes).
@@ -124,12 +124,12 @@ class Blend(NamedTuple):
         return Blend([whole, *blend.parts], shares)
 
 
-def _part(points: Array, masses: Array, whole: Proposal) -> Proposal:
+def _part(points: Array, masses: Array, whole: LogisticProposal) -> LogisticProposal:
     """With the moments of weighted points, among which the whole counts as one for each axis."""
     weights = masses / masses.sum()
     mean, covariance = _moments(points, weights)
     share = len(mean) / (len(mean) + effective_size(weights))
-    return Proposal.of(mean, (1 - share) * covariance + share * whole.covariance)
+    return LogisticProposal.of(mean, (1 - share) * covariance + share * whole.covariance)
 
 
 def _moments(points: Array, weights: Array) -> tuple[Array, Array]:
