@@ -41,8 +41,9 @@ def public(name: str) -> Any:
     """What users know by this name, or None. Some of it is above this package, hence the search."""
     if not name.startswith("_"):
         for module in _PUBLIC_MODULES:
-            if name in (names := vars(import_module(f"causal_theories{module}"))):
-                return names[name]
+            found = getattr(import_module(f"causal_theories{module}"), name, None)
+            if found is not None:
+                return found
     return None
 
 

@@ -286,6 +286,7 @@ def test_nothing_slow_is_imported():
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "click" in loaded
     assert not loaded & {"scipy", "networkx", "matplotlib", "pgmpy", "bs4", "joblib", "tqdm"}
+    assert not loaded & {"causal_theories.fitting.fits", "causal_theories.active.scores"}
 
 
 def test_a_group_of_several_participants_is_pooled_only_when_asked():
