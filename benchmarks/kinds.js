@@ -8,6 +8,12 @@ try {
 
 const program = `
 var job = globalStore.job;
+var logLikelihood = function(powers) {
+  return sum(map(function(trial) {
+    var fails = 0.95 * product(map(function(i) { return 1 - powers[i]; }, trial[0]));
+    return Math.log(trial[1] ? 1 - fails : fails);
+  }, job.trials));
+};
 var model = function() {
   var seat = function(powers, sizes, kindPowers) {
     if (powers.length === job.count) { return powers; }
@@ -19,7 +25,7 @@ var model = function() {
     return seat(powers.concat(kindPowers[kind]), plain.grown(sizes, kind), kindPowers);
   };
   var powers = seat([], [], []);
-  factor(plain.logLikelihood(powers, job.trials));
+  factor(job.javascript ? plain.logLikelihood(powers, job.trials) : logLikelihood(powers));
   return powers;
 };
 var options = job.steps
@@ -29,7 +35,7 @@ var posterior = Infer(options, model);
 plain.means(posterior);
 `;
 
-// What makes no random choice is plain JavaScript, which WebPPL runs far faster than its own code.
+// What makes no random choice can be plain JavaScript, which runs faster than WebPPL's own code.
 global.plain = {
   grown: (sizes, kind) => sizes.map((size, i) => size + (i === kind)),
   logLikelihood(powers, trials) {

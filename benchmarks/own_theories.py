@@ -22,9 +22,9 @@ import causal_theories as ct
 POWERS, BACKGROUND = np.array([0.1, 0.5, 0.9]), 0.05
 HERE = Path(__file__).parent
 
-# With this many steps, WebPPL's chain is as far from the truth as our sample is. See
-# `python benchmarks/own_theories.py`, which measures both.
-MCMC_STEPS = 100_000
+# With this many steps WebPPL's chain is still less accurate than our sample, so the ratio of the
+# times is a lower bound. `python benchmarks/own_theories.py` measures both errors.
+MCMC_STEPS = 400_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,24 @@ def by_numpy(trials, count):
     return sums / total
 
 
+def by_gibbs(trials, count, chains=100, sweeps=120):
+    """With the kinds summed out, the powers follow a Pólya urn. The first third is burn-in."""
+    rng, log_fails = np.random.default_rng(0), np.log1p(-POWERS)
+    placed = np.array([np.isin(range(count), names) for names, _ in trials], float)
+    lit = np.array([outcome for _, outcome in trials])
+    picks, means = rng.integers(3, size=(count, chains)), []
+    for _ in range(sweeps):
+        for i in range(count):
+            rows = np.flatnonzero(placed[:, i])
+            others = np.log1p(-BACKGROUND) + placed[rows] @ log_fails[picks] - log_fails[picks[i]]
+            fails = others + log_fails[:, None, None]  # (powers, trials, chains)
+            logs = np.where(lit[rows, None], np.log(-np.expm1(fails)), fails).sum(1)
+            alike = (np.delete(picks, i, 0) == np.arange(3)[:, None, None]).sum(1)
+            picks[i] = np.argmax(logs + np.log(alike + 1 / 3) + rng.gumbel(size=logs.shape), 0)
+        means.append(POWERS[picks].mean(1))
+    return np.mean(means[sweeps // 3 :], axis=0)
+
+
 @cache
 def webppl():
     """A running WebPPL that answers one line of JSON with another, or None."""
@@ -90,12 +108,10 @@ def webppl():
     return process if process.stdout.readline().strip() == "ready" else None
 
 
-def by_webppl(trials, count, steps=0):
-    print(
-        json.dumps({"trials": trials, "count": count, "steps": steps}),
-        file=webppl().stdin,
-        flush=True,
-    )
+def by_webppl(trials, count, steps=0, javascript=True):
+    """By enumeration, or by so many steps of MCMC. The likelihood may be in plain JavaScript."""
+    job = {"trials": trials, "count": count, "steps": steps, "javascript": javascript}
+    print(json.dumps(job), file=webppl().stdin, flush=True)
     return json.loads(webppl().stdout.readline())
 
 
@@ -103,16 +119,21 @@ def kinds(count, seed):
     trials = simulated(count, seed)
     peers = {"NumPy": lambda: by_numpy(trials, count)}
     if count < 9 and webppl():
-        peers["WebPPL"] = lambda: by_webppl(trials, count)
+        peers["WebPPL"] = lambda: by_webppl(trials, count, javascript=False)
+        peers["WebPPL with JavaScript"] = lambda: by_webppl(trials, count)
     name = f"Latent kinds, {count} objects"
     return Workload(name, lambda: ours(trials, count), peers, {"WebPPL": 20}, once=count > 7)
 
 
 def sampled_kinds(seed, count=40):
     trials = simulated(count, seed)
-    peers = {"WebPPL MCMC": lambda: by_webppl(trials, count, MCMC_STEPS)} if webppl() else {}
+    peers = {"NumPy Gibbs": lambda: by_gibbs(trials, count)}
+    if webppl():
+        peers["WebPPL MCMC"] = lambda: by_webppl(trials, count, MCMC_STEPS)
+    # Gibbs is the check on our answer. WebPPL's chain strays by up to 0.2 on the first objects.
+    tolerance = {"NumPy Gibbs": 0.05, "WebPPL MCMC": 0.25}
     name = f"Latent kinds, {count} objects, sampled"
-    return Workload(name, lambda: ours(trials, count), peers, {"WebPPL MCMC": 2}, 0.1, once=True)
+    return Workload(name, lambda: ours(trials, count), peers, {"WebPPL MCMC": 2}, tolerance, True)
 
 
 def blickets(seed, count=14):
