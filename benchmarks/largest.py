@@ -12,8 +12,6 @@ from functools import partial
 
 import inference
 
-import causal_theories as ct
-
 SECONDS = 10
 MEMORY = 8e9  # bytes of address space
 _SETUP_SECONDS = 60  # for imports and for simulating the trials, which are not timed
@@ -44,8 +42,8 @@ def _attempt(family, size, seed, contender, pipe):
     start = time.perf_counter()
     try:
         job()
-    except (ct.TooLarge, MemoryError, ValueError, inference.gum.GumException) as error:
-        pipe.send(type(error).__name__)
+    except Exception as error:  # pyAgrum reports a failed allocation as a plain Exception
+        pipe.send("MemoryError" if "bad_alloc" in str(error) else type(error).__name__)
     else:
         pipe.send(time.perf_counter() - start)
 
