@@ -54,8 +54,9 @@ def _infeasible(
         return True
     if not size:
         return False
-    rows = [row for row, scope in enumerate(allowed) for _ in scope]
-    columns = [i for scope in allowed for i in scope]
+    # SciPy 1.13's solver takes only 32-bit indices.
+    rows = np.array([row for row, scope in enumerate(allowed) for _ in scope], np.int32)
+    columns = np.array([i for scope in allowed for i in scope], np.int32)
     ranges = LinearConstraint(
         csr_array((np.ones(len(rows)), (rows, columns)), (len(allowed), size)),
         [min(counts) for counts in allowed.values()],
