@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..evidence.notation import Link
 from ..forms import Form, Linear, NoisyAndNot, NoisyOr
 from ..networks.signs import ascending
 from ..networks.states import States
@@ -42,6 +43,22 @@ class Contrasts(NamedTuple):
     cases: Cases
     lower: list[Array]
     higher: list[Array]
+
+
+def contradicts(kinds: Array, known: bool | str) -> Array:
+    """Which kinds of link are ruled out by one value in ``known=``."""
+    if isinstance(known, str):
+        return kinds != (PREVENTIVE if known == "preventive" else GENERATIVE)
+    return (kinds != NO_LINK) != known
+
+
+def signs_of(links: Sequence[Link], kinds: Sequence[int]) -> dict[Link, str]:
+    """The sign of each link that is there."""
+    return {
+        link: "preventive" if kind == PREVENTIVE else "generative"
+        for link, kind in zip(links, kinds)
+        if kind != NO_LINK
+    }
 
 
 def link_kinds(

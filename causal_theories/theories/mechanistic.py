@@ -13,7 +13,7 @@ from ..evidence.kinds import Observation, Trial
 from ..evidence.names import EFFECT
 from ..evidence.notation import Link
 from ..integration.space import squashed
-from ..mechanisms.influence import GENERATIVE, NO_LINK, PREVENTIVE
+from ..mechanisms.influence import NO_LINK, contradicts, signs_of
 from ..mechanisms.likelihood import TrialLikelihoods
 from ..mechanisms.outline import Conditionals, Outline
 from ..networks.hypothesis import digraph
@@ -61,10 +61,7 @@ class SystemEvidence:
         logs = np.zeros((len(known), kinds.shape[1]))
         for log_row, (link, value) in zip(logs, known.items()):
             kind = rows.get(link, np.full(len(log_row), NO_LINK))
-            if isinstance(value, str):
-                log_row[kind != (PREVENTIVE if value == "preventive" else GENERATIVE)] = -np.inf
-            else:
-                log_row[(kind != NO_LINK) != value] = -np.inf
+            log_row[contradicts(kind, value)] = -np.inf
         return logs
 
 
@@ -94,11 +91,7 @@ class MechanismsProblem(Problem, ChecksWithPgmpy, HasMagnitudes, Reusable):
 
     def signs(self, structure: Structure) -> dict[Link, str]:
         """The sign of each link that a structure has."""
-        return {
-            link: "preventive" if kind == PREVENTIVE else "generative"
-            for link, kind in zip(self.links, self.link_kinds(structure))
-            if kind != NO_LINK
-        }
+        return signs_of(self.links, self.link_kinds(structure))
 
     def links_of(self, structure: Structure) -> list[Link]:
         return list(self.signs(structure))

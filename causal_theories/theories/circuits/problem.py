@@ -23,7 +23,7 @@ from ...evidence.notation import Link
 from ...evidence.signed_links import SignedLinks
 from ...evidence.trials import Trials
 from ...forms import NoisyOr
-from ...mechanisms.influence import GENERATIVE, NO_LINK, PREVENTIVE
+from ...mechanisms.influence import NO_LINK, contradicts, signs_of
 from ...networks.hypothesis import digraph
 from ...networks.tables import Table, Tables, binary_table, parent_states
 from ...networks.twins import TwinQuestion
@@ -72,7 +72,6 @@ _MOST_LISTED_TERMS = 20  # a million circuits
 _MOST_LISTED_ENTRIES = 3e8  # circuits times values of the parameters: about two seconds
 _MOST_BITS = 1000  # a count of circuits stops at 2^1000, which is near the largest float
 _SEARCHED = 8192  # draws, among which the best circuits are sought where no exact search fits
-_SIGNS = {GENERATIVE: "generative", PREVENTIVE: "preventive"}
 
 
 class CircuitProblem(
@@ -163,11 +162,7 @@ class CircuitProblem(
         rows = dict(zip(possible, kinds))
         count = np.zeros(len(bits), int)
         for link, value in known.items():
-            kind = rows.get(link, NO_LINK)
-            if isinstance(value, str):
-                count += kind != (PREVENTIVE if value == "preventive" else GENERATIVE)
-            else:
-                count += (kind != NO_LINK) != value
+            count += contradicts(rows.get(link, NO_LINK), value)
         return count
 
     # The choice of a method.
@@ -332,7 +327,7 @@ class CircuitProblem(
             kinds = listed_kinds(self.terms, self.influence.felt, structure)
         else:
             kinds = self.influence.kinds(self.terms.bits([structure]))[:, 0].tolist()
-        return {link: _SIGNS[kind] for link, kind in zip(self.links, kinds) if kind != NO_LINK}
+        return signs_of(self.links, kinds)
 
     def links_of(self, structure: Circuit) -> list[Link]:
         return list(self.signs(structure))
