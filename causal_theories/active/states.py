@@ -130,7 +130,7 @@ class States:
                     trials = Trials.coded(
                         histories.trials, seen, [1] * count, blank.names, blank.hidden
                     )
-                    average = ModelAverage(prior.theory, prior.system._replace(trials=trials))
+                    average = prior.with_evidence(prior.system._replace(trials=trials))
                     posterior = TabulatedPosterior(average)
                     if count < length - 1 and posterior.beliefs:  # or else no test is chosen here
                         scores = self._scores(posterior)

@@ -84,9 +84,8 @@ class ActualWorld(NamedTuple):
             return self
         unseen = [name for name in average.variables if name not in self.row.names]
         trials = average.system.trials + self.row._replace(unseen=tuple(unseen))
-        return ActualWorld(
-            ModelAverage(average.theory, average.system._replace(trials=trials)), self.row, True
-        )
+        informed = average.with_evidence(average.system._replace(trials=trials))
+        return ActualWorld(informed, self.row, True)
 
     def chances(
         self,
