@@ -101,7 +101,6 @@ class _Forward:
         rows: list[tuple[int, ...]] = []
         limit = most_floats() / (table.size * (1 + len(table.links)))
         self.steps: dict[int, list[_Step]] = {}
-        self.first_reports = {i: moments.episodes[i].reports.get(0) for i in lengths}
         for episode, length in lengths.items():
             reports, self.steps[episode] = moments.episodes[episode].reports, []
             states = [(held, 0) for held in reports.get(0, np.flatnonzero(self.start).tolist())]
